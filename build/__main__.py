@@ -1,0 +1,116 @@
+"""`python build`: runs jaxlib-builder from this checkout, in a private environment.
+
+This file uses the standard library only, and syntax old enough to tell an old Python so.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import sys
+from pathlib import Path
+from typing import NoReturn
+
+CHECKOUT = Path(__file__).resolve().parent.parent
+LAUNCH = "import sys; sys.path.insert(0, sys.argv.pop(1)); import jaxlib_builder.cli as c; c.main()"
+
+
+def fail(message: str, advice: str, status: int = 1) -> NoReturn:
+    print(f"error: {message}\n{advice}", file=sys.stderr)
+    if "--json" in sys.argv:
+        import json
+
+        print(json.dumps({"schema": 1, "error": message, "advice": advice}))
+    sys.exit(status)
+
+
+def cache_dir() -> Path:
+    """The folder that `Host.current` names, found without its dependencies."""
+    chosen = os.environ.get("JAXLIB_BUILDER_CACHE_DIR")
+    if chosen:
+        return Path(chosen).expanduser().resolve()
+    caches = os.environ.get("XDG_CACHE_HOME", "").strip() or "~/.cache"
+    return Path(caches, "jaxlib-builder").expanduser().resolve()
+
+
+def dependencies() -> list[str]:
+    import tomllib
+
+    with (CHECKOUT / "pyproject.toml").open("rb") as file:
+        return sorted(tomllib.load(file)["project"]["dependencies"])
+
+
+def environment_for(requirements: list[str]) -> Path:
+    """Another interpreter or dependency list gets another folder, so none is ever updated."""
+    identity = "\n".join([sys.base_prefix, sys.version, *requirements])
+    return cache_dir() / "environments" / hashlib.sha256(os.fsencode(identity)).hexdigest()[:12]
+
+
+def is_ready(environment: Path) -> bool:
+    return (environment / "ready").exists() and (environment / "bin" / "python").exists()
+
+
+def install(environment: Path, requirements: list[str]) -> None:
+    import importlib.util
+    import subprocess
+    import venv
+
+    # Debian leaves ensurepip out of its base Python; any pip can fill the environment from outside.
+    has_ensurepip = importlib.util.find_spec("ensurepip") is not None
+    if not has_ensurepip and importlib.util.find_spec("pip") is None:
+        fail("This Python has neither pip nor ensurepip.", "Install python3-venv or python3-pip.")
+    venv.create(environment, clear=True, symlinks=True, with_pip=has_ensurepip)
+    python = str(environment / "bin" / "python")
+    pip = [python, "-I", "-m", "pip"]
+    if not has_ensurepip:
+        pip = [sys.executable, "-m", "pip", "--python", python]
+    # The user's pip settings choose the index, but not where the packages go.
+    destination = ["--no-user", "--target=", "--prefix=", "--root=", "--no-cache-dir"]
+    done = subprocess.run(
+        [*pip, "install", "--quiet", "--disable-pip-version-check", *destination, *requirements],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+    )
+    if done.returncode:
+        sys.stderr.write(done.stdout.decode(errors="replace"))
+        fail("pip could not install the tool's dependencies.", "Check its index, then try again.")
+    (environment / "ready").touch()
+
+
+def set_up(environment: Path, requirements: list[str]) -> None:
+    import fcntl
+    import subprocess
+
+    try:
+        environment.parent.mkdir(parents=True, exist_ok=True)
+        with environment.with_suffix(".lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if not is_ready(environment):
+                print(f"Setting up jaxlib-builder in {environment}", file=sys.stderr, flush=True)
+                install(environment, requirements)
+    except (OSError, subprocess.CalledProcessError) as error:
+        fail(
+            f"Cannot set up {environment}: {error}",
+            "Set JAXLIB_BUILDER_CACHE_DIR to a writable folder with free space.",
+        )
+    except KeyboardInterrupt:
+        fail("Interrupted.", "Run the command again to carry on.", 130)
+
+
+def main() -> None:
+    if sys.version_info < (3, 11):  # noqa: UP036
+        found = sys.version.split()[0]
+        fail(f"jaxlib-builder needs Python 3.11 or later, not {found}.", "Use a newer Python.", 2)
+    if os.name != "posix":
+        fail("`python build` does not run on Windows.", "Run it on Linux x86_64, or in WSL.", 2)
+    requirements = dependencies()
+    environment = environment_for(requirements)
+    if not is_ready(environment):
+        set_up(environment, requirements)
+    python = str(environment / "bin" / "python")
+    # -I keeps PYTHONPATH, the user's site-packages and the current folder out of the tool.
+    os.execv(python, [python, "-I", "-c", LAUNCH, str(CHECKOUT), *sys.argv[1:]])
+
+
+if __name__ == "__main__":
+    main()

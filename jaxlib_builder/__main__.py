@@ -1,0 +1,3 @@
+from jaxlib_builder.cli import main
+
+main()

@@ -1,0 +1,31 @@
+"""Failures that a user can act on. Each names its cause, the next step and the exit status."""
+
+from pathlib import Path
+
+
+class BuilderError(Exception):
+    """Work began and failed. `details` holds another program's own words."""
+
+    exit_status = 1
+
+    def __init__(
+        self, message: str, advice: str, *, details: str = "", log: Path | None = None
+    ) -> None:
+        super().__init__(message)
+        self.message = message
+        self.advice = advice
+        self.details = details
+        self.log = log
+
+
+class RefusedError(BuilderError):
+    """The request cannot succeed, and no work was done."""
+
+    exit_status = 2
+
+
+class InterruptedRunError(BuilderError):
+    exit_status = 130
+
+    def __init__(self) -> None:
+        super().__init__("Interrupted.", "Run the command again to carry on.")

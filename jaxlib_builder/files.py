@@ -1,0 +1,47 @@
+"""File operations that stay correct when runs overlap or are cut short."""
+
+import hashlib
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from jaxlib_builder.events import Emit, Notice
+
+
+def sha256_of(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def write_private(path: Path, text: str) -> None:
+    """Replaces `path` in one step with a file that only its owner reads, if the text differs."""
+    content = os.fsencode(text)
+    if path.is_file() and path.read_bytes() == content:
+        return
+    descriptor, draft = tempfile.mkstemp(dir=path.parent, prefix=f"{path.name}.")
+    try:
+        with os.fdopen(descriptor, "wb") as file:
+            file.write(content)
+        Path(draft).replace(path)
+    finally:
+        Path(draft).unlink(missing_ok=True)
+
+
+@contextmanager
+def locked(path: Path, waiting_for: str, emit: Emit) -> Iterator[None]:
+    """Holds a lock that the system drops if this process dies."""
+    import filelock
+
+    path.parent.mkdir(parents=True, exist_ok=True)
+    lock = filelock.FileLock(path)
+    try:
+        lock.acquire(blocking=False)
+    except filelock.Timeout:
+        emit(Notice(f"Waiting for {waiting_for}."))
+        lock.acquire()
+    try:
+        yield
+    finally:
+        lock.release()

@@ -1,0 +1,50 @@
+"""Runs other programs. Commands are argument lists: no shell sees them."""
+
+import subprocess
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from jaxlib_builder.errors import BuilderError
+from jaxlib_builder.events import CommandStarted, Emit
+
+_SECONDS_TO_STOP = 15
+
+
+def run(
+    arguments: Sequence[str], on_line: Callable[[str], None], emit: Emit, cwd: Path | None = None
+) -> int:
+    """Passes each line of a program's output to `on_line`, and returns its exit status."""
+    emit(CommandStarted(tuple(arguments)))
+    try:
+        child = subprocess.Popen(
+            arguments,
+            cwd=cwd,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            encoding="utf-8",
+            errors="replace",
+        )
+    except OSError as error:
+        raise BuilderError(
+            f"Cannot start {arguments[0]}: {error.strerror}.",
+            "Check that it is a program for this machine, on a disk that allows execution.",
+        ) from error
+    with child:
+        assert child.stdout is not None
+        try:
+            for line in child.stdout:
+                on_line(line.rstrip("\n"))
+        except BaseException:
+            _stop(child)
+            raise
+    return child.returncode
+
+
+def _stop(child: subprocess.Popen[str]) -> None:
+    # Asked politely, Bazel's client cancels the build in its server before it exits.
+    child.terminate()
+    try:
+        child.communicate(timeout=_SECONDS_TO_STOP)
+    except subprocess.TimeoutExpired:
+        child.kill()

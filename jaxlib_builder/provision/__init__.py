@@ -1,0 +1,1 @@
+"""Turns committed lock files into toolchains in a per-user store."""

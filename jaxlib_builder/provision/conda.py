@@ -1,0 +1,99 @@
+"""Downloads and unpacks conda packages through py-rattler. No package script is ever run."""
+
+import asyncio
+import re
+import shutil
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import BinaryIO
+
+from rattler import Channel, Client
+from rattler.package_streaming import download_to_writer, extract
+
+from jaxlib_builder.errors import BuilderError
+from jaxlib_builder.provision.downloads import Downloads
+from jaxlib_builder.provision.locks import CondaPackage
+
+_CONNECTIONS = 6
+_ATTEMPTS = 3
+_SECONDS_OF_SILENCE = 120.0
+
+
+def download(packages: Sequence[CondaPackage], downloads: Downloads, mirror: str | None) -> None:
+    async def download_all() -> None:
+        client = Client.default_client()
+        connections = asyncio.Semaphore(_CONNECTIONS)
+
+        async def download_one(package: CondaPackage) -> None:
+            async with connections:
+                await _fetch(client, _url_of(package, mirror), package, downloads)
+            downloads.admit(package)
+
+        largest_first = sorted(packages, key=lambda package: -package.size)
+        await asyncio.gather(*map(download_one, largest_first))
+
+    if packages:
+        asyncio.run(download_all())
+
+
+def unpack(archive: Path, tree: Path) -> None:
+    """Adds a package's files to `tree`, and its licences as `licenses/<package>/`."""
+    try:
+        extract(archive, tree)
+    except Exception as error:  # py-rattler's errors share no base class.
+        raise BuilderError(
+            f"Cannot unpack {archive.name}: {error}",
+            "Free some space, or set JAXLIB_BUILDER_CACHE_DIR to a folder that has it.",
+        ) from error
+    licenses = tree / "info" / "licenses"
+    if licenses.is_dir():
+        (tree / "licenses").mkdir(exist_ok=True)
+        licenses.rename(tree / "licenses" / archive.name.rsplit("-", 2)[0])
+    shutil.rmtree(tree / "info")
+
+
+def _url_of(package: CondaPackage, mirror: str | None) -> str:
+    channel = f"{mirror.rstrip('/')}/{package.channel}" if mirror else None
+    channel = channel or Channel(package.channel).base_url.rstrip("/")
+    return f"{channel}/{package.subdir}/{package.file}"
+
+
+async def _fetch(client: Client, url: str, package: CondaPackage, downloads: Downloads) -> None:
+    for attempt in range(1, _ATTEMPTS + 1):
+        with (downloads.scratch / package.file).open("wb") as file:
+            sink = _Sink(file, lambda received: downloads.report(package, received))
+            try:
+                return await _transfer(client, url, sink)
+            except Exception as error:
+                if attempt == _ATTEMPTS:
+                    raise BuilderError(
+                        f"Cannot download {package.file} from {package.channel}.",
+                        "Check the network and the free disk space, or set "
+                        "JAXLIB_BUILDER_CONDA_MIRROR to a mirror. Finished downloads are kept.",
+                        details=re.sub(r"://[^/@\s]*@", "://", str(error)),  # Hide passwords.
+                    ) from None
+
+
+class _Sink:
+    def __init__(self, file: BinaryIO, on_progress: Callable[[int], None]) -> None:
+        self._file = file
+        self._on_progress = on_progress
+        self.received = 0
+
+    def write(self, chunk: bytes) -> None:
+        self.received += self._file.write(chunk)
+        self._on_progress(self.received)
+
+
+async def _transfer(client: Client, url: str, sink: _Sink) -> None:
+    """A slow link may take as long as it needs; only a silent one is given up on."""
+    transfer = asyncio.create_task(download_to_writer(client, url, sink))
+    try:
+        while not transfer.done():
+            before = sink.received
+            await asyncio.wait([transfer], timeout=_SECONDS_OF_SILENCE)
+            if not transfer.done() and sink.received == before:
+                raise TimeoutError(f"no data arrived for {_SECONDS_OF_SILENCE:g} seconds")
+        transfer.result()
+    finally:
+        transfer.cancel()

@@ -1,0 +1,51 @@
+"""Archives that passed their sha256 check, shared between toolchains."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TypeVar
+
+from jaxlib_builder.errors import BuilderError
+from jaxlib_builder.events import Emit, StepAdvanced
+from jaxlib_builder.files import sha256_of
+from jaxlib_builder.provision.locks import Archive
+
+A = TypeVar("A", bound=Archive)
+
+
+class Downloads:
+    """Tracks one toolchain's archives on their way from `scratch` into `folder`."""
+
+    def __init__(
+        self, folder: Path, scratch: Path, archives: Iterable[Archive], emit: Emit
+    ) -> None:
+        self.scratch = scratch
+        self._folder = folder
+        self._emit = emit
+        self._received = {archive: 0 for archive in archives if not self._is_intact(archive)}
+        self.total = sum(archive.size for archive in self._received)
+
+    def path_of(self, archive: Archive) -> Path:
+        return self._folder / archive.sha256[:12] / archive.file
+
+    def missing(self, archives: Iterable[A]) -> list[A]:
+        return [archive for archive in archives if archive in self._received]
+
+    def report(self, archive: Archive, received: int) -> None:
+        self._received[archive] = received
+        self._emit(StepAdvanced(sum(self._received.values()), self.total, "bytes"))
+
+    def admit(self, archive: Archive) -> None:
+        """Moves a finished download out of `scratch`, if it is the file that the lock names."""
+        download = self.scratch / archive.file
+        if (found := sha256_of(download)) != archive.sha256:
+            raise BuilderError(
+                f"{archive.file} has sha256 {found}, but its lock says {archive.sha256}.",
+                "Nothing was installed. Check your mirror or proxy, then try again.",
+            )
+        self.path_of(archive).parent.mkdir(parents=True, exist_ok=True)
+        download.replace(self.path_of(archive))
+        self.report(archive, archive.size)
+
+    def _is_intact(self, archive: Archive) -> bool:
+        path = self.path_of(archive)
+        return path.is_file() and sha256_of(path) == archive.sha256

@@ -1,0 +1,59 @@
+"""Downloads wheels through pip, so the user's index settings apply, and unpacks them."""
+
+import fnmatch
+import re
+import sys
+import zipfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from packaging.utils import parse_wheel_filename
+
+from jaxlib_builder import process
+from jaxlib_builder.errors import BuilderError
+from jaxlib_builder.events import CommandOutput, Emit
+from jaxlib_builder.provision.downloads import Downloads
+from jaxlib_builder.provision.locks import PypiWheel
+
+_PROGRESS = re.compile(r"Progress (\d+) of \d+")
+
+
+def download(wheels: Sequence[PypiWheel], downloads: Downloads, emit: Emit) -> None:
+    for wheel in wheels:
+        _fetch(wheel, downloads, emit)
+        downloads.admit(wheel)
+
+
+def unpack(archive: Path, members: str, folder: Path) -> None:
+    with zipfile.ZipFile(archive) as wheel:
+        wheel.extractall(folder, fnmatch.filter(wheel.namelist(), members))
+
+
+def _fetch(wheel: PypiWheel, downloads: Downloads, emit: Emit) -> None:
+    output: list[str] = []
+
+    def on_line(line: str) -> None:
+        if progress := _PROGRESS.fullmatch(line):
+            downloads.report(wheel, int(progress[1]))
+        else:
+            output.append(line)
+            emit(CommandOutput(line))
+
+    name, version, _, tags = parse_wheel_filename(wheel.file)
+    tag = min(tags, key=str)
+    requirements = downloads.scratch / "requirements.txt"
+    requirements.write_text(f"{name}=={version} --hash=sha256:{wheel.sha256}\n")
+    command = [
+        *(sys.executable, "-I", "-m", "pip", "download", "--disable-pip-version-check"),
+        *("--no-deps", "--no-cache-dir", "--no-input", "--progress-bar=raw"),
+        # Ask for the locked file itself, whichever Python is running.
+        *("--only-binary=:all:", "--ignore-requires-python", f"--platform={tag.platform}"),
+        *(f"--python-version={tag.interpreter[2:]}", f"--abi={tag.abi}"),
+        *(f"--requirement={requirements}", f"--dest={downloads.scratch}"),
+    ]
+    if process.run(command, on_line, emit):
+        raise BuilderError(
+            f"pip could not download {wheel.file}.",
+            "Check the network and pip's index settings. Finished downloads are kept.",
+            details="\n".join(output[-12:]),
+        )

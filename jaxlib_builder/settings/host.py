@@ -1,0 +1,35 @@
+"""Facts about this machine, read once so that planning can stay pure."""
+
+import os
+import platform
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import platformdirs
+
+
+@dataclass(frozen=True)
+class Host:
+    system: str
+    machine: str
+    glibc_version: str | None
+    python_version: str
+    cache_dir: Path
+    conda_mirror: str | None = None
+
+    @classmethod
+    def current(cls) -> Self:
+        libc, libc_version = platform.libc_ver()
+        threading = "-ft" if "t" in getattr(sys, "abiflags", "") else ""
+        cache_dir = os.environ.get("JAXLIB_BUILDER_CACHE_DIR")
+        cache_dir = cache_dir or platformdirs.user_cache_dir("jaxlib-builder")
+        return cls(
+            system=platform.system(),
+            machine=platform.machine(),
+            glibc_version=libc_version if libc == "glibc" else None,
+            python_version=f"{sys.version_info.major}.{sys.version_info.minor}{threading}",
+            cache_dir=Path(cache_dir).expanduser().resolve(),
+            conda_mirror=os.environ.get("JAXLIB_BUILDER_CONDA_MIRROR") or None,
+        )

@@ -1,0 +1,41 @@
+"""The settings that last configured a workspace, kept for the `bazel` command."""
+
+import json
+from pathlib import Path
+
+from jaxlib_builder.errors import RefusedError
+from jaxlib_builder.files import write_private
+from jaxlib_builder.settings.model import Settings
+
+_SCHEMA = 1
+
+
+def save_settings(settings: Settings, path: Path) -> None:
+    values = {
+        name: value
+        for name, value in vars(settings).items()
+        if name != "sources" and value is not None
+    }
+    write_private(path, json.dumps({"schema": _SCHEMA, "settings": values}, indent=2, default=str))
+
+
+def load_settings(path: Path) -> Settings:
+    """Returns the defaults when nothing has been saved."""
+    if not path.exists():
+        return Settings()
+    try:
+        document = json.loads(path.read_bytes())
+        if document["schema"] != _SCHEMA:
+            raise ValueError(f"its format is version {document['schema']}")
+        values = document["settings"]
+        for name, value in values.items():
+            if isinstance(value, list):
+                values[name] = tuple(value)
+            elif name.endswith("_path"):
+                values[name] = Path(value)
+        return Settings(**values)
+    except (AttributeError, KeyError, TypeError, ValueError) as error:
+        raise RefusedError(
+            f"Cannot read the saved settings in {path}: {error}.",
+            "Run `jaxlib-builder build --configure_only` to save them again.",
+        ) from error
