@@ -1,0 +1,1 @@
+"""Readers for native code. Nothing here runs what it reads."""

@@ -1,0 +1,52 @@
+"""What an ELF file needs from the system, and the GPU code that it carries."""
+
+import struct
+from dataclasses import dataclass
+from typing import IO
+
+from elftools.common.exceptions import ELFError
+from elftools.elf.dynamic import DynamicSection
+from elftools.elf.elffile import ELFFile
+from elftools.elf.gnuversions import GNUVerNeedSection
+
+from jaxlib_builder.binaries.fatbin import GpuCode, read_fatbins
+
+ELF_MAGIC = b"\x7fELF"
+_MACHINES = {"EM_X86_64": "x86_64", "EM_AARCH64": "aarch64"}
+
+
+@dataclass(frozen=True)
+class Elf:
+    machine: str
+    needed: tuple[str, ...]
+    symbol_versions: frozenset[str]
+    gpu_code: GpuCode
+
+
+def read_elf(file: IO[bytes]) -> Elf:
+    """Raises ValueError for a malformed file."""
+    try:
+        return _read(ELFFile(file))
+    except (ELFError, OverflowError, struct.error) as error:
+        raise ValueError(str(error)) from error
+
+
+def _read(elf: ELFFile) -> Elf:
+    needed: list[str] = []
+    versions: set[str] = set()
+    gpu_code = GpuCode()
+    for section in elf.iter_sections():
+        if isinstance(section, DynamicSection):
+            needed += (tag.needed for tag in section.iter_tags("DT_NEEDED"))
+        elif isinstance(section, GNUVerNeedSection):
+            for library, entries in section.iter_versions():
+                if not is_dynamic_loader(str(library.name)):
+                    versions.update(entry.name for entry in entries)
+        elif section.name == ".nv_fatbin":
+            gpu_code = read_fatbins(section.data())
+    machine = elf["e_machine"]
+    return Elf(_MACHINES.get(machine, str(machine)), tuple(needed), frozenset(versions), gpu_code)
+
+
+def is_dynamic_loader(library: str) -> bool:
+    return library.startswith("ld-linux")

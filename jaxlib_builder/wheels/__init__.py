@@ -1,0 +1,1 @@
+"""The wheel format: metadata, RECORD and the archive."""

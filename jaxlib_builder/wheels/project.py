@@ -1,0 +1,114 @@
+"""A kernel project's `[project]` table, and the wheel metadata that follows from it."""
+
+import dataclasses
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+from packaging.version import Version
+from pyproject_metadata import ConfigurationError, StandardMetadata
+
+from jaxlib_builder.errors import RefusedError
+from jaxlib_builder.wheels.writer import Content
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise RefusedError(f"Cannot read {path}: {error.strerror}.", "Check the path.") from error
+    except ValueError as error:
+        raise RefusedError(f"Cannot read {path}: {error}.", "It must be TOML, in UTF-8.") from error
+
+
+@dataclasses.dataclass(frozen=True)
+class Project:
+    path: Path
+    metadata: StandardMetadata
+
+    @classmethod
+    def read(cls, path: Path) -> "Project":
+        try:
+            metadata = StandardMetadata.from_pyproject(
+                read_toml(path), path.parent, metadata_version="2.4", allow_extra_keys=False
+            )
+        except ConfigurationError as error:
+            raise RefusedError(f"{path}: {error}", "Correct its [project] table.") from error
+        if metadata.dynamic:
+            raise RefusedError(
+                f"{path} leaves {', '.join(metadata.dynamic)} dynamic, and nothing fills that in.",
+                "Write the value in its [project] table.",
+            )
+        if canonicalize_name(metadata.name) in ("jax", "jaxlib"):
+            raise RefusedError(
+                f"{path} names the project {metadata.name}; installing it would break JAX.",
+                "Choose another name.",
+            )
+        return cls(path, metadata)
+
+    @property
+    def name(self) -> str:
+        return self.metadata.name
+
+    @property
+    def version(self) -> Version:
+        assert self.metadata.version is not None
+        return self.metadata.version
+
+    def oldest_jaxlib(self) -> Version:
+        floors = [
+            Version(bound.version.removesuffix(".*"))
+            for requirement in self.metadata.dependencies
+            if canonicalize_name(requirement.name) == "jaxlib"
+            for bound in requirement.specifier
+            if bound.operator in (">=", "==", "~=")
+        ]
+        if not floors:
+            raise RefusedError(
+                f"{self.path} declares no oldest jaxlib, which decides the FFI headers.",
+                'Add a dependency such as "jaxlib>=0.6.2" to its [project] table.',
+            )
+        return min(floors)
+
+    def as_plugin(self, plugin: str, group: str, package: str) -> "Project":
+        """The companion project that adds `package`, found through the entry point `group`."""
+        metadata = dataclasses.replace(
+            self.metadata,
+            name=f"{self.name}-{plugin}",
+            description=f"The {plugin} plugin of {self.name}.",
+            dependencies=[Requirement(f"{self.name}=={self.version}")],
+            optional_dependencies={},
+            entrypoints={group: {plugin: package}},
+            scripts={},
+            gui_scripts={},
+        )
+        return Project(self.path, metadata)
+
+    def dist_info(self, other_licenses: Mapping[str, Path]) -> dict[str, Content]:
+        """METADATA, entry points and licences, by their paths inside `.dist-info`."""
+        own = {f.as_posix(): self.path.parent / f for f in self.metadata.license_files or ()}
+        licenses = dict(sorted({**own, **other_licenses}.items()))
+        message = self.metadata.as_rfc822()
+        del message["License-File"]
+        for name in licenses:
+            message["License-File"] = name
+        files: dict[str, Content] = {f"licenses/{name}": path for name, path in licenses.items()}
+        files["METADATA"] = bytes(message)
+        if entry_points := self._entry_points():
+            files["entry_points.txt"] = entry_points.encode()
+        return files
+
+    def _entry_points(self) -> str:
+        groups = {
+            "console_scripts": self.metadata.scripts,
+            "gui_scripts": self.metadata.gui_scripts,
+            **self.metadata.entrypoints,
+        }
+        return "\n".join(
+            f"[{group}]\n" + "".join(f"{name} = {target}\n" for name, target in entries.items())
+            for group, entries in groups.items()
+            if entries
+        )

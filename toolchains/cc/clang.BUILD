@@ -1,0 +1,163 @@
+load("@bazel_tools//tools/cpp:unix_cc_toolchain_config.bzl", "cc_toolchain_config")
+load("@jaxlib_builder//toolchains:components.bzl", "component")
+load(":constants.bzl", "VERSION")
+
+package(default_visibility = ["//visibility:public"])
+
+ROOT = package_relative_label(":all").workspace_root
+
+GCC = glob(
+    ["lib/gcc/*/*"],
+    exclude_directories = 0,
+)[0]
+
+# Without these, clang resolves its own location and reads settings from beside it.
+DRIVER_FLAGS = [
+    "--no-default-config",
+    "-no-canonical-prefixes",
+    "--target=x86_64-conda-linux-gnu",
+    "--gcc-install-dir=%s/%s" % (ROOT, GCC),
+]
+
+filegroup(
+    name = "llvm_libraries",
+    srcs = glob([
+        "lib/libLLVM.so.*",
+        "lib/libclang-cpp.so.*",
+        "lib/libgcc_s.so.1",
+        "lib/libiconv.so.2",
+        "lib/libicudata.so.*",
+        "lib/libicuuc.so.*",
+        "lib/libstdc++.so.6",
+        "lib/libxml2.so.*",
+        "lib/libz.so.1",
+        "lib/libzstd.so.1",
+    ]),
+)
+
+filegroup(
+    name = "compiler_files",
+    srcs = [
+        "bin/clang",
+        ":llvm_libraries",
+    ] + glob([
+        GCC + "/crtbegin.o",  # How clang recognises a GCC installation.
+        GCC + "/include/**",
+        "lib/clang/*/include/**",
+        "sysroot/usr/include/**",
+    ]),
+)
+
+filegroup(
+    name = "linker_files",
+    srcs = [
+        "bin/clang",
+        "bin/ld.lld",
+        ":llvm_libraries",
+    ] + glob([
+        GCC + "/*.a",
+        GCC + "/*.o",
+        "sysroot/lib64/*.so*",
+        "sysroot/usr/lib64/*.a",
+        "sysroot/usr/lib64/*.o",
+        "sysroot/usr/lib64/*.so",
+    ]),
+)
+
+filegroup(
+    name = "binutils",
+    srcs = [
+        "bin/llvm-ar",
+        "bin/llvm-dwp",
+        "bin/llvm-objcopy",
+        "bin/llvm-strip",
+        ":llvm_libraries",
+    ],
+)
+
+filegroup(
+    name = "all_files",
+    srcs = [
+        ":binutils",
+        ":compiler_files",
+        ":linker_files",
+    ],
+)
+
+cc_toolchain_config(
+    name = "config",
+    abi_libc_version = "2.28",
+    abi_version = "itanium",
+    builtin_sysroot = ROOT + "/sysroot",
+    compile_flags = DRIVER_FLAGS + [
+        "-ffile-compilation-dir=.",
+        "-fstack-protector-strong",
+        "-fvisibility=hidden",
+        "-Wall",
+    ],
+    compiler = "clang",
+    cpu = "k8",
+    cxx_flags = ["-std=c++17"],
+    dbg_compile_flags = ["-g"],
+    host_system_name = "x86_64-linux-gnu",
+    link_flags = DRIVER_FLAGS + [
+        "--ld-path=%s/bin/ld.lld" % ROOT,
+        "-fuse-ld=lld",
+        # clang would look in usr/lib/../lib64, and the sandbox has no usr/lib.
+        "-B%s/sysroot/usr/lib64" % ROOT,
+        "-L%s/sysroot/usr/lib64" % ROOT,
+        "-static-libgcc",
+        "-Wl,-z,noexecstack,-z,relro,-z,now",
+    ],
+    # A static C++ runtime is what lets a wheel load beside any libstdc++.
+    link_libs = [
+        "-l:libstdc++.a",
+        "-Wl,--as-needed",
+        "-lm",
+        "-lpthread",
+    ],
+    opt_compile_flags = [
+        "-O3",
+        "-DNDEBUG",
+        "-ffunction-sections",
+        "-fdata-sections",
+    ],
+    opt_link_flags = ["-Wl,--gc-sections"],
+    supports_start_end_lib = True,
+    target_libc = "glibc",
+    target_system_name = "x86_64-linux-gnu",
+    tool_paths = {
+        "ar": "bin/llvm-ar",
+        "cpp": "bin/clang-cpp",
+        "dwp": "bin/llvm-dwp",
+        "gcc": "bin/clang",
+        "gcov": "bin/llvm-profdata",
+        "ld": "bin/ld.lld",
+        "llvm-cov": "bin/llvm-cov",
+        "nm": "bin/llvm-nm",
+        "objcopy": "bin/llvm-objcopy",
+        "objdump": "bin/llvm-objdump",
+        "strip": "bin/llvm-strip",
+    },
+    toolchain_identifier = "clang-" + VERSION,
+)
+
+cc_toolchain(
+    name = "cc_toolchain",
+    all_files = ":all_files",
+    ar_files = ":binutils",
+    as_files = ":compiler_files",
+    compiler_files = ":compiler_files",
+    dwp_files = ":binutils",
+    linker_files = ":linker_files",
+    objcopy_files = ":binutils",
+    strip_files = ":binutils",
+    supports_param_files = True,
+    toolchain_config = ":config",
+)
+
+component(
+    name = "gcc_runtime_component",
+    license_files = ["share/licenses/libstdc++/RUNTIME.LIBRARY.EXCEPTION"],
+    version = GCC.rpartition("/")[2],
+)

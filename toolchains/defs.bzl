@@ -1,0 +1,14 @@
+"""The public rules of a kernel workspace. Every other file under toolchains/ is internal."""
+
+load("//toolchains/cuda:gpu_library.bzl", _gpu_library = "gpu_library")
+load("//toolchains/python:extension.bzl", _kernel_extension = "kernel_extension")
+load("//toolchains/wheel:wheel.bzl", _kernel_wheel = "kernel_wheel")
+load(":repositories.bzl", _kernel_toolchains = "kernel_toolchains")
+
+# For BUILD files.
+gpu_library = _gpu_library
+kernel_extension = _kernel_extension
+kernel_wheel = _kernel_wheel
+
+# For the WORKSPACE file.
+kernel_toolchains = _kernel_toolchains

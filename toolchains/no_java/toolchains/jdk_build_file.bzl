@@ -1,0 +1,3 @@
+"""Names that Bazel's built-in WORKSPACE loads."""
+
+JDK_BUILD_TEMPLATE = ""

@@ -1,0 +1,4 @@
+"""Names that Bazel's built-in WORKSPACE loads."""
+
+def local_java_repository(**_kwargs):
+    pass

@@ -1,0 +1,77 @@
+"""The wheel rule's action: `assemble.py RECIPE OUTPUT_FOLDER`. wheel.bzl writes the recipe."""
+
+import json
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+from packaging.tags import Tag
+
+from jaxlib_builder import __version__
+from jaxlib_builder.binaries.elf import read_elf
+from jaxlib_builder.binaries.manylinux import oldest_platform
+from jaxlib_builder.errors import BuilderError
+from jaxlib_builder.wheels.project import Project
+from jaxlib_builder.wheels.writer import Content, write_wheel
+
+MODULE = "_kernels"
+
+
+@dataclass(frozen=True)
+class Recipe:
+    components: dict[str, str]
+    extension: str
+    files: dict[str, str]
+    licenses: dict[str, list[str]]
+    options: dict[str, object]
+    package: str
+    plugin: str | None
+    project: str
+
+
+def third_party_licenses(recipe: Recipe) -> dict[str, Path]:
+    licenses = {}
+    for component, paths in recipe.licenses.items():
+        names = [Path(path).name for path in paths]
+        for path in map(Path, paths):
+            name = path.name if names.count(path.name) == 1 else f"{path.name}.{path.parent.name}"
+            licenses[f"third_party/{component}/{name}"] = path
+    return licenses
+
+
+def build_record(recipe: Recipe) -> bytes:
+    record = {
+        "schema": 1,
+        "builder": __version__,
+        "options": recipe.options,
+        "components": recipe.components,
+    }
+    return json.dumps(record, indent=2, sort_keys=True).encode() + b"\n"
+
+
+def assemble(recipe: Recipe, output: Path) -> None:
+    project, package = Project.read(Path(recipe.project)), recipe.package
+    if recipe.plugin:
+        package = f"{recipe.package}_{recipe.plugin}"
+        project = project.as_plugin(recipe.plugin, f"{recipe.package}.plugins", package)
+
+    extension = Path(recipe.extension)
+    with extension.open("rb") as file:
+        binary = read_elf(file)
+    python = recipe.components["python"].replace(".", "")
+    tag = Tag(f"cp{python}", f"cp{python}", oldest_platform([binary]))
+
+    files: dict[str, Content] = {"__init__.py": b""}
+    files |= {name: Path(path) for name, path in recipe.files.items()}
+    files[f"{MODULE}.cpython-{python}-{binary.machine}-linux-gnu.so"] = extension
+    dist_info = project.dist_info(third_party_licenses(recipe))
+    dist_info["jaxlib-builder.json"] = build_record(recipe)
+    members = {f"{package}/{name}": content for name, content in files.items()}
+    write_wheel(output, project.name, project.version, tag, members, dist_info)
+
+
+if __name__ == "__main__":
+    try:
+        assemble(Recipe(**json.loads(Path(sys.argv[1]).read_bytes())), Path(sys.argv[2]))
+    except BuilderError as error:
+        sys.exit(f"{error.message}\n{error.advice}")

@@ -1,0 +1,35 @@
+load(":constants.bzl", "VERSION")
+
+package(default_visibility = ["//visibility:public"])
+
+STDLIB = "lib/python" + VERSION
+
+alias(
+    name = "python",
+    actual = "bin/python" + VERSION,
+)
+
+filegroup(
+    name = "files",
+    srcs = glob(
+        [
+            "lib/libbz2.so.*",
+            "lib/libcrypto.so.*",
+            "lib/libffi.so.*",
+            "lib/liblzma.so.*",
+            "lib/libz.so.*",
+            "site-packages/**",
+            STDLIB + "/**",
+        ],
+        exclude = [STDLIB + "/%s/**" % unused for unused in [
+            "config-*",
+            "ensurepip",
+            "idlelib",
+            "lib2to3",
+            "site-packages",
+            "test",
+            "tkinter",
+            "turtledemo",
+        ]],
+    ),
+)

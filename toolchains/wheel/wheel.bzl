@@ -1,0 +1,104 @@
+"""Packs a kernel extension into a wheel."""
+
+load("@bazel_tools//tools/cpp:toolchain_utils.bzl", "find_cpp_toolchain", "use_cpp_toolchain")
+load("//toolchains:components.bzl", "ComponentsInfo")
+
+def _package_files(ctx):
+    """Maps paths inside the import package to files."""
+    files = {}
+    folder = "%s/%s/" % (ctx.file.project.short_path.rpartition("/")[0], ctx.attr.package)
+    for file in ctx.files.srcs:
+        inside = file.short_path.startswith(folder.lstrip("/"))
+        name = file.short_path.removeprefix(folder.lstrip("/")) if inside else file.basename
+        if name in files:
+            fail("%s and %s would both be %s in the wheel" % (files[name], file.path, name))
+        files[name] = file.path
+    return files
+
+def _build_options(ctx, components):
+    """The options in effect, not those that were typed, so a plain `bazel build` is true too."""
+    options = {
+        "compilation_mode": ctx.var["COMPILATION_MODE"],
+        "compiler": find_cpp_toolchain(ctx).toolchain_id,
+        "copts": ctx.fragments.cpp.copts,
+        "cxxopts": ctx.fragments.cpp.cxxopts,
+        "linkopts": ctx.fragments.cpp.linkopts,
+    }
+    for component in components:
+        options.update(component.options)
+    return options
+
+def _kernel_wheel_impl(ctx):
+    components = ctx.attr.extension[ComponentsInfo].components.to_list()
+    plugins = [component.plugin for component in components if component.plugin]
+    recipe = ctx.actions.declare_file(ctx.label.name + ".recipe.json")
+    ctx.actions.write(recipe, json.encode({
+        "components": {component.name: component.version for component in components},
+        "extension": ctx.file.extension.path,
+        "files": _package_files(ctx),
+        "licenses": {c.name: [file.path for file in c.licenses] for c in components},
+        "options": _build_options(ctx, components),
+        "package": ctx.attr.package,
+        "plugin": plugins[0] if plugins else None,
+        "project": ctx.file.project.path,
+    }))
+
+    # A folder, because the file's name holds the version and the tag that the binary earns.
+    output = ctx.actions.declare_directory(ctx.label.name)
+    python = ctx.file._python
+    ctx.actions.run(
+        executable = python,
+        arguments = ["-S", "-P", "-B", ctx.file._assemble.path, recipe.path, output.path],
+        env = {
+            "PYTHONHOME": python.owner.workspace_root,
+            "PYTHONPATH": ":".join([
+                ctx.attr._library.label.workspace_root or ".",
+                python.owner.workspace_root + "/site-packages",
+            ]),
+            "PYTHONUTF8": "1",
+        },
+        inputs = [recipe, ctx.file.project, ctx.file.extension] + ctx.files.srcs +
+                 ctx.files.project_files + [file for c in components for file in c.licenses],
+        tools = [ctx.file._assemble] + ctx.files._library + ctx.files._packer,
+        outputs = [output],
+        mnemonic = "KernelWheel",
+        progress_message = "Packing %{label}",
+    )
+    return DefaultInfo(files = depset([output]))
+
+kernel_wheel = rule(
+    doc = """A folder that holds one wheel.
+
+With GPU code in its extension the wheel is a plugin: `<project>-cuda12`, which requires the
+project's own wheel at the same version and announces itself by entry point.""",
+    implementation = _kernel_wheel_impl,
+    attrs = {
+        "extension": attr.label(
+            doc = "A `kernel_extension`.",
+            mandatory = True,
+            allow_single_file = True,
+            providers = [ComponentsInfo],
+        ),
+        "package": attr.string(doc = "The name of the project's import package.", mandatory = True),
+        "project": attr.label(
+            doc = "The pyproject.toml whose [project] table gives the metadata.",
+            mandatory = True,
+            allow_single_file = [".toml"],
+        ),
+        "project_files": attr.label_list(
+            doc = "The readme and licence files that the table names.",
+            allow_files = True,
+        ),
+        "srcs": attr.label_list(
+            doc = """The package's files. Those in the folder `package` beside `project` keep
+their place in it; others go to its top.""",
+            allow_files = True,
+        ),
+        "_assemble": attr.label(default = ":assemble.py", allow_single_file = True),
+        "_library": attr.label(default = ":library"),
+        "_packer": attr.label(default = "@hermetic_packer//:files"),
+        "_python": attr.label(default = "@hermetic_packer//:python", allow_single_file = True),
+    },
+    fragments = ["cpp"],
+    toolchains = use_cpp_toolchain(),
+)
