@@ -65,9 +65,11 @@ def install(environment: Path, requirements: list[str]) -> None:
     if not has_ensurepip:
         pip = [sys.executable, "-m", "pip", "--python", python]
     # The user's pip settings choose the index, but not where the packages go.
-    destination = ["--no-user", "--target=", "--prefix=", "--root=", "--no-cache-dir"]
+    destination = ["--no-user", f"--prefix={environment}", "--no-cache-dir"]
+    diverting = ("PIP_PYTHON", "PIP_ROOT", "PIP_TARGET", "PYTHONPATH")
     done = subprocess.run(
         [*pip, "install", "--quiet", "--disable-pip-version-check", *destination, *requirements],
+        env={name: value for name, value in os.environ.items() if name not in diverting},
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
     )

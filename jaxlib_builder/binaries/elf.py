@@ -32,6 +32,8 @@ def read_elf(file: IO[bytes]) -> Elf:
 
 
 def _read(elf: ELFFile) -> Elf:
+    if elf["e_machine"] not in _MACHINES:
+        raise ValueError(f"it is for {elf['e_machine']}, not x86_64 or aarch64")
     needed: list[str] = []
     versions: set[str] = set()
     gpu_code = GpuCode()
@@ -44,8 +46,7 @@ def _read(elf: ELFFile) -> Elf:
                     versions.update(entry.name for entry in entries)
         elif section.name == ".nv_fatbin":
             gpu_code = read_fatbins(section.data())
-    machine = elf["e_machine"]
-    return Elf(_MACHINES.get(machine, str(machine)), tuple(needed), frozenset(versions), gpu_code)
+    return Elf(_MACHINES[elf["e_machine"]], tuple(needed), frozenset(versions), gpu_code)
 
 
 def is_dynamic_loader(library: str) -> bool:

@@ -1,11 +1,10 @@
-"""The platform tag that binaries earn under auditwheel's policies."""
+"""The platform tags that a binary earns under auditwheel's policies."""
 
 import functools
-from collections.abc import Sequence
 
 from auditwheel.architecture import Architecture
 from auditwheel.libc import Libc
-from auditwheel.policy import WheelPolicies
+from auditwheel.policy import Policy, WheelPolicies
 
 from jaxlib_builder.binaries.elf import Elf, is_dynamic_loader
 
@@ -15,20 +14,23 @@ def _policies(machine: str) -> WheelPolicies:
     return WheelPolicies(libc=Libc.GLIBC, arch=Architecture(machine))
 
 
-def satisfied_platforms(binaries: Sequence[Elf]) -> list[str]:
-    """Every true tag for binaries of one machine, from the oldest manylinux to plain `linux`."""
-    policies = _policies(binaries[0].machine)
-    versions = {version for binary in binaries for version in binary.symbol_versions}
-    oldest = policies.versioned_symbols_policy({"any library": versions})
-    needed = {name for binary in binaries for name in binary.needed if not is_dynamic_loader(name)}
+def satisfied_platforms(binary: Elf) -> list[str]:
+    """Every true tag, from the oldest manylinux to plain `linux`."""
+    policies = _policies(binary.machine)
+    oldest = policies.versioned_symbols_policy({"any library": set(binary.symbol_versions)})
     return [
         name
         for policy in sorted(policies, reverse=True)
         if policy == policies.linux
-        or (policy.priority <= oldest.priority and needed <= policy.whitelist)
+        or (policy.priority <= oldest.priority and not _beyond(policy, binary))
         for name in (policy.name, *policy.aliases)
     ]
 
 
-def oldest_platform(binaries: Sequence[Elf]) -> str:
-    return satisfied_platforms(binaries)[0]
+def outside_libraries(binary: Elf) -> list[str]:
+    """The needed libraries that even the newest manylinux does not promise."""
+    return _beyond(_policies(binary.machine).lowest, binary)
+
+
+def _beyond(policy: Policy, binary: Elf) -> list[str]:
+    return [n for n in binary.needed if n not in policy.whitelist and not is_dynamic_loader(n)]

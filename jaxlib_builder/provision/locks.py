@@ -12,6 +12,7 @@ from packaging.version import Version
 from jaxlib_builder.errors import RefusedError
 
 _SCHEMA = 1
+_RESTORE = "Restore it from version control, or reinstall jaxlib-builder."
 _PACKAGE = Path(__file__).parent.parent
 # Installed, the locks are inside the package; in a checkout they are beside it.
 _HOME = _PACKAGE if (_PACKAGE / "toolchains").is_dir() else _PACKAGE.parent
@@ -55,10 +56,7 @@ class Lock:
             pypi = tuple(PypiWheel(**entry) for entry in document.pop("pypi"))
             return cls(conda=conda, pypi=pypi, **document)
         except (AttributeError, KeyError, TypeError, ValueError) as error:
-            raise RefusedError(
-                f"Cannot read the lock file {path}: {error}.",
-                "Restore it from version control, or reinstall jaxlib-builder.",
-            ) from error
+            raise RefusedError(f"Cannot read the lock file {path}: {error}.", _RESTORE) from error
 
     @property
     def title(self) -> str:
@@ -82,7 +80,13 @@ def locked_versions(name: str) -> list[str]:
     return sorted((path.stem.removeprefix(f"{name}-") for path in paths), key=Version)
 
 
-def find_lock(name: str, version: str | None = None) -> Lock | None:
+def find_lock(name: str, version: str | None = None, advice: str = _RESTORE) -> Lock:
     """The lock for `version`, or for the newest version when none is given."""
-    matches = [locked for locked in locked_versions(name) if version in (None, locked)]
-    return Lock.read(LOCKS_DIR / f"{name}-{matches[-1]}.json") if matches else None
+    versions = locked_versions(name)
+    if not versions:
+        raise RefusedError(f"{LOCKS_DIR} has no lock file for {name}.", _RESTORE)
+    if version is not None and version not in versions:
+        raise RefusedError(
+            f"There is no lock file for {name} {version!r}, only for {', '.join(versions)}.", advice
+        )
+    return Lock.read(LOCKS_DIR / f"{name}-{version or versions[-1]}.json")

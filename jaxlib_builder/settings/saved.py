@@ -7,20 +7,23 @@ from jaxlib_builder.errors import RefusedError
 from jaxlib_builder.files import write_private
 from jaxlib_builder.settings.model import Settings
 
+_FILE = "settings.json"
 _SCHEMA = 1
 
 
-def save_settings(settings: Settings, path: Path) -> None:
+def save_settings(settings: Settings, folder: Path) -> None:
     values = {
         name: value
         for name, value in vars(settings).items()
         if name != "sources" and value is not None
     }
-    write_private(path, json.dumps({"schema": _SCHEMA, "settings": values}, indent=2, default=str))
+    document = {"schema": _SCHEMA, "settings": values}
+    write_private(folder / _FILE, json.dumps(document, indent=2, default=str))
 
 
-def load_settings(path: Path) -> Settings:
+def load_settings(folder: Path) -> Settings:
     """Returns the defaults when nothing has been saved."""
+    path = folder / _FILE
     if not path.exists():
         return Settings()
     try:

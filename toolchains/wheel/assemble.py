@@ -9,7 +9,7 @@ from packaging.tags import Tag
 
 from jaxlib_builder import __version__
 from jaxlib_builder.binaries.elf import read_elf
-from jaxlib_builder.binaries.manylinux import oldest_platform
+from jaxlib_builder.binaries.manylinux import satisfied_platforms
 from jaxlib_builder.errors import BuilderError
 from jaxlib_builder.wheels.project import Project
 from jaxlib_builder.wheels.writer import Content, write_wheel
@@ -59,7 +59,7 @@ def assemble(recipe: Recipe, output: Path) -> None:
     with extension.open("rb") as file:
         binary = read_elf(file)
     python = recipe.components["python"].replace(".", "")
-    tag = Tag(f"cp{python}", f"cp{python}", oldest_platform([binary]))
+    tag = Tag(f"cp{python}", f"cp{python}", satisfied_platforms(binary)[0])
 
     files: dict[str, Content] = {"__init__.py": b""}
     files |= {name: Path(path) for name, path in recipe.files.items()}

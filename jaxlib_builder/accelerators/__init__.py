@@ -1,0 +1,1 @@
+"""What each kind of processor needs: versions, architectures and Bazel configs."""

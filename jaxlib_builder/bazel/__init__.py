@@ -1,0 +1,1 @@
+"""Configures Bazel, runs it, and reads what it reports."""

@@ -1,0 +1,81 @@
+"""The command line. It alone prints, and it turns every failure into a message and a status."""
+
+import signal
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+import click
+
+from jaxlib_builder import __version__
+from jaxlib_builder.cli.bazel import bazel
+from jaxlib_builder.cli.build import build
+from jaxlib_builder.cli.output import Output
+from jaxlib_builder.errors import BuilderError, InterruptedRunError, RefusedError
+
+
+class _Commands(click.Group):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        own_flags = ("--version", *ctx.help_option_names)
+        if not args or (args[0].startswith("-") and args[0] not in own_flags):
+            args = ["build", *args]
+        return super().parse_args(ctx, args)
+
+    def format_epilog(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Options of build"):
+            formatter.write_dl([row for flag in build.params if (row := flag.get_help_record(ctx))])
+
+    def invoke(self, ctx: click.Context) -> None:
+        try:
+            super().invoke(ctx)
+        except KeyboardInterrupt as interrupt:
+            raise InterruptedRunError from interrupt
+
+
+@click.group(
+    cls=_Commands,
+    commands=[build, bazel],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+@click.version_option(__version__, message="%(prog)s %(version)s")
+def jaxlib_builder() -> None:
+    """Builds JAX kernel wheels together, under one set of Bazel options.
+
+    With no command, the command is `build`.
+    """
+
+
+def run(arguments: Sequence[str]) -> int:
+    """Runs one command line and returns its exit status."""
+    output = Output(as_json="--json" in arguments)
+    try:
+        jaxlib_builder.main(arguments, "jaxlib-builder", standalone_mode=False, obj=output)
+    except Exception as error:
+        failure = _explain(error)
+        output.fail(failure)
+        return failure.exit_status
+    return 0
+
+
+def main() -> NoReturn:
+    # Stopping by SIGTERM then cleans up as Ctrl-C does.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    sys.exit(run(sys.argv[1:]))
+
+
+def _explain(error: Exception) -> BuilderError:
+    match error:
+        case BuilderError():
+            return error
+        case click.Abort():
+            return InterruptedRunError()
+        case click.UsageError():
+            command = error.ctx.command_path if error.ctx else "jaxlib-builder"
+            return RefusedError(error.format_message(), f"See `{command} --help`.")
+        case OSError():
+            return BuilderError(str(error), "Check the path's permissions and the free disk space.")
+        case _:
+            return BuilderError(
+                f"Unexpected {type(error).__name__}: {error}",
+                "This is a fault in jaxlib-builder. Run with --verbose for a traceback to report.",
+            )

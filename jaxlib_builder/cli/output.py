@@ -1,0 +1,66 @@
+"""Where output goes: results to standard output, progress and errors to standard error."""
+
+import json
+import sys
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TextIO
+
+from rich.console import Console
+from rich.text import Text
+
+from jaxlib_builder.cli.progress import Display, LogDisplay
+from jaxlib_builder.errors import BuilderError
+from jaxlib_builder.events import Emit
+
+_JSON_SCHEMA = 1
+
+
+class Output:
+    def __init__(self, as_json: bool = False) -> None:
+        self.as_json = as_json
+        self.verbose = False
+        self.results = _console(sys.stdout)
+        self.messages = _console(sys.stderr)
+
+    @contextmanager
+    def progress(self) -> Iterator[Emit]:
+        display: Display
+        if self.messages.is_interactive:
+            from jaxlib_builder.cli.terminal import TerminalDisplay
+
+            display = TerminalDisplay(self.messages, self.verbose)
+        else:
+            display = LogDisplay(self.messages, self.verbose)
+        try:
+            yield display.show
+        finally:
+            display.close()
+
+    def print_json(self, fields: dict[str, object]) -> None:
+        sys.stdout.write(json.dumps({"schema": _JSON_SCHEMA, **fields}, indent=2) + "\n")
+
+    def fail(self, error: BuilderError) -> None:
+        """Reports the exception that is being handled, as `error` explains it."""
+        if self.verbose:
+            traceback.print_exc()
+        if error.details:
+            self.messages.print(f"\n{error.details}\n")
+        for line in error.message.splitlines():
+            self.messages.print(Text.assemble(("error: ", "bold red"), line))
+        self.messages.print(error.advice)
+        if error.log:
+            self.messages.print(f"Full log: {error.log}")
+        if self.as_json:
+            extras = {"details": error.details, "log": str(error.log or "")}
+            given = {name: value for name, value in extras.items() if value}
+            self.print_json({"error": error.message, "advice": error.advice, **given})
+
+
+def _console(stream: TextIO) -> Console:
+    """Text is never read as markup, and never broken across lines, so that it can be copied."""
+    width = None if stream.isatty() else 200
+    return Console(
+        file=stream, width=width, markup=False, emoji=False, highlight=False, soft_wrap=True
+    )

@@ -1,0 +1,81 @@
+"""What `build` prints at its end, for people and as JSON."""
+
+import dataclasses
+import shlex
+from pathlib import Path
+
+from rich import box
+from rich.console import Console
+from rich.table import Column, Table
+
+from jaxlib_builder.bazel.options import RC_FILE
+from jaxlib_builder.cli.progress import format_size
+from jaxlib_builder.pipeline import Outcome
+from jaxlib_builder.plan import Plan
+from jaxlib_builder.provision.store import Store
+from jaxlib_builder.settings.host import Host
+
+
+def as_json(plan: Plan, outcome: Outcome | None) -> dict[str, object]:
+    fields: dict[str, object] = {
+        "workspace": {"kind": plan.workspace_kind, "path": str(plan.workspace)},
+        "options": plan.options.shared,
+        "commands": [plan.command],
+        "toolchains": [{"name": lock.name, "version": lock.version} for lock in plan.toolchains],
+    }
+    if outcome:
+        fields["wheels"] = [
+            {
+                "selector": wheel.selector,
+                "path": str(wheel.path),
+                "sha256": wheel.sha256,
+                "gpu_code": dataclasses.asdict(wheel.gpu_code),
+            }
+            for wheel in outcome.wheels
+        ]
+        fields["actions"] = dataclasses.asdict(outcome.actions)
+    return fields
+
+
+def print_plan(console: Console, plan: Plan, host: Host, *, is_written: bool) -> None:
+    console.print("Toolchains", style="bold")
+    for lock in plan.toolchains:
+        size = format_size(sum(archive.size for archive in lock.archives))
+        console.print(f"  {lock.title}: {'ready' if Store(host).has(lock) else size + ' to fetch'}")
+    console.print(f"Options, {'in' if is_written else 'for'} {RC_FILE}", style="bold")
+    for option in plan.options.shared:
+        console.print(f"  {shlex.quote(option)}")
+    console.print("Command, not run", style="bold")
+    console.print(f"  {shlex.join(plan.command)}")
+
+
+def print_outcome(console: Console, outcome: Outcome) -> None:
+    actions = outcome.actions
+    table = Table(
+        Column("Wheel", overflow="fold"),
+        Column("Size", justify="right", no_wrap=True),
+        Column("Tag", overflow="fold"),
+        Column("GPU code", overflow="fold"),
+        box=box.SIMPLE_HEAD if console.is_terminal else None,
+        pad_edge=False,
+        show_edge=False,
+    )
+    for wheel in outcome.wheels:
+        name, version, tag = wheel.path.stem.split("-", 2)
+        table.add_row(f"{name} {version}", format_size(wheel.size), tag, str(wheel.gpu_code) or "-")
+    console.print()
+    console.print(table, soft_wrap=False)
+    console.print()
+    if actions.executed or actions.cached:
+        console.print(
+            f"Actions: {actions.executed} run ({len(actions.compiled)} compiling), "
+            f"{actions.cached} cached"
+        )
+    else:
+        console.print("Actions: 0 run, all cached")
+    for wheel in outcome.wheels:
+        console.print(str(_short(wheel.path)), style="bold")
+
+
+def _short(path: Path) -> Path:
+    return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path

@@ -1,0 +1,32 @@
+"""Refuses a doomed build before anything is downloaded or compiled, naming every problem."""
+
+from jaxlib_builder.errors import RefusedError
+from jaxlib_builder.events import Emit, Notice
+from jaxlib_builder.plan import Plan
+from jaxlib_builder.preflight import cuda, machine, paths
+from jaxlib_builder.preflight.check import Check, Request
+from jaxlib_builder.settings.host import Host
+from jaxlib_builder.settings.model import Settings
+
+_CHECKS: tuple[Check, ...] = (
+    machine.toolchains_run_here,
+    paths.bazel_is_a_program,
+    paths.folders_are_writable,
+    cuda.toolkit_knows_the_architectures,
+    cuda.capabilities_have_an_effect,
+)
+
+
+def preflight(plan: Plan, settings: Settings, host: Host, emit: Emit) -> None:
+    request = Request(plan, settings, host)
+    errors = []
+    for problem in (problem for check in _CHECKS for problem in check(request)):
+        if problem.is_warning:
+            emit(Notice(f"{problem.message} {problem.advice}", is_warning=True))
+        else:
+            errors.append(problem)
+    if errors:
+        raise RefusedError(
+            "\n".join(problem.message for problem in errors),
+            "\n".join(problem.advice for problem in errors),
+        )

@@ -1,0 +1,34 @@
+"""The programs and folders that a build uses."""
+
+import os
+from collections.abc import Iterator
+
+from jaxlib_builder.preflight.check import Problem, Request
+
+
+def bazel_is_a_program(request: Request) -> Iterator[Problem]:
+    path = request.settings.bazel_path
+    if path and not (path.is_file() and os.access(path, os.X_OK)):
+        yield Problem(
+            f"--bazel_path names {path}, which is not a program.",
+            "Correct the path, or leave the flag out to use the locked Bazel.",
+        )
+
+
+def folders_are_writable(request: Request) -> Iterator[Problem]:
+    settings = {
+        "--output_path": request.plan.output_dir,
+        "JAXLIB_BUILDER_CACHE_DIR": request.host.cache_dir,
+    }
+    for setting, folder in settings.items():
+        nearest = next(path for path in (folder, *folder.parents) if os.path.lexists(path))
+        if not nearest.is_dir():
+            reason = "is not a folder"
+        elif not os.access(nearest, os.W_OK | os.X_OK):
+            reason = "is not writable"
+        else:
+            continue
+        yield Problem(
+            f"Cannot write to {folder}: {'it' if nearest == folder else nearest} {reason}.",
+            f"Choose another folder with {setting}.",
+        )

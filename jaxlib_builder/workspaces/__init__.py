@@ -1,0 +1,40 @@
+"""The kinds of workspace. Each turns settings into a plan; the rest of the tool is shared."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Protocol
+
+from jaxlib_builder.errors import RefusedError
+from jaxlib_builder.plan import Plan
+from jaxlib_builder.settings.host import Host
+from jaxlib_builder.settings.model import Settings
+from jaxlib_builder.workspaces import jax_checkout, kernels
+
+
+class Workspace(Protocol):
+    @property
+    def root(self) -> Path: ...
+
+    @property
+    def targets(self) -> Mapping[str, str]:
+        """The Bazel label of each wheel that can be built here, by its `--wheels` name."""
+
+    def plan(self, settings: Settings, host: Host) -> Plan:
+        """Writes nothing and starts nothing."""
+
+
+_KINDS = (kernels.recognise, jax_checkout.recognise)
+
+
+def find_workspace(start: Path) -> Workspace:
+    """The nearest workspace at or above `start`."""
+    start = start.resolve()
+    for folder in (start, *start.parents):
+        for recognise in _KINDS:
+            if workspace := recognise(folder):
+                return workspace
+    raise RefusedError(
+        f"{start} is not inside a workspace: a folder with a WORKSPACE file, and a "
+        "[tool.jaxlib-builder.workspace] table in its pyproject.toml.",
+        "Run the command in one, or name one with --workspace.",
+    )
