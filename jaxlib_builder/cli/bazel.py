@@ -41,5 +41,7 @@ def bazel(output: Output, workspace: Path, arguments: tuple[str, ...]) -> None:
     # Inside the workspace, relative labels keep their meaning.
     if not Path.cwd().is_relative_to(found.root):
         os.chdir(found.root)
-    signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # Python ignores it, and Bazel would inherit that.
+    signal.signal(
+        signal.SIGPIPE, signal.SIG_DFL
+    )  # Python ignores it, and Bazel would inherit that.
     os.execv(pipeline.plan.launcher[0], [*pipeline.plan.launcher, *arguments])

@@ -33,13 +33,17 @@ class TerminalDisplay(Display):
         detail = f"{format_count(progress)} {progress.activity}"
         # A full bar would stop the spinner for good, and the step is not over until it says so.
         completed = min(progress.done, progress.total * 0.999)
-        self._bar.update(self._task, completed=completed, total=progress.total or None, detail=detail)
+        self._bar.update(
+            self._task, completed=completed, total=progress.total or None, detail=detail
+        )
 
     def finish(self, title: str, seconds: float) -> None:
         self._bar.remove_task(self._task)
         self._bar.stop()
         mark = "✓" if self._is_unicode else "+"
-        self.console.print(Text.assemble((mark, "green"), f" {title} ", (f"{seconds:.1f} s", "dim")))
+        self.console.print(
+            Text.assemble((mark, "green"), f" {title} ", (f"{seconds:.1f} s", "dim"))
+        )
 
     def close(self) -> None:
         self._bar.stop()

@@ -1,0 +1,11 @@
+"""Fetches the locked linters and prints the folder that holds them."""
+
+from jaxlib_builder.cli.output import Output
+from jaxlib_builder.provision.locks import find_lock
+from jaxlib_builder.provision.store import Store
+from jaxlib_builder.settings.host import Host
+
+if __name__ == "__main__":
+    with Output().progress() as emit:
+        folder = Store(Host.current()).ensure(find_lock("devtools"), emit)
+    print(folder / "bin")

@@ -1,0 +1,86 @@
+"""The wheels of the main job, judged by other people's tools."""
+
+import io
+import json
+import re
+import sys
+
+import pytest
+from elftools.elf.elffile import ELFFile
+from packaging.metadata import Metadata
+from wheel.wheelfile import WheelFile
+
+from support import members_of
+from support.clone import run, toolchain
+
+
+@pytest.fixture(params=[0, 1], ids=["cpu", "cuda"])
+def reported(request, first_builds):
+    return first_builds[1]["wheels"][request.param]
+
+
+def only(members, suffix):
+    (content,) = [data for name, data in members.items() if name.endswith(suffix)]
+    return content
+
+
+def test_auditwheel_agrees_with_the_tag(reported):
+    shown = " ".join(
+        run(sys.executable, "-m", "auditwheel", "show", reported["kept"]).stdout.split()
+    )
+    tag = reported["kept"].stem.rpartition("-")[2]
+    assert f'consistent with the following platform tag: "{tag}"' in shown
+    assert int(re.fullmatch(r"manylinux_2_(\d+)_x86_64", tag)[1]) <= 28
+
+
+def test_cuobjdump_agrees_with_the_gpu_code(first_builds, tmp_path):
+    cpu, cuda = first_builds[1]["wheels"]
+    module = tmp_path / "module.so"
+    module.write_bytes(only(members_of(cuda["kept"]), ".so"))
+    cuobjdump = toolchain("devtools") / "bin" / "cuobjdump"
+    listed = {
+        kind: re.findall(r"\.(sm_\w+)\.", run(cuobjdump, flag, module).stdout)
+        for kind, flag in (("sass", "--list-elf"), ("ptx", "--list-ptx"))
+    }
+    assert listed == {"sass": ["sm_75", "sm_80", "sm_90", "sm_120"], "ptx": ["sm_120"]}
+    assert cuda["gpu_code"] == listed
+    assert cpu["gpu_code"] == {"sass": [], "ptx": []}
+    ptx = run(cuobjdump, "--dump-ptx", module).stdout
+    assert re.findall(r"\.entry \w+(Threefry2x32|LuPivotsToPermutation)", ptx) != []
+    assert ptx.count(".entry") == 2
+
+
+def test_the_binary_is_stripped_closed_and_self_contained(reported):
+    elf = ELFFile(io.BytesIO(only(members_of(reported["kept"]), ".so")))
+    assert not [s.name for s in elf.iter_sections() if s.name.startswith((".symtab", ".debug"))]
+    symbols = elf.get_section_by_name(".dynsym").iter_symbols()
+    assert [s.name for s in symbols if s["st_shndx"] != "SHN_UNDEF"] == ["PyInit__kernels"]
+    (stack,) = elf.iter_segments("PT_GNU_STACK")
+    assert stack["p_flags"] & 1 == 0
+    dynamic = elf.get_section_by_name(".dynamic")
+    needed = {tag.needed.partition(".")[0] for tag in dynamic.iter_tags("DT_NEEDED")}
+    assert needed <= {"ld-linux-x86-64", "libc", "libdl", "libm", "libpthread", "librt"}
+    assert not [*dynamic.iter_tags("DT_RUNPATH"), *dynamic.iter_tags("DT_RPATH")]
+
+
+def test_metadata_licences_and_record(reported):
+    is_cuda = reported["selector"] == "jax-cuda-plugin"
+    with WheelFile(reported["kept"]) as wheel:  # Checks each hash as it reads.
+        members = {name: wheel.read(name) for name in wheel.namelist()}
+    metadata = Metadata.from_email(only(members, "/METADATA"))
+    requirements = (
+        [f"jaxlib-kernels=={metadata.version}"] if is_cuda else ["jax>=0.6.2", "jaxlib>=0.6.2"]
+    )
+    assert list(map(str, metadata.requires_dist)) == requirements
+
+    licences = {name: only(members, f"/licenses/{name}") for name in metadata.license_files}
+    assert all(len(text) > 1000 for text in licences.values())
+    assert licences.pop("LICENSE").lstrip().startswith(b"Apache License")
+    linked = {"gcc_runtime", "nanobind", "python", "xla_ffi"} | ({"cuda"} if is_cuda else set())
+    assert {name.split("/")[1] for name in licences} == linked
+
+    record = json.loads(only(members, "/jaxlib-builder.json"))
+    assert (record["schema"], set(record["components"])) == (1, linked)
+    assert record["components"]["xla_ffi"] == "0.6.2"
+    capabilities = "sm_75,sm_80,sm_90,compute_120" if is_cuda else None
+    assert record["options"].get("cuda_compute_capabilities") == capabilities

@@ -1,0 +1,139 @@
+"""The actions that the rules make, as Bazel reports them."""
+
+import json
+import random
+import re
+
+import pytest
+
+from jaxlib_builder.bazel.options import OptionSet
+from jaxlib_builder.settings.host import Host
+from support import BOTH, unavailable
+from support.clone import run, toolchain
+
+WHEELS = "//plugins:cpu_wheel + //plugins:cuda_wheel"
+
+
+def actions(clone, *options):
+    query = ("aquery", "--output=jsonproto", "--include_file_write_contents", f"deps({WHEELS})")
+    return json.loads(clone.bazel(*query, *options).stdout)["actions"]
+
+
+def words_of(action):
+    environment = [variable.get("value", "") for variable in action.get("environmentVariables", [])]
+    return " ".join([*action.get("arguments", []), *environment, action.get("fileContents", "")])
+
+
+def sources_mentioning(text, all_actions):
+    compiles = [action for action in all_actions if action["mnemonic"].endswith("Compile")]
+    return {
+        action["arguments"][action["arguments"].index("-c") + 1].rpartition("plugins/")[2]
+        for action in compiles
+        if text in words_of(action)
+    }
+
+
+def test_no_action_holds_an_absolute_path(clone):
+    all_actions = actions(clone)
+    assert {"CppCompile", "CudaCompile", "CppLink", "KernelWheel"} <= {
+        action["mnemonic"] for action in all_actions
+    }
+    text = " ".join(map(words_of, all_actions))
+    paths = set(re.findall(r"""(?:^|[\s=:,"'@]|\s-[A-Za-z])(/[\w.][^\s:,"']*)""", text))
+    # Bazel's own fixed PATH and PWD, which are the same on every machine.
+    assert paths <= {"/bin", "/usr/bin", "/usr/local/bin", "/proc/self/cwd"}
+    assert str(Host.current().cache_dir) not in text
+
+
+def test_each_setting_reaches_only_its_own_actions(clone):
+    all_actions = actions(clone)
+    assert sources_mentioning("compute_120", all_actions) == {"gpu/launch.cu"}
+    assert all(source.startswith("gpu/") for source in sources_mentioning("cuda", all_actions))
+    with_python = {s.rpartition("/")[2] for s in sources_mentioning("python", all_actions)}
+    assert with_python == {"module.cc", "nb_combined.cpp"}
+
+
+def test_declared_inputs_alone_give_the_same_wheels(clone, wheels, tmp_path):
+    """In this sandbox the machine's compilers and headers, and the store itself, do not exist."""
+    sandbox = toolchain("bazel") / "install_base" / "linux-sandbox"
+    try:
+        run(sandbox, "--", "/bin/true")
+    except AssertionError:
+        unavailable("Bazel's Linux sandbox needs user namespaces")
+    options = [
+        "--spawn_strategy=linux-sandbox",
+        "--experimental_use_hermetic_linux_sandbox",
+        "--noreuse_sandbox_directories",
+        "--sandbox_tmpfs_path=/tmp",
+        *(f"--sandbox_add_mount_pair={path}" for path in ("/bin/sh", "/lib", "/lib64")),
+    ]
+    clone.bazel("clean")
+    report = clone.build(
+        BOTH, f"--output_path={tmp_path}", *(f"--bazel_options={o}" for o in options)
+    )
+    assert len(report["actions"]["compiled"]) == 7
+    for wheel in wheels.values():
+        assert (tmp_path / wheel.name).read_bytes() == wheel.read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("config", "without_it"),
+    [
+        ("clang", "toolchain"),
+        ("cuda", "configure_with_wheels=jax-cuda-plugin"),
+        ("build_cuda_with_nvcc", "//toolchains/cuda:toolchain_type"),
+    ],
+)
+def test_each_toolchain_config_is_needed(clone, config, without_it):
+    launcher = clone.build(BOTH, "--dry_run")["commands"][0][:3]
+    with clone.edited(
+        ".jax_configure.bazelrc", lambda rc: rc.replace(f"build --config={config}\n", "")
+    ):
+        done = run(
+            *launcher, "build", "--nobuild", "//plugins:cuda_wheel", cwd=clone.root, status=1
+        )
+    assert without_it in done.stderr
+
+
+def test_native_features_reach_the_compiler(clone):
+    clone.run(BOTH, "--configure_only", "--target_cpu_features=native")
+    assert "cpu/prng.cc" in sources_mentioning("-march=native", actions(clone))
+
+
+def test_a_cpu_configuration_skips_cuda_until_its_wheel_is_named(clone):
+    rc_file = clone.root / ".jax_configure.bazelrc"
+    clone.run("--configure_only")
+    clone.bazel("build", "//...")
+    assert "//plugins:cuda_wheel" in clone.bazel("query", "//...").stdout
+    assert "CUDA" not in rc_file.read_text()
+    clone.bazel("build", "//plugins:cuda_wheel")
+    assert "--config=cuda" in rc_file.read_text()
+
+
+def test_bazel_reads_back_any_option_as_it_was_given(clone, tmp_path):
+    generator = random.Random(0)
+    pieces = [*" \t\\'\"#$`;|*=a", "%workspace%", "\\\\", "é"]
+    values = ["".join(generator.choices(pieces, k=generator.randint(1, 8))) for _ in range(300)]
+    options = tuple(f"--build_metadata=K{i}={value}" for i, value in enumerate(values))
+    (tmp_path / "rc").write_text(OptionSet(build=options).as_rc_file(), encoding="utf-8")
+    events = tmp_path / "events"
+    clone.bazel(f"--bazelrc={tmp_path / 'rc'}", "build", f"--build_event_json_file={events}")
+    (read,) = [
+        event["buildMetadata"]["metadata"]
+        for event in map(json.loads, events.read_bytes().splitlines())
+        if "buildMetadata" in event
+    ]
+    # Bazel 7 holds text as Latin-1 bytes.
+    assert [read[f"K{i}"].encode("latin-1").decode() for i in range(len(values))] == values
+
+
+def test_users_text_reaches_both_compilers_whole(clone):
+    text = r"""a, b $HOME `c` 'd' \" \\ ; #"""
+    proof = f'\n#include <string_view>\nstatic_assert(std::string_view(TEXT) == "{text}");\n'
+    with (
+        clone.edited("plugins/gpu/launch.cu", lambda source: source + proof),
+        clone.edited("plugins/gpu/prng.cc", lambda source: source + proof),
+    ):
+        clone.run(BOTH, "--configure_only", f'--bazel_options=--copt=-DTEXT="{text}"')
+        done = clone.bazel("build", "//plugins/gpu:launch", "//plugins/gpu:handlers")
+    assert "Build completed successfully" in done.stderr

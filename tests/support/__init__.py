@@ -1,0 +1,49 @@
+"""Helpers that unit and integration tests share."""
+
+import os
+import shutil
+import zipfile
+from pathlib import Path
+
+import pytest
+
+CHECKOUT = Path(__file__).parents[2]
+BOTH = "--wheels=jaxlib,jax-cuda-plugin"
+
+_NOT_SOURCE = (".git", ".*env", ".*cache", ".hypothesis", ".jax_configure.*", ".pybuild")
+_NOT_SOURCE += ("*.egg-info", "__pycache__")
+
+
+def copy_checkout(destination):
+    """The working tree as a fresh clone of it would be."""
+
+    def ignore(folder, names):
+        outputs = ("bazel-*", "dist") if Path(folder) == CHECKOUT else ()
+        return shutil.ignore_patterns(*_NOT_SOURCE, *outputs)(folder, names)
+
+    return shutil.copytree(CHECKOUT, destination, symlinks=True, ignore=ignore)
+
+
+def snapshot(folder):
+    """Every path under a folder, with the bytes of each file."""
+    return {
+        str(path.relative_to(folder)): path.read_bytes() if path.is_file() else None
+        for path in folder.rglob("*")
+    }
+
+
+def members_of(wheel):
+    with zipfile.ZipFile(wheel) as archive:
+        return {name: archive.read(name) for name in archive.namelist()}
+
+
+def write_zip(path, members):
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, content in members.items():
+            archive.writestr(name, content)
+    return path
+
+
+def unavailable(reason):
+    """Skips a test that this machine cannot run. In CI that would hide a missing step."""
+    (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(reason)

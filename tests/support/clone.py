@@ -1,0 +1,50 @@
+"""A copy of this repository, driven as a user drives it."""
+
+import json
+import subprocess
+import sys
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from jaxlib_builder.provision.locks import find_lock
+from jaxlib_builder.provision.store import Store
+from jaxlib_builder.settings.host import Host
+
+
+def toolchain(name, version=None):
+    return Store(Host.current()).ensure(find_lock(name, version), lambda _: None)
+
+
+def run(*command, status=0, **options):
+    done = subprocess.run(command, capture_output=True, text=True, timeout=900, **options)
+    assert done.returncode == status, done.stdout + done.stderr
+    return done
+
+
+@dataclass
+class Clone:
+    root: Path
+
+    def run(self, *arguments, **options):
+        return run(sys.executable, "build", *arguments, cwd=self.root, **options)
+
+    def build(self, *arguments, **options):
+        return json.loads(self.run("--json", *arguments, **options).stdout)
+
+    def compiled(self, *arguments, **options):
+        return self.build(*arguments, **options)["actions"]["compiled"]
+
+    def bazel(self, *arguments, **options):
+        return self.run("bazel", *arguments, **options)
+
+    @contextmanager
+    def edited(self, name, change):
+        path = self.root / name
+        original = path.read_text()
+        assert change(original) != original
+        path.write_text(change(original))
+        try:
+            yield
+        finally:
+            path.write_text(original)

@@ -1,0 +1,59 @@
+import json
+import os
+import shutil
+import subprocess
+from dataclasses import dataclass
+
+import pytest
+
+from jaxlib_builder import cli
+from jaxlib_builder.provision.store import Store
+from support import CHECKOUT
+
+
+@pytest.fixture(autouse=True)
+def no_processes_or_downloads(monkeypatch, tmp_path):
+    def refuse(*arguments, **_):
+        pytest.fail(f"A unit test reached outside: {arguments}")
+
+    monkeypatch.setattr(subprocess, "Popen", refuse)
+    monkeypatch.setattr(os, "execv", refuse)
+    monkeypatch.setattr(Store, "ensure", refuse)
+    monkeypatch.setenv("JAXLIB_BUILDER_CACHE_DIR", str(tmp_path / "cache"))
+
+
+@pytest.fixture
+def workspace(tmp_path, monkeypatch):
+    """The files of this repository that planning reads, as the current folder."""
+    root = tmp_path / "workspace"
+    shutil.copytree(CHECKOUT / "plugins" / "python", root / "plugins" / "python")
+    for name in ("WORKSPACE", "pyproject.toml", ".bazelversion"):
+        shutil.copy(CHECKOUT / name, root)
+    monkeypatch.chdir(root)
+    return root
+
+
+@dataclass
+class Run:
+    status: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+
+@pytest.fixture
+def run(workspace, capsys):
+    return lambda *arguments: Run(cli.run(arguments), *capsys.readouterr())
+
+
+@pytest.fixture
+def plan(run):
+    def dry_run(*arguments):
+        done = run("--dry_run", "--json", *arguments)
+        assert done.status == 0, done.err
+        return done.json
+
+    return dry_run

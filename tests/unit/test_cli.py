@@ -1,0 +1,50 @@
+import pytest
+
+from jaxlib_builder import __version__
+from jaxlib_builder.pipeline import Pipeline
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ["--python-version=3.13"],
+        ["--python_version", "3.13"],
+        ["--py", "3.13"],
+        ["--python_version=3.12", "--python_version=3.13"],
+    ],
+)
+def test_spellings_of_a_flag(plan, arguments):
+    assert plan(*arguments) == plan("--python_version=3.13")
+
+
+def test_a_value_that_looks_like_a_flag_is_left_alone(plan):
+    assert plan("--bazel_options", "--verbose-x=a-b")["options"][-1] == "--verbose-x=a-b"
+
+
+def test_build_is_the_default_command(run):
+    assert run("build", "--dry-run").out == run("--dry_run").out != ""
+
+
+def test_help_and_version(run):
+    assert "--cuda_compute_capabilities" in run("--help").out
+    assert run("--version").out == f"jaxlib-builder {__version__}\n"
+
+
+@pytest.mark.parametrize(
+    ("error", "status", "message"),
+    [
+        (KeyboardInterrupt(), 130, "Interrupted."),
+        (OSError(28, "No space left on device", "/cache/x"), 1, "No space left on device"),
+        (KeyError("x"), 1, "Unexpected KeyError"),
+    ],
+)
+def test_only_verbose_shows_a_traceback(run, monkeypatch, error, status, message):
+    def fail(_):
+        raise error
+
+    monkeypatch.setattr(Pipeline, "build", fail)
+    done = run("--js")
+    assert done.status == status
+    assert message in done.json["error"]
+    assert "Traceback" not in done.err
+    assert "Traceback" in run("--verbose").err

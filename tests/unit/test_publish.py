@@ -1,0 +1,81 @@
+import errno
+import os
+from pathlib import Path
+
+import pytest
+
+from jaxlib_builder.errors import BuilderError
+from jaxlib_builder.publish import publish
+from support import snapshot
+
+
+@pytest.fixture
+def wheels(tmp_path):
+    paths = [tmp_path / name for name in ("a.whl", "b.whl", "c.whl")]
+    for path in paths:
+        path.write_text("new")
+    return paths
+
+
+@pytest.fixture
+def dist(tmp_path):
+    folder = tmp_path / "dist"
+    folder.mkdir()
+    for name in ("a.whl", "c.whl", "other.whl"):
+        (folder / name).write_text("old")
+    return folder
+
+
+def test_replaces_its_own_names_and_no_others(wheels, dist):
+    publish(wheels, dist)
+    assert snapshot(dist) == {
+        "a.whl": b"new",
+        "b.whl": b"new",
+        "c.whl": b"new",
+        "other.whl": b"old",
+    }
+
+
+def test_an_identical_wheel_is_not_rewritten(wheels, dist):
+    publish(wheels, dist)
+    inode = (dist / "a.whl").stat().st_ino
+    publish(wheels, dist)
+    assert (dist / "a.whl").stat().st_ino == inode
+
+
+@pytest.mark.parametrize("victim", ["a.whl.new", "b.whl.new", "c.whl.new"])
+@pytest.mark.parametrize(
+    ("fault", "raised"),
+    [(OSError(errno.EIO, "I/O error"), BuilderError), (KeyboardInterrupt(), KeyboardInterrupt)],
+)
+def test_a_failed_rename_undoes_the_others(wheels, dist, monkeypatch, victim, fault, raised):
+    before, replace = snapshot(dist), Path.replace
+
+    def faulty(source, destination):
+        if source.name == victim:
+            raise fault
+        return replace(source, destination)
+
+    monkeypatch.setattr(Path, "replace", faulty)
+    with pytest.raises(raised):
+        publish(wheels, dist)
+    assert snapshot(dist) == before
+
+
+def test_a_full_disk_leaves_no_new_folder(wheels, tmp_path, monkeypatch):
+    def full(_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(os, "fsync", full)
+    with pytest.raises(BuilderError, match="No space left"):
+        publish(wheels, tmp_path / "new" / "dist")
+    assert not (tmp_path / "new").exists()
+
+
+def test_a_folder_in_a_wheels_place_is_left_alone(wheels, dist):
+    (dist / "b.whl").mkdir()
+    (dist / "b.whl" / "notes").write_text("mine")
+    before = snapshot(dist)
+    with pytest.raises(BuilderError):
+        publish(wheels, dist)
+    assert snapshot(dist) == before

@@ -1,0 +1,62 @@
+from email import message_from_bytes
+
+from hypothesis import given
+from hypothesis import strategies as st
+from packaging.metadata import Metadata
+from packaging.tags import Tag
+from packaging.version import Version
+from wheel.wheelfile import WheelFile
+
+from jaxlib_builder.wheels.project import Project
+from jaxlib_builder.wheels.record import Entry, format_record, parse_record
+from jaxlib_builder.wheels.writer import write_wheel
+
+TAG = Tag("cp312", "cp312", "manylinux_2_17_x86_64")
+
+
+def write(folder, members):
+    folder.mkdir()
+    return write_wheel(folder, "My.Kernels", Version("1.0-rc1"), TAG, members, {"METADATA": b"m"})
+
+
+def test_the_reference_reader_accepts_our_wheels(tmp_path):
+    members = {"k/a, é.py": b"a", "k/_k.so": b"b"}
+    path = write(tmp_path / "out", members)
+    assert path.name == f"my_kernels-1.0rc1-{TAG}.whl"
+    with WheelFile(path) as wheel:  # Checks each hash as it reads.
+        assert {name: wheel.read(name) for name in members} == members
+        assert message_from_bytes(wheel.read(f"{wheel.dist_info_path}/WHEEL"))["Tag"] == str(TAG)
+        assert wheel.namelist()[-1] == wheel.record_path
+
+
+def test_the_bytes_depend_on_the_contents_alone(tmp_path):
+    (tmp_path / "b").write_bytes(b"b")
+    first = write(tmp_path / "1", {"k/a": b"a", "k/b": b"b"})
+    second = write(tmp_path / "2", {"k/b": tmp_path / "b", "k/a": b"a"})
+    assert first.read_bytes() == second.read_bytes()
+
+
+names = st.text(st.sampled_from(',"\n é/') | st.characters(categories=["L", "P"]), min_size=1)
+
+
+@given(st.dictionaries(names, st.builds(Entry.of, st.binary())))
+def test_record_round_trips(entries):
+    assert parse_record(format_record(entries)) == entries
+
+
+def test_a_plugin_pins_its_project_and_takes_none_of_its_scripts(tmp_path):
+    path = tmp_path / "pyproject.toml"
+    path.write_text(
+        '[project]\nname = "k"\nversion = "2.1"\ndependencies = ["jaxlib>=0.6.2,<2"]\n'
+        'scripts.run-k = "k:main"\n'
+    )
+    project = Project.read(path)
+    assert project.oldest_jaxlib() == Version("0.6.2")
+    assert project.dist_info({})["entry_points.txt"] == b"[console_scripts]\nrun-k = k:main\n"
+
+    files = project.as_plugin("cuda12", "k.plugins", "k_cuda12").dist_info({"x/COPYING": path})
+    metadata = Metadata.from_email(files["METADATA"])
+    assert (metadata.name, list(map(str, metadata.requires_dist))) == ("k-cuda12", ["k==2.1"])
+    assert metadata.license_files == ["x/COPYING"]
+    assert files["licenses/x/COPYING"] == path
+    assert files["entry_points.txt"] == b"[k.plugins]\ncuda12 = k_cuda12\n"
