@@ -39,7 +39,7 @@ def _read(elf: ELFFile) -> Elf:
     gpu_code = GpuCode()
     for section in elf.iter_sections():
         if isinstance(section, DynamicSection):
-            needed += (tag.needed for tag in section.iter_tags("DT_NEEDED"))
+            needed += (tag.needed for tag in section.iter_tags("DT_NEEDED"))  # type: ignore[attr-defined]
         elif isinstance(section, GNUVerNeedSection):
             for library, entries in section.iter_versions():
                 if not is_dynamic_loader(str(library.name)):

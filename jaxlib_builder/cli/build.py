@@ -79,7 +79,7 @@ _READERS: dict[str, Callable[[Any], object]] = {
 @click.option("--verbose", is_flag=True, expose_value=False, help="Show commands and their output.")
 @click.pass_context
 def build(
-    ctx: click.Context, workspace: Path, dry_run: bool, configure_only: bool, **flags: Any
+    ctx: click.Context, /, workspace: Path, dry_run: bool, configure_only: bool, **flags: Any
 ) -> None:
     """Build wheels, verify them and publish them."""
     output, host = ctx.ensure_object(Output), Host.current()

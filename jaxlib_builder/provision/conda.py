@@ -63,7 +63,8 @@ async def _fetch(client: Client, url: str, package: CondaPackage, downloads: Dow
         with (downloads.scratch / package.file).open("wb") as file:
             sink = _Sink(file, lambda received: downloads.report(package, received))
             try:
-                return await _transfer(client, url, sink)
+                await _transfer(client, url, sink)
+                return
             except Exception as error:
                 if attempt == _ATTEMPTS:
                     raise BuilderError(

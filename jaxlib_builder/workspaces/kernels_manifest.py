@@ -1,8 +1,10 @@
 """The `[tool.jaxlib-builder.workspace]` table, which makes a folder a kernel workspace."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from jaxlib_builder.errors import RefusedError
 from jaxlib_builder.settings.selectors import CUDA_PLUGIN, JAXLIB
@@ -22,31 +24,32 @@ class Manifest:
 
 def read_manifest(pyproject: Path) -> Manifest | None:
     """None if the file has no such table."""
-
-    def refuse(problem: str, advice: str) -> RefusedError:
-        return RefusedError(f"[tool.jaxlib-builder.workspace] in {pyproject} {problem}.", advice)
-
     table = read_toml(pyproject)
     for key in ("tool", "jaxlib-builder", "workspace"):
         if not isinstance(table.get(key), dict):
             return None
         table = table[key]
+    table.setdefault("project", pyproject.name)
+    for fault, advice in _faults(table):
+        raise RefusedError(f"[tool.jaxlib-builder.workspace] in {pyproject} {fault}.", advice)
+    return Manifest(pyproject.parent / table["project"], table["wheels"])
 
+
+def _faults(table: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    """What is wrong with the table, and what to do about it."""
     if table.get("schema") != _SCHEMA:
-        raise refuse(
-            f"has schema = {table['schema']!r}" if "schema" in table else "has no schema",
-            f"This version of jaxlib-builder reads schema = {_SCHEMA}.",
-        )
-    if unknown := [key for key in table if key not in _KEYS]:
-        raise refuse(f"has the unknown key {unknown[0]!r}", f"The keys are {', '.join(_KEYS)}.")
-    project, targets = table.get("project", pyproject.name), table.get("wheels")
-    if not isinstance(project, str):
-        raise refuse("has a project that is no path", "Name the kernels' pyproject.toml.")
+        found = f"has schema = {table['schema']!r}" if "schema" in table else "has no schema"
+        yield found, f"This version of jaxlib-builder reads schema = {_SCHEMA}."
+    for key in sorted(table.keys() - _KEYS):
+        yield f"has the unknown key {key!r}", f"The keys are {', '.join(_KEYS)}."
+    if not isinstance(table["project"], str):
+        yield "has a project that is no path", "Name the kernels' pyproject.toml."
+    targets = table.get("wheels")
     if not isinstance(targets, dict) or not targets:
-        raise refuse("names no wheels", 'Add a line such as wheels.jaxlib = "//:cpu_wheel".')
+        yield "names no wheels", 'Add a line such as wheels.jaxlib = "//:cpu_wheel".'
+        return
     for selector, label in targets.items():
         if selector not in _SELECTORS:
-            raise refuse(f"names the wheel {selector!r}", f"Use {' or '.join(_SELECTORS)}.")
+            yield f"names the wheel {selector!r}", f"Use {' or '.join(_SELECTORS)}."
         if not isinstance(label, str) or not _LABEL.fullmatch(label):
-            raise refuse(f"gives {selector} the target {label!r}", "Write it as //package:name.")
-    return Manifest(pyproject.parent / project, targets)
+            yield f"gives {selector} the target {label!r}", "Write it as //package:name."

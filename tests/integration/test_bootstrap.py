@@ -30,7 +30,7 @@ class Checkout:
             info = f"dependency-{version}.dist-info"
             members = {
                 "dependency.py": f"version = {version}",
-                f"{info}/METADATA": f"Metadata-Version: 2.1\nName: dependency\nVersion: {version}\n",
+                f"{info}/METADATA": f"Metadata-Version: 2.1\nName: dependency\nVersion: {version}",
                 f"{info}/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
                 f"{info}/RECORD": "",
             }

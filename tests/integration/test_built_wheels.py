@@ -46,8 +46,8 @@ def test_cuobjdump_agrees_with_the_gpu_code(first_builds, tmp_path):
     assert cuda["gpu_code"] == listed
     assert cpu["gpu_code"] == {"sass": [], "ptx": []}
     ptx = run(cuobjdump, "--dump-ptx", module).stdout
-    assert re.findall(r"\.entry \w+(Threefry2x32|LuPivotsToPermutation)", ptx) != []
-    assert ptx.count(".entry") == 2
+    kernels = re.findall(r"\.entry \w+(Threefry2x32|LuPivotsToPermutation)", ptx)
+    assert sorted(kernels) == ["LuPivotsToPermutation", "Threefry2x32"]
 
 
 def test_the_binary_is_stripped_closed_and_self_contained(reported):

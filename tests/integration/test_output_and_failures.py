@@ -104,6 +104,8 @@ def test_a_bazel_that_builds_nothing_is_a_failure(clone, flag, message):
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
 def test_an_interrupted_build_stops_cleanly(clone, stop):
     command = [sys.executable, "build", BOTH, "--verbose", "--bazel_options=--copt=-DEVERYTHING"]
+    # A shell starts background jobs, such as these tests may be, with SIGINT ignored.
+    command = ["env", "--default-signal=INT", *command]
     with subprocess.Popen(command, cwd=clone.root, stderr=subprocess.PIPE, text=True) as build:
         assert any("Compiling" in line for line in build.stderr)
         build.send_signal(stop)

@@ -3,9 +3,9 @@ import functools
 import jax
 import numpy as np
 import pytest
-from jaxlib_kernels._loader import target
 
 from jaxlib_kernels import linalg
+from jaxlib_kernels._loader import target
 
 
 def both(size):

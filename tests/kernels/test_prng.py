@@ -2,9 +2,9 @@ import jax
 import numpy as np
 import pytest
 from jax.extend.random import threefry2x32_p
-from jaxlib_kernels._loader import target
 
 from jaxlib_kernels import prng
+from jaxlib_kernels._loader import target
 
 
 def words(*shapes):
@@ -30,7 +30,7 @@ def assert_same(actual, expected):
 )
 def test_matches_jax(shapes, platform):
     operands = words(*shapes)
-    expected = threefry2x32_p.bind(*operands)
+    expected = threefry2x32_p.bind(*np.broadcast_arrays(*operands))
     assert_same(prng.threefry2x32(*operands), expected)
     jitted = jax.jit(lambda *arguments: prng.threefry2x32(*arguments))(*operands)
     assert_same(jitted, expected)

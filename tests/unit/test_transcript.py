@@ -7,7 +7,7 @@ Loading: 1 packages loaded
 INFO: From Compiling a.cc:
 a.cc:1:1: warning: unused variable 'x'
 [4 / 1,200] Compiling b.cc; 1s linux-sandbox
-ERROR: BUILD:1:11: Compiling b.cc failed: (Exit 1): clang failed: error executing CppCompile command x
+ERROR: BUILD:1: Compiling b.cc failed: (Exit 1): clang failed: error executing CppCompile command x
 
 Use --sandbox_debug to see verbose messages from the sandbox
 b.cc:2:3: error: expected ';'
@@ -27,7 +27,7 @@ def read(text):
 
 def test_errors_are_the_compilers_words_without_bazels_chatter():
     assert read(LOG)[0].errors().splitlines() == [
-        "ERROR: BUILD:1:11: Compiling b.cc failed: (Exit 1): clang failed",
+        "ERROR: BUILD:1: Compiling b.cc failed: (Exit 1): clang failed",
         "b.cc:2:3: error: expected ';'",
     ]
 

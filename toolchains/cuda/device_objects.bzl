@@ -1,18 +1,12 @@
 """Compiles `.cu` files into objects that a `cc_library` can hold."""
 
 load("@bazel_tools//tools/build_defs/cc:action_names.bzl", "ACTION_NAMES")
-load("@bazel_tools//tools/cpp:toolchain_utils.bzl", "find_cpp_toolchain", "use_cpp_toolchain")
+load("//toolchains/cc:toolchain.bzl", "configure_cc", "use_cc_toolchain")
 
 _TOOLCHAIN_TYPE = Label("//toolchains/cuda:toolchain_type")
 
-def _host_flags(ctx, cc_toolchain, headers):
+def _host_flags(ctx, cc_toolchain, features, headers):
     """The flags that clang would get for a C++ source of the same target."""
-    features = cc_common.configure_features(
-        ctx = ctx,
-        cc_toolchain = cc_toolchain,
-        requested_features = ctx.features,
-        unsupported_features = ctx.disabled_features,
-    )
     return cc_common.get_memory_inefficient_command_line(
         feature_configuration = features,
         action_name = ACTION_NAMES.cpp_compile,
@@ -39,9 +33,9 @@ def _response_file(ctx, flags):
 
 def _device_objects_impl(ctx):
     cuda = ctx.toolchains[_TOOLCHAIN_TYPE]
-    cc_toolchain = find_cpp_toolchain(ctx)
+    cc_toolchain, features = configure_cc(ctx)
     headers = ctx.attr.headers[CcInfo].compilation_context
-    host_flags = _host_flags(ctx, cc_toolchain, headers)
+    host_flags = _host_flags(ctx, cc_toolchain, features, headers)
     host_flags_file = _response_file(ctx, host_flags)
     standard = [flag for flag in host_flags if flag.startswith("-std=")][-1].replace("gnu", "c")
 
@@ -87,5 +81,5 @@ device_objects = rule(
         "srcs": attr.label_list(allow_files = [".cu"]),
     },
     fragments = ["cpp"],
-    toolchains = use_cpp_toolchain() + [_TOOLCHAIN_TYPE],
+    toolchains = use_cc_toolchain() + [_TOOLCHAIN_TYPE],
 )

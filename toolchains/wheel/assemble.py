@@ -22,7 +22,7 @@ class Recipe:
     components: dict[str, str]
     extension: str
     files: dict[str, str]
-    licenses: dict[str, list[str]]
+    license_files: dict[str, list[str]]
     options: dict[str, object]
     package: str
     plugin: str | None
@@ -31,7 +31,7 @@ class Recipe:
 
 def third_party_licenses(recipe: Recipe) -> dict[str, Path]:
     licenses = {}
-    for component, paths in recipe.licenses.items():
+    for component, paths in recipe.license_files.items():
         names = [Path(path).name for path in paths]
         for path in map(Path, paths):
             name = path.name if names.count(path.name) == 1 else f"{path.name}.{path.parent.name}"

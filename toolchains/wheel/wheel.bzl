@@ -6,10 +6,11 @@ load("//toolchains:components.bzl", "ComponentsInfo")
 def _package_files(ctx):
     """Maps paths inside the import package to files."""
     files = {}
-    folder = "%s/%s/" % (ctx.file.project.short_path.rpartition("/")[0], ctx.attr.package)
+    project = ctx.file.project
+    folder = project.short_path.removesuffix(project.basename) + ctx.attr.package + "/"
     for file in ctx.files.srcs:
-        inside = file.short_path.startswith(folder.lstrip("/"))
-        name = file.short_path.removeprefix(folder.lstrip("/")) if inside else file.basename
+        is_inside = file.short_path.startswith(folder)
+        name = file.short_path.removeprefix(folder) if is_inside else file.basename
         if name in files:
             fail("%s and %s would both be %s in the wheel" % (files[name], file.path, name))
         files[name] = file.path
@@ -36,7 +37,7 @@ def _kernel_wheel_impl(ctx):
         "components": {component.name: component.version for component in components},
         "extension": ctx.file.extension.path,
         "files": _package_files(ctx),
-        "licenses": {c.name: [file.path for file in c.licenses] for c in components},
+        "license_files": {c.name: [file.path for file in c.licenses] for c in components},
         "options": _build_options(ctx, components),
         "package": ctx.attr.package,
         "plugin": plugins[0] if plugins else None,
