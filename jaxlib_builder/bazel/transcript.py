@@ -5,7 +5,7 @@ from typing import Literal
 
 from jaxlib_builder.events import CommandOutput, Emit, StepAdvanced
 
-_PROGRESS = re.compile(r"\[([\d,]+) / ([\d,]+)\] ?([^;]*)")
+_PROGRESS = re.compile(r"\[([\d,]+) / ([\d,]+)\] ?(?:\[\w+\] )?(.*?)(?:;| \.\.\. |$)")
 _ROUTINE = re.compile(
     r"(INFO|DEBUG|Loading|Analyzing|Computing main repo mapping):"
     r"|Target //\S+ (up-to-date|failed)"

@@ -15,6 +15,8 @@ from jaxlib_builder.plan import Plan
 from jaxlib_builder.provision.store import Store
 from jaxlib_builder.settings.host import Host
 
+_ONE_LINE_ROWS = 116  # The width of the main job's table.
+
 
 def as_json(plan: Plan, outcome: Outcome | None) -> dict[str, object]:
     fields: dict[str, object] = {
@@ -60,9 +62,16 @@ def print_outcome(console: Console, outcome: Outcome) -> None:
         pad_edge=False,
         show_edge=False,
     )
+    gap = " " if console.width >= _ONE_LINE_ROWS else "\n"
     for wheel in outcome.wheels:
         name, version, tag = wheel.path.stem.split("-", 2)
-        table.add_row(f"{name} {version}", format_size(wheel.size), tag, str(wheel.gpu_code) or "-")
+        python, _, platform = tag.rpartition("-")
+        table.add_row(
+            f"{name}{gap}{version}",
+            format_size(wheel.size),
+            f"{python}-{gap.strip(' ')}{platform}",
+            str(wheel.gpu_code) or "-",
+        )
     console.print()
     console.print(table, soft_wrap=False)
     console.print()

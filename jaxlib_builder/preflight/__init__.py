@@ -12,6 +12,7 @@ _CHECKS: tuple[Check, ...] = (
     machine.toolchains_run_here,
     paths.bazel_is_a_program,
     paths.folders_are_writable,
+    paths.bazel_can_read_the_paths,
     cuda.toolkit_knows_the_architectures,
     cuda.capabilities_have_an_effect,
 )
