@@ -7,7 +7,8 @@ from typing import IO
 from elftools.common.exceptions import ELFError
 from elftools.elf.dynamic import DynamicSection
 from elftools.elf.elffile import ELFFile
-from elftools.elf.gnuversions import GNUVerNeedSection
+from elftools.elf.gnuversions import GNUVerNeedSection, GNUVerSymSection
+from elftools.elf.sections import SymbolTableSection
 
 from jaxlib_builder.binaries.fatbin import GpuCode, read_fatbins
 
@@ -47,6 +48,21 @@ def _read(elf: ELFFile) -> Elf:
         elif section.name == ".nv_fatbin":
             gpu_code = read_fatbins(section.data())
     return Elf(_MACHINES[elf["e_machine"]], tuple(needed), frozenset(versions), gpu_code)
+
+
+def unversioned_imports(file: IO[bytes]) -> list[str]:
+    """Required symbols that the linker bound to no versioned library, such as glibc."""
+    elf = ELFFile(file)
+    symbols, versions = map(elf.get_section_by_name, (".dynsym", ".gnu.version"))
+    assert isinstance(symbols, SymbolTableSection)
+    assert isinstance(versions, GNUVerSymSection)
+    return [
+        symbol.name
+        for symbol, version in zip(symbols.iter_symbols(), versions.iter_symbols(), strict=True)
+        if symbol["st_shndx"] == "SHN_UNDEF"
+        and symbol["st_info"]["bind"] == "STB_GLOBAL"
+        and version["ndx"] in ("VER_NDX_LOCAL", "VER_NDX_GLOBAL")
+    ]
 
 
 def is_dynamic_loader(library: str) -> bool:

@@ -79,6 +79,13 @@ def test_a_failed_compile_shows_the_compilers_message_and_the_log(clone, source,
 
 
 @pytest.mark.usefixtures("dist_is_kept")
+def test_a_symbol_that_nothing_defines_fails_the_build_not_the_import(clone):
+    call = 'extern "C" int forgotten();\nint at_load = forgotten();\n'
+    with clone.edited("plugins/cpu/prng.cc", lambda text: text + call):
+        assert "nothing defines forgotten." in clone.run(BOTH, status=1).stderr
+
+
+@pytest.mark.usefixtures("dist_is_kept")
 def test_one_bad_wheel_keeps_the_good_one_back_too(clone):
     override = "--bazel_options=--repo_env=HERMETIC_CUDA_COMPUTE_CAPABILITIES=sm_75"
     with clone.edited("plugins/python/jaxlib_kernels/prng.py", lambda text: text + "# changed\n"):

@@ -8,8 +8,8 @@ from pathlib import Path
 from packaging.tags import Tag
 
 from jaxlib_builder import __version__
-from jaxlib_builder.binaries.elf import read_elf
-from jaxlib_builder.binaries.manylinux import satisfied_platforms
+from jaxlib_builder.binaries.elf import Elf, read_elf, unversioned_imports
+from jaxlib_builder.binaries.manylinux import outside_libraries, satisfied_platforms
 from jaxlib_builder.errors import BuilderError
 from jaxlib_builder.wheels.project import Project
 from jaxlib_builder.wheels.writer import Content, write_wheel
@@ -49,6 +49,19 @@ def build_record(recipe: Recipe) -> bytes:
     return json.dumps(record, indent=2, sort_keys=True).encode() + b"\n"
 
 
+def read_extension(path: Path) -> Elf:
+    """The linker must leave Python's symbols undefined, so it cannot catch a missing library."""
+    with path.open("rb") as file:
+        binary, imports = read_elf(file), unversioned_imports(file)
+    undefined = [name for name in imports if not name.startswith(("Py", "_Py"))]
+    if undefined and not outside_libraries(binary):
+        raise BuilderError(
+            f"The extension could not be imported: nothing defines {', '.join(undefined)}.",
+            "Add the source or library that does to its deps.",
+        )
+    return binary
+
+
 def assemble(recipe: Recipe, output: Path) -> None:
     project, package = Project.read(Path(recipe.project)), recipe.package
     if recipe.plugin:
@@ -56,8 +69,7 @@ def assemble(recipe: Recipe, output: Path) -> None:
         project = project.as_plugin(recipe.plugin, f"{recipe.package}.plugins", package)
 
     extension = Path(recipe.extension)
-    with extension.open("rb") as file:
-        binary = read_elf(file)
+    binary = read_extension(extension)
     python = recipe.components["python"].replace(".", "")
     tag = Tag(f"cp{python}", f"cp{python}", satisfied_platforms(binary)[0])
 
