@@ -30,6 +30,21 @@ def write_private(path: Path, text: str) -> None:
 
 
 @contextmanager
+def restored_on(failure: type[Exception], *paths: Path) -> Iterator[None]:
+    """Puts private files back as they were if the block raises `failure`."""
+    before = {path: os.fsdecode(path.read_bytes()) for path in paths if path.is_file()}
+    try:
+        yield
+    except failure:
+        for path in paths:
+            if path in before:
+                write_private(path, before[path])
+            else:
+                path.unlink(missing_ok=True)
+        raise
+
+
+@contextmanager
 def locked(path: Path, waiting_for: str, emit: Emit) -> Iterator[None]:
     """Holds a lock that the system drops if this process dies."""
     import filelock

@@ -1,7 +1,7 @@
 """The start of every Bazel command line.
 
-conda-forge's Bazel runs only from the install base and JDK that it ships with. Those options
-stay out of the rc file, where they would break any other Bazel.
+conda-forge's Bazel runs only from the install base that it ships with, and needs to be given a JDK.
+The install base stays out of the rc file, where it would break any other Bazel.
 """
 
 from pathlib import Path
@@ -10,16 +10,16 @@ from pathlib import Path
 def provisioned_launcher(toolchain: Path) -> tuple[str, ...]:
     # Not bin/bazel, a script that splits its arguments at spaces.
     program = toolchain / "bin" / "bazel-real"
-    return (str(program), *_conda_options(toolchain, toolchain / "install_base"))
+    return (str(program), f"--install_base={toolchain / 'install_base'}")
 
 
 def users_launcher(program: Path) -> tuple[str, ...]:
     prefix = program.resolve().parent.parent
     install_bases = list(prefix.glob("share/bazel/install/*/"))
     if len(install_bases) == 1 and (prefix / "lib" / "jvm").is_dir():
-        return (str(program), *_conda_options(prefix, install_bases[0]))
+        return (str(program), f"--install_base={install_bases[0]}", jdk_option(prefix))
     return (str(program),)
 
 
-def _conda_options(prefix: Path, install_base: Path) -> tuple[str, ...]:
-    return (f"--install_base={install_base}", f"--server_javabase={prefix / 'lib' / 'jvm'}")
+def jdk_option(prefix: Path) -> str:
+    return f"--server_javabase={prefix / 'lib' / 'jvm'}"

@@ -16,6 +16,10 @@ _BAD_COMMAND_LINE = 2
 _INTERRUPTED = 8
 
 
+class BadInvocationError(BuilderError):
+    """The program or its options are at fault, not the workspace."""
+
+
 @dataclass(frozen=True)
 class Actions:
     executed: int
@@ -51,7 +55,7 @@ def run_build(
     _run_logged([*command, *plain, *asked], workspace, log_dir / "bazel.log", emit)
 
     if not events_file.exists():
-        raise BuilderError(
+        raise BadInvocationError(
             f"{command[0]} exited with 0 but reported no build.",
             "Check that --bazel_path names Bazel.",
         )
@@ -71,12 +75,17 @@ def _run_logged(command: Sequence[str], workspace: Path, log: Path, emit: Emit) 
         status = process.run(command, on_line, emit, cwd=workspace)
     if status == _INTERRUPTED:
         raise InterruptedRunError
+    if status == _BAD_COMMAND_LINE:
+        raise BadInvocationError(
+            "Bazel rejected its command line.",
+            "Check --bazel_options and --bazel_startup_options.",
+            details=transcript.errors(),
+            log=log,
+        )
     if status:
         raise BuilderError(
             f"Bazel failed with exit status {status}.",
-            "Check --bazel_options and --bazel_startup_options."
-            if status == _BAD_COMMAND_LINE
-            else "Mend the cause above and run again; finished work is kept.",
+            "Mend the cause above and run again; finished work is kept.",
             details=transcript.errors(),
             log=log,
         )

@@ -9,6 +9,7 @@ _PROGRESS = re.compile(r"\[([\d,]+) / ([\d,]+)\] ?(?:\[\w+\] )?(.*?)(?:;| \.\.\.
 _ROUTINE = re.compile(
     r"(INFO|DEBUG|Loading|Analyzing|Computing main repo mapping):"
     r"|Target //\S+ (up-to-date|failed)"
+    r"|WARNING: Build options? .* discarding analysis cache"  # Costs no compile by itself.
     r"|ERROR: Build did NOT complete"
 )
 _BAZEL_ADVICE = ("Use --sandbox_debug", "Use --verbose_failures")
@@ -29,10 +30,12 @@ class Transcript:
             self._inside = "routine"
             done, total = (int(count.replace(",", "")) for count in progress.group(1, 2))
             self._emit(StepAdvanced(done, total, "actions", progress[3]))
-        elif line.startswith(("WARNING:", "INFO: From ")):
+        elif line.startswith("INFO: From "):
             self._inside = "warning"
         elif _ROUTINE.match(line):
             self._inside = "routine"
+        elif line.startswith("WARNING:"):
+            self._inside = "warning"
         elif line.startswith(("ERROR:", "FATAL:", "[FATAL", "Server terminated")):
             self._inside = "error"
 

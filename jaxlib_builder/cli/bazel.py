@@ -15,6 +15,8 @@ from jaxlib_builder.settings.host import Host
 from jaxlib_builder.settings.saved import load_settings
 from jaxlib_builder.workspaces import find_workspace
 
+_NEED_NO_COMPILER = (None, "clean", "help", "shutdown", "version")
+
 
 @click.command(context_settings={"ignore_unknown_options": True, "allow_interspersed_args": False})
 @workspace_option
@@ -26,22 +28,29 @@ def bazel(output: Output, workspace: Path, arguments: tuple[str, ...]) -> None:
     Naming a wheel's target also fetches and enables what that wheel needs.
     """
     host, found = Host.current(), find_workspace(workspace)
+    # Inside the workspace, relative labels keep their meaning.
+    folder = Path.cwd() if Path.cwd().is_relative_to(found.root) else found.root
+    words = [argument for argument in arguments if not argument.startswith("-")]
+    named = {_absolute_label(word, folder.relative_to(found.root)) for word in words}
     saved = load_settings(state_dir_of(found.root, host))
-    named = {argument.lstrip("@/") for argument in arguments}
     wheels = tuple(
         selector
         for selector, target in found.targets.items()
-        if selector in saved.wheels or target.lstrip("/") in named
+        if selector in saved.wheels or target in named
     )
     settings = dataclasses.replace(saved, wheels=wheels or tuple(found.targets), output_path=None)
     with output.progress() as emit:
         pipeline = Pipeline(found, settings, host, emit)
-        pipeline.configure()
+        pipeline.configure(bazel_only=next(iter(words), None) in _NEED_NO_COMPILER)
 
-    # Inside the workspace, relative labels keep their meaning.
-    if not Path.cwd().is_relative_to(found.root):
-        os.chdir(found.root)
-    signal.signal(
-        signal.SIGPIPE, signal.SIG_DFL
-    )  # Python ignores it, and Bazel would inherit that.
+    os.chdir(folder)
+    # Python ignores SIGPIPE, and Bazel would inherit that.
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     os.execv(pipeline.plan.launcher[0], [*pipeline.plan.launcher, *arguments])
+
+
+def _absolute_label(word: str, package: Path) -> str:
+    if "//" in word:
+        return word.lstrip("@")
+    below, _, name = word.rpartition(":")
+    return f"//{'/'.join((package / below).parts)}:{name}"

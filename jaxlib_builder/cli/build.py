@@ -1,6 +1,5 @@
 """`jaxlib-builder build`."""
 
-import os
 import shutil
 from collections.abc import Callable
 from pathlib import Path
@@ -11,7 +10,7 @@ from click.core import ParameterSource
 
 from jaxlib_builder.accelerators.cuda import DEFAULT_CAPABILITIES
 from jaxlib_builder.cli import report
-from jaxlib_builder.cli.flags import JaxStyleCommand, workspace_option
+from jaxlib_builder.cli.flags import JaxStyleCommand, as_path, workspace_option
 from jaxlib_builder.cli.output import Output
 from jaxlib_builder.pipeline import Pipeline
 from jaxlib_builder.settings.host import Host
@@ -20,20 +19,13 @@ from jaxlib_builder.settings.selectors import parse_selectors
 from jaxlib_builder.workspaces import find_workspace
 
 
-def _folder(text: str) -> Path:
-    # A shell leaves the ~ in --flag=~/folder alone.
-    return Path(os.path.expanduser(text)).resolve()  # noqa: PTH111
-
-
-def _program(text: str) -> Path:
-    # Symlinks stay, since a program may act on the name that it is called by.
-    return Path(shutil.which(text) or os.path.expanduser(text)).absolute()  # noqa: PTH111
+def _as_program(ctx: click.Context, option: click.Parameter, text: str | None) -> Path | None:
+    return as_path(ctx, option, text and (shutil.which(text) or text))
 
 
 _READERS: dict[str, Callable[[Any], object]] = {
     "wheels": parse_selectors,
-    "output_path": _folder,
-    "bazel_path": _program,
+    "output_path": Path.resolve,
     # Scripts pass an empty option where they have none to give.
     "bazel_options": lambda options: tuple(filter(None, options)),
     "bazel_startup_options": lambda options: tuple(filter(None, options)),
@@ -60,10 +52,18 @@ _READERS: dict[str, Callable[[Any], object]] = {
     help=f"sm_N for machine code, compute_N for that and PTX. Default: {DEFAULT_CAPABILITIES}.",
 )
 @click.option(
-    "--output_path", metavar="DIR", help="Where the wheels go. Default: dist in the workspace."
+    "--output_path",
+    metavar="DIR",
+    callback=as_path,
+    help="Where the wheels go. Default: dist in the workspace.",
 )
 @workspace_option
-@click.option("--bazel_path", metavar="FILE", help="A Bazel to use in place of the locked one.")
+@click.option(
+    "--bazel_path",
+    metavar="FILE",
+    callback=_as_program,
+    help="A Bazel to use in place of the locked one.",
+)
 @click.option(
     "--bazel_options", metavar="OPTION", multiple=True, help="One more Bazel option. Repeatable."
 )

@@ -1,5 +1,6 @@
 """Flags as JAX spells them: `--python_version`, also with dashes or as an unambiguous prefix."""
 
+import os
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -7,9 +8,18 @@ import click
 
 from jaxlib_builder.cli.output import Output
 
+
+def as_path(ctx: click.Context, option: click.Parameter, text: str | None) -> Path | None:
+    """Keeps symlinks, since a program may act on the name that it is called by."""
+    if text == "":
+        raise click.UsageError(f"{option.opts[0]} is empty.", ctx)
+    # A shell leaves the ~ in --flag=~/folder alone.
+    return None if text is None else Path(os.path.expanduser(text)).absolute()  # noqa: PTH111
+
+
 workspace_option = click.option(
     "--workspace",
-    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    callback=as_path,
     default=".",
     metavar="DIR",
     help="The workspace. Default: the one around the current folder.",

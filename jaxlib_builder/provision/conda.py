@@ -26,7 +26,7 @@ def download(packages: Sequence[CondaPackage], downloads: Downloads, mirror: str
 
         async def download_one(package: CondaPackage) -> None:
             async with connections:
-                await _fetch(client, _url_of(package, mirror), package, downloads)
+                await _fetch(client, package, downloads, mirror)
             downloads.admit(package)
 
         largest_first = sorted(packages, key=lambda package: -package.size)
@@ -58,19 +58,22 @@ def _url_of(package: CondaPackage, mirror: str | None) -> str:
     return f"{channel}/{package.subdir}/{package.file}"
 
 
-async def _fetch(client: Client, url: str, package: CondaPackage, downloads: Downloads) -> None:
+async def _fetch(
+    client: Client, package: CondaPackage, downloads: Downloads, mirror: str | None
+) -> None:
     for attempt in range(1, _ATTEMPTS + 1):
         with (downloads.scratch / package.file).open("wb") as file:
             sink = _Sink(file, lambda received: downloads.report(package, received))
             try:
-                await _transfer(client, url, sink)
+                await _transfer(client, _url_of(package, mirror), sink)
                 return
             except Exception as error:
                 if attempt == _ATTEMPTS:
+                    source = "JAXLIB_BUILDER_CONDA_MIRROR" if mirror else package.channel
                     raise BuilderError(
-                        f"Cannot download {package.file} from {package.channel}.",
-                        "Check the network and the free disk space, or set "
-                        "JAXLIB_BUILDER_CONDA_MIRROR to a mirror. Finished downloads are kept.",
+                        f"Cannot download {package.file} from {source}.",
+                        "Check that it can be reached over HTTP and that the disk has space. "
+                        "Finished downloads are kept.",
                         details=re.sub(r"://[^/@\s]*@", "://", str(error)),  # Hide passwords.
                     ) from None
 

@@ -7,7 +7,7 @@ from jaxlib_builder.errors import RefusedError
 from jaxlib_builder.files import write_private
 from jaxlib_builder.settings.model import Settings
 
-_FILE = "settings.json"
+SETTINGS_FILE = "settings.json"
 _SCHEMA = 1
 
 
@@ -18,12 +18,12 @@ def save_settings(settings: Settings, folder: Path) -> None:
         if name != "sources" and value is not None
     }
     document = {"schema": _SCHEMA, "settings": values}
-    write_private(folder / _FILE, json.dumps(document, indent=2, default=str))
+    write_private(folder / SETTINGS_FILE, json.dumps(document, indent=2, default=str))
 
 
 def load_settings(folder: Path) -> Settings:
     """Returns the defaults when nothing has been saved."""
-    path = folder / _FILE
+    path = folder / SETTINGS_FILE
     if not path.exists():
         return Settings()
     try:

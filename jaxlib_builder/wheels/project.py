@@ -1,6 +1,7 @@
 """A kernel project's `[project]` table, and the wheel metadata that follows from it."""
 
 import dataclasses
+import re
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
@@ -13,6 +14,8 @@ from pyproject_metadata import ConfigurationError, StandardMetadata
 
 from jaxlib_builder.errors import RefusedError
 from jaxlib_builder.wheels.writer import Content
+
+_PARTS_OF_JAX = re.compile(r"jax|jaxlib|jax_plugins|jax_(cuda|rocm|oneapi)\d*_(plugin|pjrt)")
 
 
 def read_toml(path: Path) -> dict[str, Any]:
@@ -42,16 +45,22 @@ class Project:
                 f"{path} leaves {', '.join(metadata.dynamic)} dynamic, and nothing fills that in.",
                 "Write the value in its [project] table.",
             )
-        if canonicalize_name(metadata.name) in ("jax", "jaxlib"):
+        project = cls(path, metadata)
+        if _PARTS_OF_JAX.fullmatch(project.package):
             raise RefusedError(
                 f"{path} names the project {metadata.name}; installing it would break JAX.",
                 "Choose another name.",
             )
-        return cls(path, metadata)
+        return project
 
     @property
     def name(self) -> str:
         return self.metadata.name
+
+    @property
+    def package(self) -> str:
+        """The name that the project is imported by."""
+        return canonicalize_name(self.name).replace("-", "_")
 
     @property
     def version(self) -> Version:
@@ -73,15 +82,15 @@ class Project:
             )
         return min(floors)
 
-    def as_plugin(self, plugin: str, group: str, package: str) -> "Project":
-        """The companion project that adds `package`, found through the entry point `group`."""
+    def as_plugin(self, plugin: str) -> "Project":
+        """The companion project, which this one's loader finds by entry point."""
         metadata = dataclasses.replace(
             self.metadata,
             name=f"{self.name}-{plugin}",
             description=f"The {plugin} plugin of {self.name}.",
             dependencies=[Requirement(f"{self.name}=={self.version}")],
             optional_dependencies={},
-            entrypoints={group: {plugin: package}},
+            entrypoints={f"{self.package}.plugins": {plugin: f"{self.package}_{plugin}"}},
             scripts={},
             gui_scripts={},
         )

@@ -6,7 +6,6 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from packaging.tags import Tag
-from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from jaxlib_builder import __version__
@@ -19,14 +18,14 @@ _EARLIEST_ZIP_TIME = (1980, 1, 1, 0, 0, 0)
 
 def write_wheel(
     folder: Path,
-    name: str,
+    package: str,
     version: Version,
     tag: Tag,
     members: Mapping[str, Content],
     dist_info: Mapping[str, Content],
 ) -> Path:
     """Writes `members`, then `dist_info` with WHEEL and RECORD added, and returns the file."""
-    stem = f"{canonicalize_name(name).replace('-', '_')}-{version}"
+    stem = f"{package}-{version}"
     metadata = {**dist_info, "WHEEL": _wheel_file(tag)}
     # The specification wants the metadata last, where it can be amended cheaply.
     ordered = sorted(members.items()) + [

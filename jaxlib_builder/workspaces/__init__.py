@@ -29,6 +29,8 @@ _KINDS = (kernels.recognise, jax_checkout.recognise)
 def find_workspace(start: Path) -> Workspace:
     """The nearest workspace at or above `start`."""
     start = start.resolve()
+    if not start.is_dir():
+        raise RefusedError(f"{start} is not a folder.", "Check --workspace.")
     for folder in (start, *start.parents):
         for recognise in _KINDS:
             if workspace := recognise(folder):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from jaxlib_builder.accelerators import cpu, cuda
-from jaxlib_builder.bazel.launcher import provisioned_launcher, users_launcher
+from jaxlib_builder.bazel.launcher import jdk_option, provisioned_launcher, users_launcher
 from jaxlib_builder.bazel.options import OptionSet
 from jaxlib_builder.errors import RefusedError
 from jaxlib_builder.plan import CudaChoice, Plan, PlannedWheel, state_dir_of
@@ -101,12 +101,15 @@ class KernelWorkspace:
             capabilities = ",".join(map(str, cuda_choice.capabilities))
             variables["HERMETIC_CUDA_COMPUTE_CAPABILITIES"] = capabilities
             configs += ["--config=cuda", "--config=build_cuda_with_nvcc"]
+        startup = self._output_locations(settings, host)
         for name, lock in toolchains.items():
-            if name != "bazel":
-                variable = f"HERMETIC_{name.upper().replace('-', '_')}_ROOT"
-                variables[variable] = str(Store(host).path_of(lock))
+            folder = Store(host).path_of(lock)
+            if name == "bazel":
+                startup += (jdk_option(folder),)
+            else:
+                variables[f"HERMETIC_{name.upper().replace('-', '_')}_ROOT"] = str(folder)
         return OptionSet(
-            startup=self._output_locations(settings, host),
+            startup=startup,
             repositories=tuple(f"--repo_env={name}={value}" for name, value in variables.items()),
             build=tuple(configs),
         ).followed_by(settings.bazel_options)

@@ -1,5 +1,6 @@
 """Registers a kernel package's handlers with JAX. The wheel rule copies this into the package."""
 
+import collections
 import importlib
 import importlib.metadata
 import warnings
@@ -25,14 +26,17 @@ def register_handlers(version: str) -> None:
             _register(plugin.module)
         except ImportError as error:
             # A bad plugin must not take the CPU kernels down with it.
-            message = f"Skipping {plugin.dist.name}: {error}. Reinstall it to use its kernels."
+            message = f"Skipping {plugin.dist.name}: {error}. Its kernels are unavailable."
             warnings.warn(message, RuntimeWarning, stacklevel=2)
 
 
 def _register(package: str) -> None:
     handlers = importlib.import_module(f"{package}._kernels").handlers()
-    if not handlers:
-        raise ImportError(f"{package} has no kernels; their cc_library needs alwayslink = True")
+    # XLA would notice only later, and then fail to start the platform at all.
+    counts = collections.Counter((kernel, platform) for kernel, platform, _ in handlers)
+    for (kernel, platform), count in counts.items():
+        if count > 1:
+            raise ImportError(f"{package} has {count} {platform} handlers named {kernel}")
     for kernel, platform, capsule in handlers:
         # JAX holds a handler until its platform starts, so this needs no GPU or driver.
         jax.ffi.register_ffi_target(target(kernel), capsule, platform=platform)

@@ -14,6 +14,10 @@ inline auto BindOnStream() { return xla::ffi::Ffi::Bind().Ctx<xla::ffi::Platform
 
 inline xla::ffi::Error AsError(Status status) {
   if (status == kSuccess) return xla::ffi::Error::Success();
+  if (status == kNoCodeForDevice) {
+    return xla::ffi::Error::Internal(
+        "This wheel has no code for this GPU. Build it with the GPU's architecture.");
+  }
   return xla::ffi::Error::Internal(Describe(status));
 }
 

@@ -21,16 +21,19 @@ inline std::vector<Handler>& Handlers() {
   return handlers;
 }
 
-struct Registration {
-  explicit Registration(Handler handler) { Handlers().push_back(handler); }
-};
-
 }  // namespace jaxlib_builder
 
-// Offers `function`, bound by `binding`, to Python as the kernel `name` on `platform`.
-#define JAXLIB_BUILDER_HANDLER(name, platform, function, binding)        \
-  XLA_FFI_DEFINE_HANDLER(k##function##Handler, function, binding);       \
-  static const ::jaxlib_builder::Registration k##function##Registration( \
-      {name, platform, k##function##Handler})
+// JAXLIB_BUILDER_HANDLER(name, platform, function, binding[, traits]) offers `function` to Python
+// as the kernel `name` on `platform`.
+#define JAXLIB_BUILDER_HANDLER(name, platform, ...)                            \
+  [[maybe_unused]] static const bool JAXLIB_BUILDER_UNIQUE(__COUNTER__) = [] { \
+    XLA_FFI_DEFINE_HANDLER(handler, __VA_ARGS__);                              \
+    ::jaxlib_builder::Handlers().push_back({name, platform, handler});         \
+    return true;                                                               \
+  }()
+
+// Two steps, so that __COUNTER__ is expanded before it is pasted.
+#define JAXLIB_BUILDER_UNIQUE(counter) JAXLIB_BUILDER_PASTE(counter)
+#define JAXLIB_BUILDER_PASTE(counter) kHandlerIsRegistered##counter
 
 #endif  // PLUGINS_RUNTIME_REGISTRY_H_

@@ -17,6 +17,7 @@ inline constexpr char kPlatform[] = "CUDA";
 using Stream = cudaStream_t;
 using Status = cudaError_t;
 inline constexpr Status kSuccess = cudaSuccess;
+inline constexpr Status kNoCodeForDevice = cudaErrorNoKernelImageForDevice;
 
 inline Status LastStatus() { return cudaGetLastError(); }
 inline const char* Describe(Status status) { return cudaGetErrorString(status); }

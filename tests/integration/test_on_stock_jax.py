@@ -66,3 +66,13 @@ def test_a_plugin_of_another_version_is_skipped_with_a_warning(python):
         metadata.write_text(original)
     assert "Skipping jaxlib-kernels-cuda12: it is version 0.0.1" in done.stderr
     assert json.loads(done.stdout) == [["cpu", name] for name in TARGETS]
+
+
+def test_two_handlers_of_one_name_are_refused_before_xla_sees_them(python):
+    code = """
+from jaxlib_kernels import _kernels, _loader
+handlers = _kernels.handlers()
+_kernels.handlers = lambda: handlers * 2
+_loader.register_handlers("0")
+"""
+    assert "has 2 cpu handlers named" in run(python, "-I", "-c", code, status=1).stderr

@@ -79,10 +79,27 @@ def test_a_failed_compile_shows_the_compilers_message_and_the_log(clone, source,
 
 
 @pytest.mark.usefixtures("dist_is_kept")
-def test_a_symbol_that_nothing_defines_fails_the_build_not_the_import(clone):
-    call = 'extern "C" int forgotten();\nint at_load = forgotten();\n'
-    with clone.edited("plugins/cpu/prng.cc", lambda text: text + call):
-        assert "nothing defines forgotten." in clone.run(BOTH, status=1).stderr
+@pytest.mark.parametrize(
+    ("file", "old", "new", "message"),
+    [
+        ("gpu/BUILD.bazel", '["launch.cu"]', "[]", "nothing defines _ZN14jaxlib_kernels6Launch"),
+        (
+            "kernels/threefry.h",
+            "JAXLIB_BUILDER_HOST_DEVICE void Inject",
+            "void Inject",
+            "error: calling a __host__ function",
+        ),
+        (
+            "python/pyproject.toml",
+            '"jaxlib-kernels"',
+            '"other"',
+            "outside the wheel's import package",
+        ),
+    ],
+)
+def test_a_mistake_that_would_ship_a_broken_wheel_fails_the_build(clone, file, old, new, message):
+    with clone.edited(f"plugins/{file}", lambda text: text.replace(old, new)):
+        assert message in clone.run(BOTH, status=1).stderr
 
 
 @pytest.mark.usefixtures("dist_is_kept")
@@ -105,6 +122,7 @@ def test_one_bad_wheel_keeps_the_good_one_back_too(clone):
 )
 def test_a_bazel_that_builds_nothing_is_a_failure(clone, flag, message):
     assert message in clone.run(BOTH, flag, status=1).stderr
+    assert clone.bazel("info", "release").stdout.startswith("release 7.7")
 
 
 @pytest.mark.usefixtures("dist_is_kept")

@@ -91,7 +91,9 @@ def test_an_edit_compiles_its_source_whichever_log_the_user_asks_for(clone, tmp_
 
 
 def test_plain_bazel_shares_the_options_and_the_cache(clone, wheels):
-    done = clone.bazel("build", "//plugins:cpu_wheel", "//plugins:cuda_wheel")
+    bazel = toolchain("bazel")
+    plain = (bazel / "bin" / "bazel-real", f"--install_base={bazel / 'install_base'}")
+    done = run(*plain, "build", "//plugins:cpu_wheel", "//plugins:cuda_wheel", cwd=clone.root)
     assert re.search(r"INFO: 1 process: .*1 internal", done.stderr), done.stderr
     assert "discarding analysis cache" not in done.stderr
     built = clone.root / "bazel-bin" / "plugins" / "cuda_wheel" / wheels["jax-cuda-plugin"].name

@@ -3,6 +3,7 @@
 import json
 import random
 import re
+import shutil
 
 import pytest
 
@@ -85,7 +86,7 @@ def test_declared_inputs_alone_give_the_same_wheels(clone, wheels, tmp_path):
     ],
 )
 def test_each_toolchain_config_is_needed(clone, config, without_it):
-    launcher = clone.build(BOTH, "--dry_run")["commands"][0][:3]
+    launcher = clone.build(BOTH, "--dry_run")["commands"][0][:2]
     with clone.edited(
         ".jax_configure.bazelrc", lambda rc: rc.replace(f"build --config={config}\n", "")
     ):
@@ -106,8 +107,30 @@ def test_a_cpu_configuration_skips_cuda_until_its_wheel_is_named(clone):
     clone.bazel("build", "//...")
     assert "//plugins:cuda_wheel" in clone.bazel("query", "//...").stdout
     assert "CUDA" not in rc_file.read_text()
-    clone.bazel("build", "//plugins:cuda_wheel")
+    clone.bazel("build", "plugins:cuda_wheel")
     assert "--config=cuda" in rc_file.read_text()
+
+
+def test_query_follows_dependencies(clone):
+    assert "//plugins/kernels:threefry\n" in clone.bazel("query", f"deps({WHEELS})").stdout
+
+
+def test_a_gpu_library_takes_private_headers_and_defines(clone):
+    files = {
+        "BUILD.bazel": 'load("//toolchains:defs.bzl", "gpu_library")\n'
+        'gpu_library(name = "k", srcs = ["k.cu", "k.cuh"], defines = ["SIZE=3"])',
+        "k.cuh": "constexpr int kSize = SIZE;",
+        "k.cu": '#include "example/k.cuh"\n__global__ void Fill(int* out) { *out = kSize; }',
+    }
+    folder = clone.root / "example"
+    folder.mkdir()
+    try:
+        for name, text in files.items():
+            (folder / name).write_text(text)
+        clone.bazel("build", "//example:k")
+    finally:
+        shutil.rmtree(folder)
+    assert list((clone.root / "bazel-bin" / "example").glob("libk*.lo"))
 
 
 def test_bazel_reads_back_any_option_as_it_was_given(clone, tmp_path):

@@ -16,7 +16,7 @@ TAG = Tag("cp312", "cp312", "manylinux_2_17_x86_64")
 
 def write(folder, members):
     folder.mkdir()
-    return write_wheel(folder, "My.Kernels", Version("1.0-rc1"), TAG, members, {"METADATA": b"m"})
+    return write_wheel(folder, "my_kernels", Version("1.0-rc1"), TAG, members, {"METADATA": b"m"})
 
 
 def test_the_reference_reader_accepts_our_wheels(tmp_path):
@@ -54,7 +54,7 @@ def test_a_plugin_pins_its_project_and_takes_none_of_its_scripts(tmp_path):
     assert project.oldest_jaxlib() == Version("0.6.2")
     assert project.dist_info({})["entry_points.txt"] == b"[console_scripts]\nrun-k = k:main\n"
 
-    files = project.as_plugin("cuda12", "k.plugins", "k_cuda12").dist_info({"x/COPYING": path})
+    files = project.as_plugin("cuda12").dist_info({"x/COPYING": path})
     metadata = Metadata.from_email(files["METADATA"])
     assert (metadata.name, list(map(str, metadata.requires_dist))) == ("k-cuda12", ["k==2.1"])
     assert metadata.license_files == ["x/COPYING"]

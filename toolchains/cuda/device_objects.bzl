@@ -49,7 +49,9 @@ def _device_objects_impl(ctx):
         args.add("--compiler-bindir=" + cc_toolchain.compiler_executable)
         args.add("--compiler-options=@" + host_flags_file.path)
         args.add(standard)
-        args.add("--expt-relaxed-constexpr")
+
+        # Otherwise nvcc warns, and compiles a kernel that calls a host function to nothing.
+        args.add("--Werror=cross-execution-space-call")
 
         # By default nvcc puts its process id and random numbers into symbol names.
         args.add_all(["--objdir-as-tempdir", "--keep", "--keep-dir=" + output.dirname])

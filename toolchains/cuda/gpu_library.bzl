@@ -7,29 +7,46 @@ _NEEDS_CUDA = select({
     "//conditions:default": [Label("//toolchains/cuda:configure_with_wheels=jax-cuda-plugin")],
 })
 
-def gpu_library(name, srcs = [], hdrs = [], deps = [], copts = [], nvcc_opts = [], **kwargs):
-    """A `cc_library`, always linked whole, whose `.cu` sources go through the device compiler.
+_HEADER_SUFFIXES = (".cuh", ".h", ".hh", ".hpp", ".inc")
+
+def gpu_library(
+        name,
+        srcs = [],
+        hdrs = [],
+        deps = [],
+        defines = [],
+        includes = [],
+        copts = [],
+        nvcc_opts = [],
+        **kwargs):
+    """A C++ library whose `.cu` sources go through the device compiler.
 
     Args:
       name: The target's name.
-      srcs: `.cu` files, compiled for each GPU architecture, and C++ files, compiled once by clang.
-      hdrs: The headers of both.
+      srcs: `.cu` files, compiled for each GPU architecture; C++ files, compiled once by clang;
+        and private headers.
+      hdrs: Public headers.
       deps: Other libraries. The CUDA runtime is added.
+      defines: As for `cc_library`.
+      includes: As for `cc_library`.
       copts: More options for clang, which also preprocesses the `.cu` files.
       nvcc_opts: More options for nvcc.
       **kwargs: Attributes common to all rules, such as `visibility` and `tags`.
     """
     kwargs["target_compatible_with"] = _NEEDS_CUDA + kwargs.get("target_compatible_with", [])
+    private_headers = [src for src in srcs if str(src).endswith(_HEADER_SUFFIXES)]
+    device_srcs = [src for src in srcs if str(src).endswith(".cu")]
+    host_srcs = [src for src in srcs if src not in private_headers + device_srcs]
+
     headers = name + "_headers"
     native.cc_library(
         name = headers,
-        hdrs = hdrs,
+        hdrs = hdrs + private_headers,
+        defines = defines,
+        includes = includes,
         deps = deps + [Label("@hermetic_cuda//:runtime")],
         **kwargs
     )
-
-    device_srcs = [src for src in srcs if str(src).endswith(".cu")]
-    host_srcs = [src for src in srcs if src not in device_srcs]
     if device_srcs:
         device_objects(
             name = name + "_device",

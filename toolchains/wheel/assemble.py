@@ -23,8 +23,8 @@ class Recipe:
     extension: str
     files: dict[str, str]
     license_files: dict[str, list[str]]
+    loader: list[str]
     options: dict[str, object]
-    package: str
     plugin: str | None
     project: str
 
@@ -56,30 +56,41 @@ def read_extension(path: Path) -> Elf:
     undefined = [name for name in imports if not name.startswith(("Py", "_Py"))]
     if undefined and not outside_libraries(binary):
         raise BuilderError(
-            f"The extension could not be imported: nothing defines {', '.join(undefined)}.",
+            f"The extension would fail to import: nothing defines {', '.join(undefined)}.",
             "Add the source or library that does to its deps.",
         )
     return binary
 
 
+def package_files(recipe: Recipe, package: str) -> dict[str, Content]:
+    if strays := [name for name in recipe.files if not name.startswith(f"{package}/")]:
+        raise BuilderError(
+            f"{strays[0]} is outside the wheel's import package, {package}.",
+            f"Keep srcs in a folder named {package} beside {recipe.project}.",
+        )
+    return {
+        f"{package}/__init__.py": b"",
+        **{name: Path(path) for name, path in recipe.files.items()},
+        **{f"{package}/{Path(path).name}": Path(path) for path in recipe.loader},
+    }
+
+
 def assemble(recipe: Recipe, output: Path) -> None:
-    project, package = Project.read(Path(recipe.project)), recipe.package
+    project = Project.read(Path(recipe.project))
     if recipe.plugin:
-        package = f"{recipe.package}_{recipe.plugin}"
-        project = project.as_plugin(recipe.plugin, f"{recipe.package}.plugins", package)
+        project = project.as_plugin(recipe.plugin)
 
     extension = Path(recipe.extension)
     binary = read_extension(extension)
     python = recipe.components["python"].replace(".", "")
     tag = Tag(f"cp{python}", f"cp{python}", satisfied_platforms(binary)[0])
 
-    files: dict[str, Content] = {"__init__.py": b""}
-    files |= {name: Path(path) for name, path in recipe.files.items()}
-    files[f"{MODULE}.cpython-{python}-{binary.machine}-linux-gnu.so"] = extension
+    members = package_files(recipe, project.package)
+    module = f"{MODULE}.cpython-{python}-{binary.machine}-linux-gnu.so"
+    members[f"{project.package}/{module}"] = extension
     dist_info = project.dist_info(third_party_licenses(recipe))
     dist_info["jaxlib-builder.json"] = build_record(recipe)
-    members = {f"{package}/{name}": content for name, content in files.items()}
-    write_wheel(output, project.name, project.version, tag, members, dist_info)
+    write_wheel(output, project.package, project.version, tag, members, dist_info)
 
 
 if __name__ == "__main__":

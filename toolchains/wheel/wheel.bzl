@@ -2,19 +2,7 @@
 
 load("@bazel_tools//tools/cpp:toolchain_utils.bzl", "find_cpp_toolchain", "use_cpp_toolchain")
 load("//toolchains:components.bzl", "ComponentsInfo")
-
-def _package_files(ctx):
-    """Maps paths inside the import package to files."""
-    files = {}
-    project = ctx.file.project
-    folder = project.short_path.removesuffix(project.basename) + ctx.attr.package + "/"
-    for file in ctx.files.srcs:
-        is_inside = file.short_path.startswith(folder)
-        name = file.short_path.removeprefix(folder) if is_inside else file.basename
-        if name in files:
-            fail("%s and %s would both be %s in the wheel" % (files[name], file.path, name))
-        files[name] = file.path
-    return files
+load("//toolchains/python:extension.bzl", "ExtensionInfo")
 
 def _build_options(ctx, components):
     """The options in effect, not those that were typed, so a plain `bazel build` is true too."""
@@ -32,14 +20,16 @@ def _build_options(ctx, components):
 def _kernel_wheel_impl(ctx):
     components = ctx.attr.extension[ComponentsInfo].components.to_list()
     plugins = [component.plugin for component in components if component.plugin]
+    loader = [] if plugins else ctx.attr.extension[ExtensionInfo].loader
+    project_folder = ctx.file.project.short_path.removesuffix(ctx.file.project.basename)
     recipe = ctx.actions.declare_file(ctx.label.name + ".recipe.json")
     ctx.actions.write(recipe, json.encode({
         "components": {component.name: component.version for component in components},
         "extension": ctx.file.extension.path,
-        "files": _package_files(ctx),
+        "files": {file.short_path.removeprefix(project_folder): file.path for file in ctx.files.srcs},
         "license_files": {c.name: [file.path for file in c.licenses] for c in components},
+        "loader": [file.path for file in loader],
         "options": _build_options(ctx, components),
-        "package": ctx.attr.package,
         "plugin": plugins[0] if plugins else None,
         "project": ctx.file.project.path,
     }))
@@ -58,7 +48,7 @@ def _kernel_wheel_impl(ctx):
             ]),
             "PYTHONUTF8": "1",
         },
-        inputs = [recipe, ctx.file.project, ctx.file.extension] + ctx.files.srcs +
+        inputs = [recipe, ctx.file.project, ctx.file.extension] + ctx.files.srcs + loader +
                  ctx.files.project_files + [file for c in components for file in c.licenses],
         tools = [ctx.file._assemble] + ctx.files._library + ctx.files._packer,
         outputs = [output],
@@ -78,9 +68,8 @@ project's own wheel at the same version and announces itself by entry point.""",
             doc = "A `kernel_extension`.",
             mandatory = True,
             allow_single_file = True,
-            providers = [ComponentsInfo],
+            providers = [ComponentsInfo, ExtensionInfo],
         ),
-        "package": attr.string(doc = "The name of the project's import package.", mandatory = True),
         "project": attr.label(
             doc = "The pyproject.toml whose [project] table gives the metadata.",
             mandatory = True,
@@ -91,8 +80,7 @@ project's own wheel at the same version and announces itself by entry point.""",
             allow_files = True,
         ),
         "srcs": attr.label_list(
-            doc = """The package's files. Those in the folder `package` beside `project` keep
-their place in it; others go to its top.""",
+            doc = "The files of the import package, a folder beside `project` that is named after it.",
             allow_files = True,
         ),
         "_assemble": attr.label(default = ":assemble.py", allow_single_file = True),
