@@ -65,7 +65,6 @@ def test_declared_inputs_alone_give_the_same_wheels(clone, wheels, tmp_path):
         "--spawn_strategy=linux-sandbox",
         "--experimental_use_hermetic_linux_sandbox",
         "--noreuse_sandbox_directories",
-        "--sandbox_tmpfs_path=/tmp",
         *(f"--sandbox_add_mount_pair={path}" for path in ("/bin/sh", "/lib", "/lib64", "/proc")),
     ]
     clone.bazel("clean")
