@@ -46,7 +46,9 @@ def bazel(output: Output, workspace: Path, arguments: tuple[str, ...]) -> None:
     os.chdir(folder)
     # Python ignores SIGPIPE, and Bazel would inherit that.
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
-    os.execv(pipeline.plan.launcher[0], [*pipeline.plan.launcher, *arguments])
+    # Bazel takes --version only when it stands alone.
+    launcher = pipeline.plan.launcher[: 1 if arguments == ("--version",) else None]
+    os.execv(launcher[0], [*launcher, *arguments])
 
 
 def _absolute_label(word: str, package: Path) -> str:

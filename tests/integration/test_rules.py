@@ -110,6 +110,10 @@ def test_a_cpu_configuration_skips_cuda_until_its_wheel_is_named(clone):
     assert "--config=cuda" in rc_file.read_text()
 
 
+def test_bazel_reports_its_version(clone):
+    assert clone.bazel("--version").stdout.startswith("bazel 7.7.1")
+
+
 def test_query_follows_dependencies(clone):
     assert "//plugins/kernels:threefry\n" in clone.bazel("query", f"deps({WHEELS})").stdout
 
