@@ -1,4 +1,13 @@
-"""Solves toolchains/locks/requests.toml into lock files: all of them, or those named."""
+"""Solves toolchains/locks/requests/*.toml into lock files: all of them, or those named.
+
+Each table of a request file says what one toolchain is made of:
+
+    conda    match specs, solved on conda-forge for glibc 2.28
+    omit     solved packages that no build uses, left out to keep the download small
+    pypi     exact wheels for CPython 3.12; their dependencies are not followed
+    members  the part of those wheels to unpack
+    links    stable names for folders inside the toolchain
+"""
 
 import asyncio
 import fnmatch
@@ -59,7 +68,9 @@ def solve(stem: str, request: dict[str, Any]) -> Lock:
 
 
 def main() -> None:
-    requests = tomllib.loads((LOCKS_DIR.parent / "requests.toml").read_text())
+    requests: dict[str, Any] = {}
+    for path in sorted((LOCKS_DIR.parent / "requests").glob("*.toml")):
+        requests |= tomllib.loads(path.read_text())
     if unknown := set(sys.argv[1:]) - set(requests):
         sys.exit(f"No request is named {', '.join(unknown)}. Choose from: {', '.join(requests)}")
     for stem in sys.argv[1:] or requests:

@@ -14,7 +14,8 @@ LOCK_FILES = sorted(LOCKS_DIR.glob("*.json"))
 
 
 def test_each_request_has_a_lock():
-    requests = tomllib.loads((LOCKS_DIR.parent / "requests.toml").read_text())
+    files = (LOCKS_DIR.parent / "requests").glob("*.toml")
+    requests = [name for path in files for name in tomllib.loads(path.read_text())]
     assert sorted(requests) == sorted(path.stem for path in LOCK_FILES)
 
 
