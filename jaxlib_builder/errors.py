@@ -1,6 +1,16 @@
 """Failures that a user can act on. Each names its cause, the next step and the exit status."""
 
+from dataclasses import dataclass
 from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Problem:
+    """A fault in a request, kept so that it can be reported together with the others."""
+
+    message: str
+    advice: str
+    is_warning: bool = False
 
 
 class BuilderError(Exception):

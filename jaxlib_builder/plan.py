@@ -1,47 +1,92 @@
-"""A plan: all that a build will do, decided before any of it is done."""
+"""A plan: all that a build for one Python will do, decided before any of it is done."""
 
 import hashlib
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Literal
 
 from jaxlib_builder.accelerators.cuda import Capability
 from jaxlib_builder.bazel.options import OptionSet
 from jaxlib_builder.binaries.fatbin import GpuCode
+from jaxlib_builder.errors import Problem
 from jaxlib_builder.provision.locks import Lock
 from jaxlib_builder.settings.host import Host
 
 
 @dataclass(frozen=True)
 class PlannedWheel:
+    """`tool_output` is the fresh folder that a target writes to when it is run, not built."""
+
     selector: str
     target: str
     gpu_code: GpuCode = field(default_factory=GpuCode)
+    sdist_target: str | None = None
+    tool_output: Path | None = None
+
+
+@dataclass(frozen=True)
+class Command:
+    """One Bazel invocation. The shared options reach it through the rc file."""
+
+    verb: Literal["build", "run"]
+    targets: tuple[str, ...]
+    options: tuple[str, ...] = ()
+    tool_arguments: tuple[str, ...] = ()
+    environment: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class ClangChoice:
+    """The host compiler. `path` is set only for one that is the machine's own."""
+
+    major: int | None
+    path: Path | None = None
 
 
 @dataclass(frozen=True)
 class CudaChoice:
     version: str
     capabilities: tuple[Capability, ...]
+    device_compiler: Literal["nvcc", "clang"] = "nvcc"
+    local_toolkit: Path | None = None
+
+
+@dataclass(frozen=True)
+class RocmChoice:
+    version: str | None
+    targets: tuple[str, ...]
+    path: Path | None = None
 
 
 @dataclass(frozen=True)
 class Plan:
-    """`launcher` is the Bazel program with its startup options."""
+    """`launcher` is the Bazel program with its startup options.
 
-    workspace_kind: str
+    `problems` are those that planning met. Their errors stop a build even with --skip_checks.
+    """
+
+    workspace_kind: Literal["jax", "kernels"]
     workspace: Path
+    python_version: str
     toolchains: tuple[Lock, ...]
     launcher: tuple[str, ...]
     options: OptionSet
+    commands: tuple[Command, ...]
     wheels: tuple[PlannedWheel, ...]
     output_dir: Path
+    clang: ClangChoice | None = None
     cuda: CudaChoice | None = None
+    rocm: RocmChoice | None = None
+    # The commit of XLA that a JAX checkout pins.
+    xla_revision: str | None = None
+    problems: tuple[Problem, ...] = ()
+    notes: tuple[str, ...] = ()
 
-    @property
-    def command(self) -> tuple[str, ...]:
-        """One invocation builds every wheel. The option set reaches it through the rc file."""
-        return (*self.launcher, "build", *(wheel.target for wheel in self.wheels))
+    def arguments_of(self, command: Command) -> tuple[str, ...]:
+        tool = ("--", *command.tool_arguments) if command.tool_arguments else ()
+        return (*self.launcher, command.verb, *command.options, *command.targets, *tool)
 
 
 def state_dir_of(workspace: Path, host: Host) -> Path:

@@ -1,17 +1,23 @@
 """Runs other programs. Commands are argument lists: no shell sees them."""
 
+import os
 import subprocess
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from jaxlib_builder.errors import BuilderError
 from jaxlib_builder.events import CommandStarted, Emit
 
 _SECONDS_TO_STOP = 15
+_SECONDS_TO_ANSWER = 10
 
 
 def run(
-    arguments: Sequence[str], on_line: Callable[[str], None], emit: Emit, cwd: Path | None = None
+    arguments: Sequence[str],
+    on_line: Callable[[str], None],
+    emit: Emit,
+    cwd: Path | None = None,
+    extra_environment: Mapping[str, str] | None = None,
 ) -> int:
     """Passes each line of a program's output to `on_line`, and returns its exit status."""
     emit(CommandStarted(tuple(arguments)))
@@ -19,6 +25,7 @@ def run(
         child = subprocess.Popen(
             arguments,
             cwd=cwd,
+            env={**os.environ, **extra_environment} if extra_environment else None,
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
@@ -39,6 +46,23 @@ def run(
             _stop(child)
             raise
     return child.returncode
+
+
+def ask(arguments: Sequence[str], *, given: str = "", cwd: Path | None = None) -> str | None:
+    """What a quick program that changes nothing prints, or None if it fails or hangs."""
+    try:
+        return subprocess.run(
+            arguments,
+            cwd=cwd,
+            input=given,
+            capture_output=True,
+            encoding="utf-8",
+            errors="replace",
+            timeout=_SECONDS_TO_ANSWER,
+            check=True,
+        ).stdout
+    except (OSError, subprocess.SubprocessError):
+        return None
 
 
 def _stop(child: subprocess.Popen[str]) -> None:

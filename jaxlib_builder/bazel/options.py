@@ -48,6 +48,11 @@ class OptionSet:
             build=(*(option for option in self.build if option not in users), *users),
         )
 
+    def preceded_by(self, defaults: Sequence[str]) -> Self:
+        """Puts build options first, where any other overrides them."""
+        new = (option for option in defaults if option not in self.shared)
+        return replace(self, build=(*new, *self.build))
+
     def as_rc_file(self) -> str:
         sections = {"startup": self.startup, "common": self.repositories, "build": self.build}
         lines = [f"{verb} {quote(o)}" for verb, options in sections.items() for o in options]

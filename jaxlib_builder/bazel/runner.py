@@ -1,7 +1,7 @@
 """Runs one Bazel build and gathers what it did."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from jaxlib_builder import process
@@ -14,6 +14,7 @@ from jaxlib_builder.events import Emit
 
 _BAD_COMMAND_LINE = 2
 _INTERRUPTED = 8
+_PLAIN = ("--color=no", "--curses=no", "--noshow_timestamps")
 
 
 class BadInvocationError(BuilderError):
@@ -22,15 +23,22 @@ class BadInvocationError(BuilderError):
 
 @dataclass(frozen=True)
 class Actions:
-    executed: int
-    cached: int
-    compiled: list[str]
+    executed: int = 0
+    cached: int = 0
+    compiled: list[str] = field(default_factory=list)
+
+    def __add__(self, other: "Actions") -> "Actions":
+        compiled = sorted(self.compiled + other.compiled)
+        return Actions(self.executed + other.executed, self.cached + other.cached, compiled)
 
 
 @dataclass(frozen=True)
 class Built:
-    outputs: dict[str, list[Path]]
-    actions: Actions
+    outputs: dict[str, list[Path]] = field(default_factory=dict)
+    actions: Actions = field(default_factory=Actions)
+
+    def __add__(self, other: "Built") -> "Built":
+        return Built(self.outputs | other.outputs, self.actions + other.actions)
 
 
 def run_build(
@@ -51,8 +59,7 @@ def run_build(
     form = users_forms[0] if users_forms else "compact"
     execution_log = report_file(f"execution_log_{form}_file", "execution.log.zst")
     events_file = report_file("build_event_json_file", "events.json")
-    plain = ["--color=no", "--curses=no", "--noshow_timestamps"]
-    _run_logged([*command, *plain, *asked], workspace, log_dir / "bazel.log", emit)
+    _run_logged([*command, *_PLAIN, *asked], workspace, log_dir / "bazel.log", emit)
 
     if not events_file.exists():
         raise BadInvocationError(
@@ -64,7 +71,26 @@ def run_build(
     return Built(events.outputs, Actions(events.executed, events.cached, compiled))
 
 
-def _run_logged(command: Sequence[str], workspace: Path, log: Path, emit: Emit) -> None:
+def run_tool(
+    command: Sequence[str],
+    environment: Mapping[str, str],
+    workspace: Path,
+    log_dir: Path,
+    emit: Emit,
+) -> None:
+    """A `bazel run` command."""
+    end = command.index("--") if "--" in command else len(command)
+    plain = [*command[:end], *_PLAIN, *command[end:]]
+    _run_logged(plain, workspace, log_dir / "tool.log", emit, environment)
+
+
+def _run_logged(
+    command: Sequence[str],
+    workspace: Path,
+    log: Path,
+    emit: Emit,
+    environment: Mapping[str, str] | None = None,
+) -> None:
     transcript = Transcript(emit)
     with log.open("w", encoding="utf-8", buffering=1) as file:
 
@@ -72,7 +98,7 @@ def _run_logged(command: Sequence[str], workspace: Path, log: Path, emit: Emit) 
             file.write(line + "\n")
             transcript.add(line)
 
-        status = process.run(command, on_line, emit, cwd=workspace)
+        status = process.run(command, on_line, emit, workspace, environment)
     if status == _INTERRUPTED:
         raise InterruptedRunError
     if status == _BAD_COMMAND_LINE:

@@ -1,5 +1,6 @@
 """The command line. It alone prints, and it turns every failure into a message and a status."""
 
+import importlib.util
 import signal
 import sys
 from collections.abc import Sequence
@@ -8,13 +9,25 @@ from typing import NoReturn
 import click
 
 from jaxlib_builder import __version__
-from jaxlib_builder.cli.bazel import bazel
-from jaxlib_builder.cli.build import build
 from jaxlib_builder.cli.output import Output
 from jaxlib_builder.errors import BuilderError, InterruptedRunError, RefusedError
 
+# Each is defined in the module of its name, which is imported only when it is used.
+_COMMANDS = (
+    *("build", "doctor", "explain", "bazel", "requirements_update", "toolchains"),
+    *("verify", "inspect", "pack", "retag", "init", "release"),
+)
+
 
 class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        name = cmd_name.replace("-", "_")
+        present = name in _COMMANDS and importlib.util.find_spec(f"{__name__}.{name}")
+        return _command(name) if present else None
+
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         own_flags = ("--version", *ctx.help_option_names)
         if not args or (args[0].startswith("-") and args[0] not in own_flags):
@@ -23,7 +36,8 @@ class _Commands(click.Group):
 
     def format_epilog(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Options of build"):
-            formatter.write_dl([row for flag in build.params if (row := flag.get_help_record(ctx))])
+            flags = _command("build").params
+            formatter.write_dl([row for flag in flags if (row := flag.get_help_record(ctx))])
 
     def invoke(self, ctx: click.Context) -> None:
         try:
@@ -32,14 +46,18 @@ class _Commands(click.Group):
             raise InterruptedRunError from interrupt
 
 
+def _command(name: str) -> click.Command:
+    command: click.Command = getattr(importlib.import_module(f"{__name__}.{name}"), name)
+    return command
+
+
 @click.group(
     cls=_Commands,
-    commands=[build, bazel],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(__version__, message="%(prog)s %(version)s")
 def jaxlib_builder() -> None:
-    """Builds JAX kernel wheels together, under one set of Bazel options.
+    """Builds jaxlib, its plugins and kernel wheels together, under one set of Bazel options.
 
     With no command, the command is `build`.
     """

@@ -47,7 +47,7 @@ def bazel(output: Output, workspace: Path, arguments: tuple[str, ...]) -> None:
     # Python ignores SIGPIPE, and Bazel would inherit that.
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     # Bazel takes --version only when it stands alone.
-    launcher = pipeline.plan.launcher[: 1 if arguments == ("--version",) else None]
+    launcher = pipeline.plans[0].launcher[: 1 if arguments == ("--version",) else None]
     os.execv(launcher[0], [*launcher, *arguments])
 
 

@@ -1,12 +1,19 @@
 """Flags as JAX spells them: `--python_version`, also with dashes or as an unambiguous prefix."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import TypeVar
 
 import click
 
 from jaxlib_builder.cli.output import Output
+
+F = TypeVar("F", bound=Callable[..., object])
+
+# These give way, so that an abbreviation that JAX's build.py accepts means the same here.
+_LAST_TO_MATCH = ("--cuda_path", "--disk_", "--jobs", "--offline", "--profile", "--wheel_")
+_VALUE_IS_OPTIONAL = ("--use_clang",)
 
 
 def as_path(ctx: click.Context, option: click.Parameter, text: str | None) -> Path | None:
@@ -26,6 +33,14 @@ workspace_option = click.option(
 )
 
 
+def output_options(command: F) -> F:
+    """--json and --verbose, which JaxStyleCommand passes on to the Output."""
+    flags = {"--verbose": "Show commands and their output.", "--json": "Print one JSON object."}
+    for flag, help in flags.items():
+        command = click.option(flag, is_flag=True, expose_value=False, help=help)(command)
+    return command
+
+
 class JaxStyleCommand(click.Command):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         args = list(self._spelled_out(ctx, args))
@@ -41,18 +56,27 @@ class JaxStyleCommand(click.Command):
             if isinstance(parameter, click.Option)
             for name in parameter.opts
         }
-        words = iter(args)
-        for word in words:
+        words = args[::-1]
+        while words:
+            word = words.pop()
             typed, equals, value = word.partition("=")
             if not typed.startswith("--") or typed == "--":
                 yield word
                 continue
-            prefix = "--" + typed[2:].replace("-", "_")
-            names = [prefix] if prefix in options else [n for n in options if n.startswith(prefix)]
+            names = _matching("--" + typed[2:].replace("-", "_"), list(options))
             if len(names) > 1:
                 raise click.UsageError(f"{typed} could be {' or '.join(names)}.", ctx)
             if names and not equals and not options[names[0]].is_flag:
-                # The next word is this flag's value, even if it looks like a flag.
-                following = next(words, None)
-                equals, value = ("", "") if following is None else ("=", following)
+                if names[0] in _VALUE_IS_OPTIONAL and (not words or words[-1].startswith("-")):
+                    equals, value = "=", "true"
+                elif words:
+                    # The next word is this flag's value, even if it looks like a flag.
+                    equals, value = "=", words.pop()
             yield f"{names[0] if names else typed}{equals}{value}"
+
+
+def _matching(prefix: str, names: list[str]) -> list[str]:
+    if prefix in names:
+        return [prefix]
+    matches = [name for name in names if name.startswith(prefix)]
+    return [name for name in matches if not name.startswith(_LAST_TO_MATCH)] or matches

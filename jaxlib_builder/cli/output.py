@@ -10,7 +10,7 @@ from typing import TextIO
 from rich.console import Console
 from rich.text import Text
 
-from jaxlib_builder.cli.progress import Display, LogDisplay
+from jaxlib_builder.cli.progress import Display, LogDisplay, TimestampedDisplay
 from jaxlib_builder.errors import BuilderError
 from jaxlib_builder.events import Emit
 
@@ -25,9 +25,11 @@ class Output:
         self.messages = _console(sys.stderr)
 
     @contextmanager
-    def progress(self) -> Iterator[Emit]:
+    def progress(self, *, timestamps: bool = False) -> Iterator[Emit]:
         display: Display
-        if self.messages.is_interactive:
+        if timestamps:
+            display = TimestampedDisplay(self.messages, verbose=True)
+        elif self.messages.is_interactive:
             from jaxlib_builder.cli.terminal import TerminalDisplay
 
             display = TerminalDisplay(self.messages, self.verbose)

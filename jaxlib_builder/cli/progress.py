@@ -75,3 +75,14 @@ class LogDisplay(Display):
     def _print(self, line: str) -> None:
         self._last_line_at = time.monotonic()
         self.console.print(line)
+
+
+class TimestampedDisplay(LogDisplay):
+    def show(self, event: events.Event) -> None:
+        if isinstance(event, events.CommandOutput):
+            event = events.CommandOutput(f"[{time.strftime('%Y-%m-%d %H:%M:%S')}] {event.line}")
+        super().show(event)
+
+    def advance(self, progress: events.StepAdvanced) -> None:
+        if progress.unit != "actions":  # Bazel's own lines are shown.
+            super().advance(progress)

@@ -2,6 +2,7 @@
 
 import dataclasses
 import shlex
+from collections.abc import Sequence
 from pathlib import Path
 
 from rich import box
@@ -12,19 +13,22 @@ from jaxlib_builder.bazel.options import RC_FILE
 from jaxlib_builder.cli.progress import format_size
 from jaxlib_builder.pipeline import Outcome
 from jaxlib_builder.plan import Plan
+from jaxlib_builder.provision.locks import Lock
 from jaxlib_builder.provision.store import Store
 from jaxlib_builder.settings.host import Host
 
 _ONE_LINE_ROWS = 116  # The width of the main job's table.
 
 
-def as_json(plan: Plan, outcome: Outcome | None) -> dict[str, object]:
+def as_json(plans: Sequence[Plan], outcome: Outcome | None) -> dict[str, object]:
+    first = plans[0]
     fields: dict[str, object] = {
-        "workspace": {"kind": plan.workspace_kind, "path": str(plan.workspace)},
-        "options": plan.options.shared,
-        "commands": [plan.command],
-        "toolchains": [{"name": lock.name, "version": lock.version} for lock in plan.toolchains],
+        "workspace": {"kind": first.workspace_kind, "path": str(first.workspace)},
+        **_invocations(first),
+        "toolchains": [{"name": lock.name, "version": lock.version} for lock in _toolchains(plans)],
     }
+    if len(plans) > 1:
+        fields["matrix"] = [{"python": p.python_version, **_invocations(p)} for p in plans]
     if outcome:
         fields["wheels"] = [
             {
@@ -39,16 +43,29 @@ def as_json(plan: Plan, outcome: Outcome | None) -> dict[str, object]:
     return fields
 
 
-def print_plan(console: Console, plan: Plan, host: Host, *, is_written: bool) -> None:
-    console.print("Toolchains", style="bold")
-    for lock in plan.toolchains:
+def _invocations(plan: Plan) -> dict[str, object]:
+    commands = [plan.arguments_of(command) for command in plan.commands]
+    return {"options": plan.options.shared, "commands": commands}
+
+
+def _toolchains(plans: Sequence[Plan]) -> list[Lock]:
+    return list({lock.title: lock for plan in plans for lock in plan.toolchains}.values())
+
+
+def print_plans(console: Console, plans: Sequence[Plan], host: Host, *, is_written: bool) -> None:
+    if toolchains := _toolchains(plans):
+        console.print("Toolchains", style="bold")
+    for lock in toolchains:
         size = format_size(sum(archive.size for archive in lock.archives))
         console.print(f"  {lock.title}: {'ready' if Store(host).has(lock) else size + ' to fetch'}")
-    console.print(f"Options, {'in' if is_written else 'for'} {RC_FILE}", style="bold")
-    for option in plan.options.shared:
-        console.print(f"  {shlex.quote(option)}")
-    console.print("Command, not run", style="bold")
-    console.print(f"  {shlex.join(plan.command)}")
+    for plan in plans[-1:] if is_written else plans:
+        console.print(f"Options, {'in' if is_written else 'for'} {RC_FILE}", style="bold")
+        for option in plan.options.shared:
+            console.print(f"  {shlex.quote(option)}")
+        console.print(f"Command{'s' * (len(plan.commands) > 1)}, not run", style="bold")
+        for command in plan.commands:
+            variables = (f"{name}={shlex.quote(v)}" for name, v in command.environment.items())
+            console.print(" ", *variables, shlex.join(plan.arguments_of(command)))
 
 
 def print_outcome(console: Console, outcome: Outcome) -> None:

@@ -1,5 +1,7 @@
 """Refuses a doomed build before anything is downloaded or compiled, naming every problem."""
 
+from collections.abc import Sequence
+
 from jaxlib_builder.errors import RefusedError
 from jaxlib_builder.events import Emit, Notice
 from jaxlib_builder.plan import Plan
@@ -18,10 +20,14 @@ _CHECKS: tuple[Check, ...] = (
 )
 
 
-def preflight(plan: Plan, settings: Settings, host: Host, emit: Emit) -> None:
-    request = Request(plan, settings, host)
+def preflight(plans: Sequence[Plan], settings: Settings, host: Host, emit: Emit) -> None:
+    problems = [problem for plan in plans for problem in plan.problems]
+    for check in () if settings.skip_checks else _CHECKS:
+        problems += (found for plan in plans for found in check(Request(plan, settings, host)))
+    for note in dict.fromkeys(note for plan in plans for note in plan.notes):
+        emit(Notice(note))
     errors = []
-    for problem in (problem for check in _CHECKS for problem in check(request)):
+    for problem in dict.fromkeys(problems):
         if problem.is_warning:
             emit(Notice(f"{problem.message} {problem.advice}", is_warning=True))
         else:

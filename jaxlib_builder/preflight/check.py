@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
+from jaxlib_builder.errors import Problem
 from jaxlib_builder.plan import Plan
 from jaxlib_builder.settings.host import Host
 from jaxlib_builder.settings.model import Settings
@@ -13,13 +14,6 @@ class Request:
     plan: Plan
     settings: Settings
     host: Host
-
-
-@dataclass(frozen=True)
-class Problem:
-    message: str
-    advice: str
-    is_warning: bool = False
 
 
 Check = Callable[[Request], Iterator[Problem]]

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 
 from jaxlib_builder.accelerators.cuda import ARCHITECTURES
-from jaxlib_builder.preflight.check import Problem, Request
+from jaxlib_builder.errors import Problem
+from jaxlib_builder.preflight.check import Request
 from jaxlib_builder.settings.selectors import CUDA_PLUGIN
 
 

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 from packaging.version import Version
 
-from jaxlib_builder.preflight.check import Problem, Request
+from jaxlib_builder.errors import Problem
+from jaxlib_builder.preflight.check import Request
 
 _OLDEST_GLIBC = "2.28"
 

@@ -4,7 +4,8 @@ import locale
 import os
 from collections.abc import Iterator
 
-from jaxlib_builder.preflight.check import Problem, Request
+from jaxlib_builder.errors import Problem
+from jaxlib_builder.preflight.check import Request
 
 # The locale that Bazel 7 starts its server in. In any other, it garbles non-ASCII paths.
 _BAZEL_LOCALE = "en_US.ISO-8859-1"

@@ -3,7 +3,8 @@
 import os
 import platform
 import sys
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
@@ -18,6 +19,7 @@ class Host:
     python_version: str
     cache_dir: Path
     conda_mirror: str | None = None
+    environment: Mapping[str, str] = field(default_factory=dict, compare=False, repr=False)
 
     @classmethod
     def current(cls) -> Self:
@@ -32,4 +34,5 @@ class Host:
             python_version=f"{sys.version_info.major}.{sys.version_info.minor}{threading}",
             cache_dir=Path(cache_dir).expanduser().resolve(),
             conda_mirror=os.environ.get("JAXLIB_BUILDER_CONDA_MIRROR") or None,
+            environment=dict(os.environ),
         )

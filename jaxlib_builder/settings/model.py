@@ -1,28 +1,142 @@
-"""What the user asked for."""
+"""What the user asked for. Flags, variables, files, their schema and their docs follow from it."""
 
+import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal, TypeVar
 
 CpuFeatures = Literal["release", "native", "default"]
-Source = Literal["default", "flag"]
+WheelType = Literal["snapshot", "release", "nightly", "custom"]
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
+class About:
+    """How a setting is presented. `jax_only` ones mean nothing in a kernel workspace."""
+
+    help: str
+    metavar: str | None = None
+    jax_only: bool = False
+
+
+def _setting(default: T, help: str, metavar: str | None = None, *, jax_only: bool = False) -> T:
+    return field(default=default, metadata={"about": About(help, metavar, jax_only)})
+
+
+@dataclass(frozen=True, kw_only=True)
 class Settings:
     """One field per flag. None leaves the choice to the workspace or the host."""
 
-    wheels: tuple[str, ...] = ("jaxlib",)
-    python_version: str | None = None
-    target_cpu_features: CpuFeatures = "release"
-    cuda_compute_capabilities: str | None = None
-    output_path: Path | None = None
-    bazel_path: Path | None = None
-    bazel_options: tuple[str, ...] = ()
-    bazel_startup_options: tuple[str, ...] = ()
+    wheels: tuple[str, ...] = _setting(
+        ("jaxlib",), "The wheels to build together, such as jaxlib,jax-cuda-plugin.", "A,B"
+    )
+    python_version: str | None = _setting(
+        None, "The Pythons to build for, such as 3.12,3.13-ft. Default: the running one.", "LIST"
+    )
+    output_path: Path | None = _setting(
+        None, "Where the wheels go. Default: dist in the workspace.", "DIR"
+    )
+    editable: bool = _setting(False, "Write folders for `pip install -e`, not wheels.")
 
-    sources: Mapping[str, Source] = field(default_factory=dict, compare=False)
+    wheel_type: WheelType | None = _setting(None, "How to stamp the version, by JAX's rules.")
+    wheel_build_date: str | None = _setting(
+        None, "The stamp's date. Default: today for nightly, the commit's for custom.", "DATE"
+    )
+    wheel_git_hash: str | None = _setting(None, "The commit of a custom stamp.", "HASH")
+    wheel_version_suffix: str | None = _setting(
+        None, "The end of a release or custom version, such as rc1.", "TEXT"
+    )
 
-    def source_of(self, name: str) -> Source:
+    target_cpu_features: CpuFeatures = _setting(
+        "release", "release: AVX on x86_64. native: all that this CPU has. default: none."
+    )
+    target_cpu: str | None = _setting(None, "The CPU to cross-compile for.", "CPU", jax_only=True)
+    disable_mkl_dnn: bool = _setting(False, "Leave out the MKL code paths.")
+    clang_path: Path | None = _setting(None, "A local clang to compile with.", "FILE")
+    local_xla_path: Path | None = _setting(
+        None, "An XLA checkout to use in place of the pinned one.", "DIR", jax_only=True
+    )
+
+    cuda_version: str | None = _setting(None, "The CUDA release, such as 12.9.", "X.Y")
+    cuda_major_version: str | None = _setting(
+        None, "12 or 13. Default: that of --cuda_version, or 12.", "X"
+    )
+    cuda_compute_capabilities: str | None = _setting(
+        None, "sm_N or N.N for machine code, compute_N for that and PTX; local; all.", "LIST"
+    )
+    cuda_path: Path | None = _setting(None, "A local CUDA toolkit to compile with.", "DIR")
+    build_cuda_with_clang: bool = _setting(False, "Compile device code with clang, not nvcc.")
+    keep_cuda_options: bool = _setting(
+        False, "Set the CUDA options even with no CUDA wheel, so that the cache holds."
+    )
+    cudnn_version: str | None = _setting(None, "The cuDNN release.", "X.Y.Z", jax_only=True)
+    nccl_version: str | None = _setting(None, "The NCCL release.", "X.Y.Z", jax_only=True)
+    disable_nccl: bool = _setting(False, "Build without NCCL.", jax_only=True)
+
+    rocm_path: Path | None = _setting(None, "The ROCm installation.", "DIR")
+    rocm_version: str | None = _setting(None, "The ROCm version, for the wheel's name.", "X")
+    rocm_amdgpu_targets: str | None = _setting(None, "AMD GPUs, such as gfx90a,gfx942.", "LIST")
+
+    oneapi_version: str | None = _setting(None, "The oneAPI release.", "X.Y", jax_only=True)
+    oneapi_intelgpu_targets: str | None = _setting(None, "Intel GPUs.", "LIST", jax_only=True)
+
+    bazel_path: Path | None = _setting(None, "The Bazel to use.", "FILE")
+    bazel_options: tuple[str, ...] = _setting((), "One more Bazel option. Repeatable.", "OPTION")
+    bazel_startup_options: tuple[str, ...] = _setting(
+        (), "One more Bazel startup option. Repeatable.", "OPTION"
+    )
+    jobs: int | None = _setting(
+        None, "Actions to run at once. Default: what the CPUs and the memory allow.", "N"
+    )
+    offline: bool = _setting(False, "Download nothing; fail if something is missing.")
+
+    disk_cache: str | None = _setting(
+        None, "The disk cache's folder; empty turns it off. Default: one per user.", "DIR"
+    )
+    disk_cache_size: str | None = _setting(None, "The disk cache's bound, such as 20G.", "SIZE")
+    remote_cache: str | None = _setting(None, "An HTTP or gRPC cache.", "URL")
+    remote_cache_read_only: bool = _setting(False, "Upload nothing to the remote cache.")
+    remote_executor: str | None = _setting(None, "A Remote Execution API service.", "URL")
+    remote_header: tuple[str, ...] = _setting(
+        (), "A secret header for the cache and the executor. Repeatable.", "NAME=VALUE"
+    )
+    credential_helper: str | None = _setting(None, "Bazel's credential helper.", "[HOST=]FILE")
+
+    skip_checks: bool = _setting(False, "Skip preflight.")
+    no_verify: bool = _setting(False, "Publish the wheels without verifying them.")
+    detailed_timestamped_log: bool = _setting(False, "Show Bazel's output, each line timed.")
+
+    use_new_wheel_build_rule: bool = _setting(
+        False, "Use `bazel build` in JAX 0.5.3 to 0.7.0. Deprecated after those.", jax_only=True
+    )
+    use_clang: str | None = _setting(None, "Deprecated: clang is the only compiler.", "[BOOL]")
+    gcc_path: str | None = _setting(None, "Deprecated: clang is the only compiler.", "FILE")
+
+    # Where each value that is not a default came from: "flag", or a variable's or file's name.
+    sources: Mapping[str, str] = field(default_factory=dict, compare=False)
+
+    def source_of(self, name: str) -> str:
         return self.sources.get(name, "default")
+
+    def python_versions(self, running: str) -> tuple[str, ...]:
+        if self.python_version is None:
+            return (running,)
+        words = re.findall(r"[^,;\s]+", self.python_version) or [self.python_version]
+        return tuple(dict.fromkeys(words))
+
+
+@dataclass(frozen=True)
+class Setting:
+    name: str
+    type: Any
+    default: object
+    about: About
+
+
+SETTINGS = {
+    each.name: Setting(each.name, each.type, each.default, each.metadata["about"])
+    for each in fields(Settings)
+    if each.metadata
+}

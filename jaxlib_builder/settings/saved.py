@@ -2,10 +2,11 @@
 
 import json
 from pathlib import Path
+from typing import get_args
 
 from jaxlib_builder.errors import RefusedError
 from jaxlib_builder.files import write_private
-from jaxlib_builder.settings.model import Settings
+from jaxlib_builder.settings.model import SETTINGS, Settings
 
 SETTINGS_FILE = "settings.json"
 _SCHEMA = 1
@@ -13,9 +14,9 @@ _SCHEMA = 1
 
 def save_settings(settings: Settings, folder: Path) -> None:
     values = {
-        name: value
-        for name, value in vars(settings).items()
-        if name != "sources" and value is not None
+        name: getattr(settings, name)
+        for name, setting in SETTINGS.items()
+        if getattr(settings, name) != setting.default
     }
     document = {"schema": _SCHEMA, "settings": values}
     write_private(folder / SETTINGS_FILE, json.dumps(document, indent=2, default=str))
@@ -34,7 +35,7 @@ def load_settings(folder: Path) -> Settings:
         for name, value in values.items():
             if isinstance(value, list):
                 values[name] = tuple(value)
-            elif name.endswith("_path"):
+            elif Path in get_args(SETTINGS[name].type):
                 values[name] = Path(value)
         return Settings(**values)
     except (AttributeError, KeyError, TypeError, ValueError) as error:

@@ -4,6 +4,7 @@ import re
 
 JAXLIB = "jaxlib"
 CUDA_PLUGIN = "jax-cuda-plugin"
+ROCM_PLUGIN = "jax-rocm-plugin"
 
 # Parts of JAX itself, with no counterpart among kernel wheels.
 JAX_CHECKOUT_ONLY = (

@@ -20,7 +20,7 @@ class Workspace(Protocol):
         """The Bazel label of each wheel that can be built here, by its `--wheels` name."""
 
     def plan(self, settings: Settings, host: Host) -> Plan:
-        """Writes nothing and starts nothing."""
+        """For one Python. Writes nothing; at most, it asks programs for their versions."""
 
 
 _KINDS = (kernels.recognise, jax_checkout.recognise)

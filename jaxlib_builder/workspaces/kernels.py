@@ -8,7 +8,7 @@ from jaxlib_builder.accelerators import cpu, cuda
 from jaxlib_builder.bazel.launcher import jdk_option, provisioned_launcher, users_launcher
 from jaxlib_builder.bazel.options import OptionSet
 from jaxlib_builder.errors import RefusedError
-from jaxlib_builder.plan import CudaChoice, Plan, PlannedWheel, state_dir_of
+from jaxlib_builder.plan import Command, CudaChoice, Plan, PlannedWheel, state_dir_of
 from jaxlib_builder.provision.locks import Lock, find_lock
 from jaxlib_builder.provision.store import Store
 from jaxlib_builder.settings.host import Host
@@ -42,9 +42,11 @@ class KernelWorkspace:
         return Plan(
             workspace_kind="kernels",
             workspace=self.root,
+            python_version=toolchains["python"].version,
             toolchains=tuple(toolchains.values()),
             launcher=(*launcher, *settings.bazel_startup_options),
             options=self._options(settings, host, toolchains, cuda_choice),
+            commands=(Command("build", tuple(self.targets[name] for name in settings.wheels)),),
             wheels=tuple(self._wheel(selector, cuda_choice) for selector in settings.wheels),
             output_dir=settings.output_path or self.root / "dist",
             cuda=cuda_choice,

@@ -63,5 +63,11 @@ def test_version_1_of_saved_settings(tmp_path):
     }
     (tmp_path / "settings.json").write_text(json.dumps({"schema": 1, "settings": stored}))
     assert load_settings(tmp_path) == Settings(
-        ("jaxlib",), "3.12", "native", "8.0", Path("/out"), Path("/bazel"), ("--a",), ("--b",)
+        python_version="3.12",
+        target_cpu_features="native",
+        cuda_compute_capabilities="8.0",
+        output_path=Path("/out"),
+        bazel_path=Path("/bazel"),
+        bazel_options=("--a",),
+        bazel_startup_options=("--b",),
     )

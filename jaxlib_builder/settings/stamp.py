@@ -1,0 +1,76 @@
+"""Version stamps, as JAX's wheel rules take them: four `ML_WHEEL_*` repository variables."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Self
+
+from jaxlib_builder import process
+from jaxlib_builder.errors import RefusedError
+from jaxlib_builder.settings.model import Settings
+
+_PREFIX = "--repo_env=ML_WHEEL_"
+_VARIABLES = ("TYPE", "BUILD_DATE", "GIT_HASH", "VERSION_SUFFIX")
+
+
+@dataclass(frozen=True)
+class Stamp:
+    """Empty text is a variable that is not set."""
+
+    type: str = ""
+    date: str = ""
+    git_hash: str = ""
+    custom_suffix: str = ""
+
+    @classmethod
+    def of(cls, settings: Settings, workspace: Path) -> Self:
+        """Variables in --bazel_options win, as in Bazel. Only --wheel_type fills in defaults."""
+        flags = (
+            settings.wheel_type,
+            settings.wheel_build_date,
+            settings.wheel_git_hash,
+            settings.wheel_version_suffix,
+        )
+        given = dict(
+            option.removeprefix(_PREFIX).partition("=")[::2]
+            for option in settings.bazel_options
+            if option.startswith(_PREFIX)
+        )
+        kind, date, git_hash, suffix = (
+            given.get(name, flag or "") for name, flag in zip(_VARIABLES, flags, strict=True)
+        )
+        if settings.wheel_type == kind == "nightly":
+            date = date or f"{datetime.now(UTC):%Y-%m-%d}"
+        if settings.wheel_type == kind == "custom" and not (date or git_hash or suffix):
+            git_hash, date = _last_commit(workspace)
+        return cls(kind, date, git_hash, suffix)
+
+    @property
+    def options(self) -> tuple[str, ...]:
+        values = (self.type, self.date, self.git_hash, self.custom_suffix)
+        pairs = zip(_VARIABLES, values, strict=True)
+        return tuple(f"{_PREFIX}{name}={value}" for name, value in pairs if value)
+
+    @property
+    def suffix(self) -> str:
+        """What follows the project's own version. With no type, nothing does."""
+        dev = f".dev{self.date.replace('-', '')}" if self.date else ""
+        local = f"+{self.git_hash.lstrip('0')[:9]}" if self.git_hash else ""
+        custom = self.custom_suffix.replace("-", "")
+        suffixes = {
+            "snapshot": ".dev0+selfbuilt",
+            "release": custom,
+            "nightly": dev,
+            "custom": dev + local + custom,
+        }
+        return suffixes.get(self.type, "")
+
+
+def _last_commit(workspace: Path) -> list[str]:
+    answer = process.ask(["git", "show", "--no-patch", "--format=%H %as", "HEAD"], cwd=workspace)
+    if not answer:
+        raise RefusedError(
+            f"--wheel_type=custom stamps the last commit, and git finds none in {workspace}.",
+            "Commit first, or pass --wheel_git_hash, --wheel_build_date or --wheel_version_suffix.",
+        )
+    return answer.split()[-2:]
