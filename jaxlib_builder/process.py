@@ -65,7 +65,7 @@ def ask(arguments: Sequence[str], *, given: str = "", cwd: Path | None = None) -
         return None
 
 
-def _stop(child: subprocess.Popen[str]) -> None:
+def _stop(child: "subprocess.Popen[str]") -> None:
     # Asked politely, Bazel's client cancels the build in its server before it exits.
     child.terminate()
     try:

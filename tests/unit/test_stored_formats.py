@@ -44,7 +44,7 @@ def test_a_damaged_or_newer_file_is_refused(tmp_path, text):
 
 
 def test_saved_settings_round_trip_privately(tmp_path):
-    settings = Settings(("a", "b"), "3.12", bazel_path=Path("/a b/é"), bazel_options=('--x="',))
+    settings = Settings(wheels=("a", "b"), bazel_path=Path("/a b/é"), bazel_options=('--x="',))
     save_settings(settings, tmp_path)
     assert load_settings(tmp_path) == settings
     assert (tmp_path / "settings.json").stat().st_mode & 0o077 == 0
