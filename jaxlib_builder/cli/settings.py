@@ -1,57 +1,88 @@
 """A flag for each setting, and the way back from flags to `Settings`."""
 
-import shutil
-from collections.abc import Callable
+import os
 from pathlib import Path
-from typing import Any, Literal, get_args, get_origin
+from typing import Any
 
 import click
 from click.core import ParameterSource
+from click.shell_completion import CompletionItem
 
-from jaxlib_builder.cli.flags import as_path
+from jaxlib_builder.cli.output import Output
+from jaxlib_builder.events import Notice
+from jaxlib_builder.settings import selectors
+from jaxlib_builder.settings.layers import KNOWN
 from jaxlib_builder.settings.model import SETTINGS, Setting, Settings
-from jaxlib_builder.settings.selectors import parse_selectors
+from jaxlib_builder.settings.sources import Sources, misspelt_variables
+from jaxlib_builder.settings.values import choices_of, kind_of
+
+_PROFILE = f"{__name__}.profile"
 
 
 def setting_flags(*names: str) -> list[click.Parameter]:
-    """For `click.command(params=...)`: the settings named, or all of them."""
-    return [_flag(SETTINGS[name]) for name in names or SETTINGS]
+    """For `click.command(params=...)`: the settings named, or all of them, and --profile."""
+    profile = click.Option(
+        ["--profile"],
+        metavar="NAME",
+        help="Apply [profiles.NAME] of the settings file.",
+        expose_value=False,
+        callback=_keep_profile,
+    )
+    return [*(_flag(KNOWN[name]) for name in names or SETTINGS), profile]
 
 
-def read_settings(ctx: click.Context, workspace: Path) -> Settings:
-    given: dict[str, Any] = {
-        name: _READERS[name](value) if name in _READERS else value
+def read_settings(ctx: click.Context, workspace: Path | None) -> Settings:
+    """With no workspace there are no files to read: only flags and variables count."""
+    return read_sources(ctx, workspace).settings()
+
+
+def read_sources(ctx: click.Context, workspace: Path | None) -> Sources:
+    flags = {
+        name: value
         for name, value in ctx.params.items()
-        if name in SETTINGS and ctx.get_parameter_source(name) is ParameterSource.COMMANDLINE
+        if name in KNOWN and ctx.get_parameter_source(name) is ParameterSource.COMMANDLINE
     }
-    return Settings(**given, sources=dict.fromkeys(given, "flag"))
+    if ctx.meta.get(_PROFILE) is not None:
+        flags["profile"] = ctx.meta[_PROFILE]
+    for warning in misspelt_variables(os.environ):
+        with ctx.ensure_object(Output).progress() as emit:
+            emit(Notice(warning, is_warning=True))
+    return Sources.read(workspace, flags, os.environ)
+
+
+def _keep_profile(ctx: click.Context, _: click.Parameter, name: str | None) -> None:
+    ctx.meta[_PROFILE] = name
+
+
+class _Switch(click.Option):
+    """Its opposite undoes a file's `true`, and would only crowd the help."""
+
+    def get_help_record(self, ctx: click.Context) -> tuple[str, str]:
+        return self.opts[0], self.help or ""
 
 
 def _flag(setting: Setting) -> click.Option:
-    kinds = (setting.type, *get_args(setting.type))
+    name, about = setting.name, setting.about
     traits: dict[str, Any] = {}
-    if choices := [get_args(kind) for kind in kinds if get_origin(kind) is Literal]:
-        traits["type"] = click.Choice(choices[0])
-    elif setting.type is bool:
-        traits["is_flag"] = True
-    elif int in kinds:
-        traits["type"] = click.IntRange(min=1)
-    elif Path in kinds:
-        traits["callback"] = _as_program if setting.about.metavar == "FILE" else as_path
-    elif setting.default == ():
-        traits["multiple"] = True
-    about = setting.about
-    return click.Option([f"--{setting.name}"], metavar=about.metavar, help=about.help, **traits)
+    match kind_of(setting):
+        case "switch":
+            opposite = name.removeprefix("no_") if name.startswith("no_") else f"no_{name}"
+            return _Switch([f"--{name}/--{opposite}"], help=about.help)
+        case "choice":
+            traits["type"] = click.Choice(choices_of(setting))
+        case "repeated":
+            traits["multiple"] = True
+        case "path":
+            shell_type = "dir" if about.metavar == "DIR" else "file"
+            traits["shell_complete"] = lambda _, __, typed: [CompletionItem(typed, shell_type)]
+        case "list" if name == "wheels":
+            traits["shell_complete"] = lambda _, __, typed: _complete_wheels(typed)
+    return click.Option([f"--{name}"], metavar=about.metavar, help=about.help, **traits)
 
 
-def _as_program(ctx: click.Context, option: click.Parameter, text: str | None) -> Path | None:
-    return as_path(ctx, option, text and (shutil.which(text) or text))
-
-
-_READERS: dict[str, Callable[[Any], object]] = {
-    "wheels": parse_selectors,
-    "output_path": Path.resolve,
-    # Scripts pass an empty option where they have none to give.
-    "bazel_options": lambda options: tuple(filter(None, options)),
-    "bazel_startup_options": lambda options: tuple(filter(None, options)),
-}
+def _complete_wheels(typed: str) -> list[str]:
+    before, comma, last = typed.rpartition(",")
+    names = (selectors.JAXLIB, selectors.CUDA_PLUGIN, selectors.ROCM_PLUGIN)
+    return [
+        before + comma + n for n in (*names, *selectors.JAX_CHECKOUT_ONLY) if n.startswith(last)
+    ]

@@ -1,0 +1,68 @@
+"""A layer is the settings that one source gives: the flags, a variable, or a table of a file."""
+
+import difflib
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+from jaxlib_builder.errors import RefusedError
+from jaxlib_builder.settings.model import SETTINGS, About, Setting, Settings
+from jaxlib_builder.settings.values import Origin, kind_of, read_value
+
+# The axis of a release's matrix that no single build has.
+ACCELERATORS = Setting(
+    "accelerators",
+    str | None,
+    None,
+    About("What to release for, such as cpu,cuda12,cuda13,rocm. Default: as --wheels.", "LIST"),
+)
+KNOWN = {**SETTINGS, ACCELERATORS.name: ACCELERATORS}
+
+# Scripts written for JAX's build.py pass these empty when they have nothing to give.
+_EMPTY_IS_NOT_GIVEN = (
+    *("bazel_path", "clang_path", "gcc_path", "local_xla_path", "rocm_path"),
+    *("cuda_compute_capabilities", "cuda_version", "cudnn_version"),
+)
+
+
+@dataclass(frozen=True)
+class Layer:
+    source: str
+    values: Mapping[str, object]
+
+
+def read_layer(source: str, entries: Iterable[tuple[str, object, Origin]]) -> Layer:
+    """Each entry is a key as it was spelled, its value as it was written, and where that was."""
+    values: dict[str, object] = {}
+    seen: dict[str, str] = {}
+    for key, written, origin in entries:
+        name = name_of(key)
+        if name not in KNOWN:
+            raise unknown(f"{origin.label} is not a setting.", name, KNOWN)
+        if seen.setdefault(name, key) != key:
+            raise origin.refuse(f"repeats {seen[name]}", "Keep one of the two.")
+        value = read_value(KNOWN[name], written, origin)
+        may_be_blank = name in _EMPTY_IS_NOT_GIVEN or kind_of(KNOWN[name]) == "repeated"
+        if value or written == [] or not may_be_blank:
+            values[name] = value
+    return Layer(source, values)
+
+
+def name_of(key: str) -> str:
+    return key.lower().replace("-", "_")
+
+
+def unknown(message: str, name: str, known: Iterable[str], advice: str = "") -> RefusedError:
+    if close := difflib.get_close_matches(name, list(known), n=1):
+        message += f" Did you mean {close[0]}?"
+    return RefusedError(message, advice or "`jaxlib-builder build --help` lists the settings.")
+
+
+def flatten(layers: Sequence[Layer]) -> Settings:
+    """The first layer that has a setting decides it."""
+    deciding = {
+        name: layer for layer in reversed(layers) for name in layer.values if name in SETTINGS
+    }
+    return Settings(
+        **{name: layer.values[name] for name, layer in deciding.items()},  # type: ignore[arg-type]
+        sources={name: layer.source for name, layer in deciding.items()},
+    )
