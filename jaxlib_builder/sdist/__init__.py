@@ -1,0 +1,69 @@
+"""A kernel workspace's source distribution. Its bytes depend on the files' contents alone."""
+
+import dataclasses
+import gzip
+import io
+import tarfile
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+
+from packaging.version import Version
+
+from jaxlib_builder.publish import publish
+from jaxlib_builder.sdist.pyproject import rewritten_pyprojects
+from jaxlib_builder.sdist.sources import sources_of
+from jaxlib_builder.wheels.writer import Content
+from jaxlib_builder.workspaces.kernels import KernelWorkspace
+
+PKG_INFO = "PKG-INFO"
+
+# Tools that repack an sdist as a zip file fail on anything before 1980, in any time zone.
+_TIME = 315_619_200
+
+
+def write_sdist(workspace: KernelWorkspace, version: Version, folder: Path) -> Path:
+    """`version` is written into the sdist, so that every wheel built from it has that version."""
+    stem = f"{workspace.project.package}-{version}"
+    path = folder / f"{stem}.tar.gz"
+    members: dict[str, Content] = {
+        **sources_of(workspace.root, outputs=(folder.resolve(), path.resolve())),
+        **rewritten_pyprojects(workspace, version),
+        PKG_INFO: _pkg_info(workspace, version),
+    }
+    with tempfile.TemporaryDirectory() as scratch:
+        _write_archive(draft := Path(scratch, path.name), stem, members)
+        publish([draft], folder)
+    return path
+
+
+def _pkg_info(workspace: KernelWorkspace, version: Version) -> bytes:
+    message = dataclasses.replace(workspace.project.metadata, version=version).as_rfc822()
+    # A wheel adds the licences of what is linked into it.
+    message["Dynamic"] = "License-File"
+    return bytes(message)
+
+
+def _write_archive(path: Path, stem: str, members: Mapping[str, Content]) -> None:
+    with (
+        gzip.GzipFile(path, "wb", mtime=_TIME) as compressed,
+        tarfile.open(fileobj=compressed, mode="w", format=tarfile.PAX_FORMAT) as archive,
+    ):
+        for name, content in sorted(members.items()):
+            _add(archive, tarfile.TarInfo(f"{stem}/{name}"), content)
+
+
+def _add(archive: tarfile.TarFile, entry: tarfile.TarInfo, content: Content) -> None:
+    entry.mtime = _TIME
+    if isinstance(content, bytes):
+        entry.size = len(content)
+        archive.addfile(entry, io.BytesIO(content))
+    elif content.is_dir():
+        entry.type = tarfile.SYMTYPE
+        entry.linkname = str(content.readlink())
+        archive.addfile(entry)
+    else:
+        status = content.stat()
+        entry.size, entry.mode = status.st_size, 0o755 if status.st_mode & 0o100 else 0o644
+        with content.open("rb") as file:
+            archive.addfile(entry, file)
