@@ -1,40 +1,99 @@
 """Copies what Bazel made out of its reach, so that what is verified is what is published."""
 
+import os
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 from jaxlib_builder.errors import BuilderError
 from jaxlib_builder.plan import Plan, PlannedWheel
 
+_CHECK_THE_TARGET = "Check the target, and that no Bazel option skips building it."
+
 
 @dataclass(frozen=True)
 class Artifact:
+    kind: Literal["wheel", "editable", "sdist"]
     wheel: PlannedWheel
     path: Path
 
 
-def emptied(folder: Path | None) -> None:
-    if folder:
+def empty_tool_outputs(plan: Plan) -> None:
+    """So that whatever is found there afterwards is this build's."""
+    for folder in filter(None, (wheel.tool_output for wheel in plan.wheels)):
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir(parents=True)
 
 
-def collect(plan: Plan, outputs: Mapping[str, Sequence[Path]], scratch: Path) -> list[Artifact]:
-    return [Artifact(wheel, _collect(wheel, outputs, scratch)) for wheel in plan.wheels]
+class Collector:
+    def __init__(self, scratch: Path) -> None:
+        self._scratch = scratch
+        self._by_name: dict[str, Artifact] = {}
+
+    @property
+    def artifacts(self) -> list[Artifact]:
+        return list(self._by_name.values())
+
+    def add(self, plan: Plan, outputs: Mapping[str, Sequence[Path]]) -> None:
+        for made in (each for wheel in plan.wheels for each in _made(wheel, outputs)):
+            earlier = self._by_name.get(made.path.name)
+            if earlier is None:
+                copy = _copy(made.path, self._scratch / made.path.name)
+                self._by_name[copy.name] = Artifact(made.kind, made.wheel, copy)
+            # A wheel that suits every Python is made again for each of a matrix.
+            elif earlier.wheel.selector != made.wheel.selector:
+                raise BuilderError(
+                    f"{made.wheel.selector} and another wheel are both named {made.path.name}.",
+                    "Check that only the plugin's extension depends on a gpu_library.",
+                )
 
 
-def _collect(wheel: PlannedWheel, outputs: Mapping[str, Sequence[Path]], scratch: Path) -> Path:
-    files = [file for file in outputs.get(wheel.target, []) if file.suffix == ".whl"]
-    if len(files) != 1:
+def _made(wheel: PlannedWheel, outputs: Mapping[str, Sequence[Path]]) -> Iterator[Artifact]:
+    files = (
+        list(wheel.tool_output.glob("*")) if wheel.tool_output else outputs.get(wheel.target, [])
+    )
+    if wheel.editable_folder:
+        yield Artifact("editable", wheel, _project_folder(wheel, files))
+    else:
+        yield Artifact("wheel", wheel, _only(files, ".whl", wheel.target, wheel.selector))
+    if target := wheel.sdist_target:
+        sdist = _only(outputs.get(target, []), ".tar.gz", target, wheel.selector)
+        yield Artifact("sdist", wheel, sdist)
+
+
+def _only(files: Sequence[Path], suffix: str, target: str, selector: str) -> Path:
+    found = [file for file in files if file.name.endswith(suffix)]
+    if len(found) != 1:
+        what = "wheels" if suffix == ".whl" else "source packages"
         raise BuilderError(
-            f"{wheel.target} made {len(files)} wheels, and {wheel.selector} needs one.",
-            "Check that the target is a kernel_wheel, and that no Bazel option skips building it.",
+            f"{target} made {len(found)} {what}, and {selector} needs one.", _CHECK_THE_TARGET
         )
-    if (scratch / files[0].name).exists():
+    return found[0]
+
+
+def _project_folder(wheel: PlannedWheel, files: Sequence[Path]) -> Path:
+    if not files:
+        raise BuilderError(f"{wheel.target} made no files for {wheel.selector}.", _CHECK_THE_TARGET)
+    shared = Path(os.path.commonpath(files))
+    folder = shared if shared.is_dir() else shared.parent
+    if not any((folder / name).is_file() for name in ("setup.py", "pyproject.toml")):
         raise BuilderError(
-            f"{wheel.selector} and another wheel are both named {files[0].name}.",
-            "Check that only the plugin's extension depends on a gpu_library.",
+            f"{wheel.target} made no setup.py or pyproject.toml, so pip could not install it.",
+            _CHECK_THE_TARGET,
         )
-    return shutil.copyfile(files[0], scratch / files[0].name)
+    return folder
+
+
+def _copy(source: Path, destination: Path) -> Path:
+    """Bazel's outputs are read-only, and their copies are not."""
+    if source.is_dir():
+        destination.mkdir()
+        for child in source.iterdir():
+            _copy(child, destination / child.name)
+    else:
+        shutil.copyfile(source, destination)
+        if source.suffix not in (".whl", ".gz") and os.access(source, os.X_OK):
+            destination.chmod(destination.stat().st_mode | 0o111)
+    return destination

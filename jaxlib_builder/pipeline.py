@@ -6,11 +6,13 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from jaxlib_builder.bazel.changes import changes
 from jaxlib_builder.bazel.options import RC_FILE
+from jaxlib_builder.bazel.rc_files import RcFiles
 from jaxlib_builder.bazel.runner import Actions, BadInvocationError, Built, run_build, run_tool
 from jaxlib_builder.binaries.fatbin import GpuCode
-from jaxlib_builder.collect import Artifact, collect, emptied
-from jaxlib_builder.events import Emit, step
+from jaxlib_builder.collect import Artifact, Collector, empty_tool_outputs
+from jaxlib_builder.events import Emit, Notice, step
 from jaxlib_builder.files import locked, restored_on, sha256_of, write_private
 from jaxlib_builder.plan import Plan, state_dir_of
 from jaxlib_builder.preflight import preflight
@@ -26,9 +28,11 @@ from jaxlib_builder.workspaces.matrix import plan_matrix
 
 @dataclass(frozen=True)
 class PublishedWheel:
+    """An editable folder has no hash."""
+
     selector: str
     path: Path
-    sha256: str
+    sha256: str | None
     size: int
     gpu_code: GpuCode
 
@@ -37,6 +41,7 @@ class PublishedWheel:
 class Outcome:
     wheels: list[PublishedWheel]
     actions: Actions
+    sdists: list[Path]
 
 
 class Pipeline:
@@ -45,6 +50,7 @@ class Pipeline:
     def __init__(self, workspace: Workspace, settings: Settings, host: Host, emit: Emit) -> None:
         self.plans = plan_matrix(workspace, settings, host)
         preflight(self.plans, settings, host, emit)
+        _announce_changes(self.plans[-1], emit)
         self._settings = settings
         self._store = Store(host)
         self._state_dir = state_dir_of(workspace.root, host)
@@ -65,16 +71,17 @@ class Pipeline:
             self._holding(lock for plan in self.plans for lock in plan.toolchains),
             tempfile.TemporaryDirectory(dir=self._state_dir) as scratch,
         ):
-            artifacts: list[Artifact] = []
-            actions = Actions()
+            collector, actions = Collector(Path(scratch)), Actions()
             for plan in self.plans:
                 built = self._run(plan)
-                artifacts += collect(plan, built.outputs, Path(scratch))
+                collector.add(plan, built.outputs)
                 actions += built.actions
+            artifacts = collector.artifacts
             with step("Verifying", self._emit):
-                wheels = [_verify(artifact, output_dir) for artifact in artifacts]
+                wheels = [_verify(each, output_dir) for each in artifacts if each.kind != "sdist"]
             publish([artifact.path for artifact in artifacts], output_dir)
-        return Outcome(wheels, actions)
+        sdists = [output_dir / each.path.name for each in artifacts if each.kind == "sdist"]
+        return Outcome(wheels, actions, sdists)
 
     def _run(self, plan: Plan) -> Built:
         title = f"Building {', '.join(wheel.selector for wheel in plan.wheels)}"
@@ -82,8 +89,7 @@ class Pipeline:
             title += f" for Python {plan.python_version}"
         built = Built()
         with self._configured(plan), step(title, self._emit):
-            for wheel in plan.wheels:
-                emptied(wheel.tool_output)
+            empty_tool_outputs(plan)
             for command in plan.commands:
                 arguments = plan.arguments_of(command)
                 place = (plan.workspace, self._state_dir, self._emit)
@@ -113,10 +119,20 @@ class Pipeline:
             yield
 
 
+def _announce_changes(plan: Plan, emit: Emit) -> None:
+    before = RcFiles(plan.workspace, RC_FILE).unconditional
+    after = [*RcFiles(plan.workspace, *plan.options.imports).unconditional, *plan.options.shared]
+    if before and (found := changes(before, after)):
+        heading = "The options differ from the last build's, and Bazel will redo what they affect:"
+        emit(Notice("\n  ".join([heading, *found])))
+
+
 def _verify(artifact: Artifact, output_dir: Path) -> PublishedWheel:
     from jaxlib_builder.verify import Expectations, verify_wheel
 
     wheel, file = artifact.wheel, artifact.path
+    if artifact.kind == "editable":
+        return PublishedWheel(wheel.selector, output_dir / file.name, None, 0, GpuCode())
     facts = verify_wheel(file, Expectations(gpu_code=wheel.gpu_code))
     size = file.stat().st_size
     return PublishedWheel(

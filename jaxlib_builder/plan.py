@@ -17,13 +17,17 @@ from jaxlib_builder.settings.host import Host
 
 @dataclass(frozen=True)
 class PlannedWheel:
-    """`tool_output` is the fresh folder that a target writes to when it is run, not built."""
+    """`tool_output` is the fresh folder that a target writes to when it is run, not built.
+
+    With `editable_folder`, the result is a folder of that name in the output folder.
+    """
 
     selector: str
     target: str
     gpu_code: GpuCode = field(default_factory=GpuCode)
     sdist_target: str | None = None
     tool_output: Path | None = None
+    editable_folder: str | None = None
 
 
 @dataclass(frozen=True)

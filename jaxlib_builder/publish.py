@@ -1,4 +1,4 @@
-"""Puts a set of wheels in the output folder: all of them, or none."""
+"""Puts a set of wheels, or of editable folders, in the output folder: all of them, or none."""
 
 import filecmp
 import os
@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
+from jaxlib_builder import editable
 from jaxlib_builder.errors import BuilderError
 
 
@@ -36,20 +37,44 @@ def _is_published(wheel: Path, folder: Path) -> bool:
 
 
 def _swap_in(wheels: Sequence[Path], staging: Path, folder: Path) -> None:
+    moves = [
+        (staging / f"{wheel.name}.new", folder / wheel.name, staging / f"{wheel.name}.old")
+        for wheel in wheels
+    ]
     # Whatever needs space or time comes first, so that only renames are left to go wrong.
-    for wheel in wheels:
-        with wheel.open("rb") as source, (staging / f"{wheel.name}.new").open("wb") as copy:
-            shutil.copyfileobj(source, copy)
-            copy.flush()
-            os.fsync(copy.fileno())
-        if os.path.lexists(existing := folder / wheel.name):
-            shutil.copy2(existing, staging / f"{wheel.name}.old", follow_symlinks=False)
+    for wheel, (new, destination, backup) in zip(wheels, moves, strict=True):
+        if wheel.is_dir():
+            _stage_folder(wheel, new, destination)
+        else:
+            _stage_file(wheel, new, destination, backup)
     with ExitStack() as undo:
-        for wheel in wheels:
-            destination, backup = folder / wheel.name, staging / f"{wheel.name}.old"
+        for new, destination, backup in moves:
+            if new.is_dir():
+                # No rename replaces a folder that holds files.
+                if destination.exists():
+                    destination.rename(backup)
+                    undo.callback(backup.rename, destination)
+                new.rename(destination)
+                undo.callback(destination.rename, new)
+                continue
             if os.path.lexists(backup):
                 undo.callback(backup.replace, destination)
             else:
                 undo.callback(destination.unlink, missing_ok=True)
-            (staging / f"{wheel.name}.new").replace(destination)
+            new.replace(destination)
         undo.pop_all()
+
+
+def _stage_file(wheel: Path, new: Path, destination: Path, backup: Path) -> None:
+    with wheel.open("rb") as source, new.open("wb") as copy:
+        shutil.copyfileobj(source, copy)
+        copy.flush()
+        os.fsync(copy.fileno())
+    if os.path.lexists(destination):
+        shutil.copy2(destination, backup, follow_symlinks=False)
+
+
+def _stage_folder(tree: Path, new: Path, destination: Path) -> None:
+    for problem in editable.obstacles(destination):
+        raise BuilderError(problem.message, problem.advice)
+    editable.stage(tree, new, replacing=destination)

@@ -14,11 +14,15 @@ _NEEDS_NO_QUOTES = re.compile(r"[\w@%+=:,./-]+", re.ASCII)
 
 @dataclass(frozen=True)
 class OptionSet:
-    """`repositories` are the options that `bazel query` needs as much as `bazel build` does."""
+    """`repositories` are the options that `bazel query` needs as much as `bazel build` does.
+
+    `imports` are rc files of the workspace that define configs for the set.
+    """
 
     startup: tuple[str, ...] = ()
     repositories: tuple[str, ...] = ()
     build: tuple[str, ...] = ()
+    imports: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         for option in (*self.startup, *self.shared):
@@ -56,8 +60,9 @@ class OptionSet:
     def as_rc_file(self) -> str:
         sections = {"startup": self.startup, "common": self.repositories, "build": self.build}
         lines = [f"{verb} {quote(o)}" for verb, options in sections.items() for o in options]
+        imports = [f"import %workspace%/{name}" for name in self.imports]
         header = "# Written by jaxlib-builder, format 1. The next build replaces it."
-        return "\n".join([header, *lines, ""])
+        return "\n".join([header, *imports, *lines, ""])
 
 
 def quote(word: str) -> str:

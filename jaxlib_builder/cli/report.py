@@ -11,7 +11,7 @@ from rich.table import Column, Table
 
 from jaxlib_builder.bazel.options import RC_FILE
 from jaxlib_builder.cli.progress import format_size
-from jaxlib_builder.pipeline import Outcome
+from jaxlib_builder.pipeline import Outcome, PublishedWheel
 from jaxlib_builder.plan import Plan
 from jaxlib_builder.provision.locks import Lock
 from jaxlib_builder.provision.store import Store
@@ -39,13 +39,16 @@ def as_json(plans: Sequence[Plan], outcome: Outcome | None) -> dict[str, object]
             }
             for wheel in outcome.wheels
         ]
+        if outcome.sdists:
+            fields["sdists"] = [str(path) for path in outcome.sdists]
         fields["actions"] = dataclasses.asdict(outcome.actions)
     return fields
 
 
 def _invocations(plan: Plan) -> dict[str, object]:
     commands = [plan.arguments_of(command) for command in plan.commands]
-    return {"options": plan.options.shared, "commands": commands}
+    imports = {"imports": plan.options.imports} if plan.options.imports else {}
+    return {"options": plan.options.shared, "commands": commands, **imports}
 
 
 def _toolchains(plans: Sequence[Plan]) -> list[Lock]:
@@ -60,6 +63,8 @@ def print_plans(console: Console, plans: Sequence[Plan], host: Host, *, is_writt
         console.print(f"  {lock.title}: {'ready' if Store(host).has(lock) else size + ' to fetch'}")
     for plan in plans[-1:] if is_written else plans:
         console.print(f"Options, {'in' if is_written else 'for'} {RC_FILE}", style="bold")
+        for name in plan.options.imports:
+            console.print(f"  import {name}")
         for option in plan.options.shared:
             console.print(f"  {shlex.quote(option)}")
         console.print(f"Command{'s' * (len(plan.commands) > 1)}, not run", style="bold")
@@ -69,7 +74,26 @@ def print_plans(console: Console, plans: Sequence[Plan], host: Host, *, is_writt
 
 
 def print_outcome(console: Console, outcome: Outcome) -> None:
+    console.print()
+    if packed := [wheel for wheel in outcome.wheels if wheel.sha256]:
+        console.print(_table(console, packed), soft_wrap=False)
+        console.print()
     actions = outcome.actions
+    if actions.executed or actions.cached:
+        console.print(
+            f"Actions: {actions.executed} run ({len(actions.compiled)} compiling), "
+            f"{actions.cached} cached"
+        )
+    else:
+        console.print("Actions: 0 run, all cached")
+    for path in (*(wheel.path for wheel in packed), *outcome.sdists):
+        console.print(str(_short(path)), style="bold")
+    if folders := [str(wheel.path) for wheel in outcome.wheels if not wheel.sha256]:
+        command = ["pip", "install", *(word for folder in folders for word in ("-e", folder))]
+        console.print(shlex.join(command), style="bold")
+
+
+def _table(console: Console, wheels: Sequence[PublishedWheel]) -> Table:
     table = Table(
         Column("Wheel", overflow="fold"),
         Column("Size", justify="right", no_wrap=True),
@@ -80,7 +104,7 @@ def print_outcome(console: Console, outcome: Outcome) -> None:
         show_edge=False,
     )
     gap = " " if console.width >= _ONE_LINE_ROWS else "\n"
-    for wheel in outcome.wheels:
+    for wheel in wheels:
         name, version, tag = wheel.path.stem.split("-", 2)
         python, _, platform = tag.rpartition("-")
         table.add_row(
@@ -89,18 +113,7 @@ def print_outcome(console: Console, outcome: Outcome) -> None:
             f"{python}-{gap.strip(' ')}{platform}",
             str(wheel.gpu_code) or "-",
         )
-    console.print()
-    console.print(table, soft_wrap=False)
-    console.print()
-    if actions.executed or actions.cached:
-        console.print(
-            f"Actions: {actions.executed} run ({len(actions.compiled)} compiling), "
-            f"{actions.cached} cached"
-        )
-    else:
-        console.print("Actions: 0 run, all cached")
-    for wheel in outcome.wheels:
-        console.print(str(_short(wheel.path)), style="bold")
+    return table
 
 
 def _short(path: Path) -> Path:

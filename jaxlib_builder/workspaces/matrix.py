@@ -1,7 +1,11 @@
-"""One plan for each Python, with the options that are the same in every kind of workspace."""
+"""One plan for each Python, with what is the same in every kind of workspace."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
+from jaxlib_builder import editable
+from jaxlib_builder.bazel.options import last_value
+from jaxlib_builder.errors import Problem
 from jaxlib_builder.plan import Plan
 from jaxlib_builder.settings.host import Host
 from jaxlib_builder.settings.model import Settings
@@ -9,13 +13,52 @@ from jaxlib_builder.workspaces import Workspace
 
 
 def plan_matrix(workspace: Workspace, settings: Settings, host: Host) -> tuple[Plan, ...]:
-    return tuple(
-        _scheduled(workspace.plan(replace(settings, python_version=python), host), settings)
+    plans = (
+        workspace.plan(replace(settings, python_version=python), host)
         for python in settings.python_versions(host.python_version)
+    )
+    return tuple(
+        replace(
+            plan,
+            options=plan.options.preceded_by(_scheduling(plan, settings, host)),
+            problems=(*plan.problems, *_problems(plan, settings, host)),
+        )
+        for plan in plans
     )
 
 
-def _scheduled(plan: Plan, settings: Settings) -> Plan:
-    """Adds the options that decide how actions are run, and change none."""
-    jobs = (f"--jobs={settings.jobs}",) if settings.jobs else ()
-    return replace(plan, options=plan.options.preceded_by(jobs))
+def _scheduling(plan: Plan, settings: Settings, host: Host) -> list[str]:
+    """The options that decide how actions are run, and change none."""
+    return [f"--jobs={settings.jobs}"] if settings.jobs else []
+
+
+def _problems(plan: Plan, settings: Settings, host: Host) -> Iterator[Problem]:
+    yield from _compiler_flag_problems(settings)
+    for name in filter(None, (wheel.editable_folder for wheel in plan.wheels)):
+        yield from editable.obstacles(plan.output_dir / name)
+    if settings.editable and len(settings.python_versions(host.python_version)) > 1:
+        yield Problem(
+            "An editable folder serves one Python, and --python_version names several.",
+            "Build for one at a time, each with its own --output_path.",
+        )
+    python = last_value(settings.bazel_options, "repo_env=HERMETIC_PYTHON_VERSION")
+    if python not in (None, plan.python_version):
+        yield Problem(
+            f"--bazel_options sets Python {python}, and the build is for {plan.python_version}.",
+            f"Pass --python_version={python} in place of that option.",
+        )
+
+
+def _compiler_flag_problems(settings: Settings) -> Iterator[Problem]:
+    if (settings.use_clang or "").lower() in ("false", "0", "no"):
+        yield Problem(
+            f"--use_clang={settings.use_clang} asks for gcc, and the build needs clang.",
+            "Leave out --use_clang and --gcc_path. To choose a clang, pass --clang_path.",
+        )
+        return
+    if settings.use_clang:
+        message = "--use_clang is deprecated: clang is the only compiler."
+        yield Problem(message, "Leave it out.", is_warning=True)
+    if settings.gcc_path:
+        message = "--gcc_path is deprecated and ignored: the build needs clang."
+        yield Problem(message, "To choose a clang, pass --clang_path.", is_warning=True)
