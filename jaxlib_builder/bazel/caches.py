@@ -1,0 +1,85 @@
+"""The options that say where results are kept and where actions run."""
+
+import hashlib
+import platform
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from jaxlib_builder.bazel.disk_cache import DiskCache
+from jaxlib_builder.bazel.options import last_value
+from jaxlib_builder.bazel.version import is_pinned_before
+from jaxlib_builder.errors import RefusedError
+from jaxlib_builder.settings.host import Host
+from jaxlib_builder.settings.model import Settings
+
+_NATIVE = re.compile(r"-m(arch|cpu|tune)=native|--config=native_arch")
+_CPU_FACTS = re.compile(r"^(?:vendor_id|cpu family|model|flags|CPU part|Features)\s*:.*", re.M)
+
+
+@dataclass(frozen=True)
+class CachedBuild:
+    """What the caches need to know of a plan. `local_clang` is one that no action declares."""
+
+    workspace: Path
+    is_jax: bool
+    options: Sequence[str]
+    local_clang: Path | None = None
+
+
+def cache_options(build: CachedBuild, settings: Settings, host: Host) -> tuple[str, ...]:
+    """They go before the user's own, and leave out any that the user has given."""
+    disk = DiskCache.of(settings, host, build.workspace)
+    cpu = _cpu_identity() if any(map(_NATIVE.search, build.options)) else ""
+    options = list(_disk_options(disk, build, settings, cpu))
+    if not build.is_jax:
+        # Otherwise a hit leaves its files in the cache, where they may be gone when needed.
+        options.append("--remote_download_outputs=all")
+    if cpu and disk and not disk.is_default:
+        options += _keyed_by(cpu)
+    return tuple(options)
+
+
+def _disk_options(
+    disk: DiskCache | None, build: CachedBuild, settings: Settings, cpu: str
+) -> Iterator[str]:
+    if disk and disk.folder.exists() and not disk.folder.is_dir():
+        raise RefusedError(
+            f"The disk cache, {disk.folder}, is not a folder.", "Check --disk_cache."
+        )
+    if last_value(settings.bazel_options, "disk_cache") is None:
+        # What no cache key holds gets a folder of its own, which leaves the actions as they are.
+        unkeyed = cpu + _program_identity(build.local_clang)
+        part = f"local-{_short_hash(unkeyed)}" if unkeyed and disk and disk.is_default else ""
+        yield f"--disk_cache={disk.folder / part if disk else ''}"
+    can_collect = not (settings.bazel_path or is_pinned_before(build.workspace, 7, 4))
+    if disk and disk.bound and can_collect:
+        # For plain `bazel` commands, after which nothing of ours runs.
+        yield f"--experimental_disk_cache_gc_max_size={disk.bound}"
+
+
+def _keyed_by(cpu: str) -> tuple[str, ...]:
+    """The property reaches every action, but only on a platform that has none of its own."""
+    kinds = ("action_env", "host_action_env", "remote_default_exec_properties")
+    return tuple(f"--{kind}=JAXLIB_BUILDER_NATIVE_CPU={cpu}" for kind in kinds)
+
+
+def _cpu_identity() -> str:
+    """Differs between any two CPUs on which `-march=native` could mean different things."""
+    with suppress(OSError):
+        if facts := _CPU_FACTS.findall(Path("/proc/cpuinfo").read_text()):
+            return _short_hash("\n".join(sorted(set(facts))))
+    return _short_hash(platform.node())
+
+
+def _program_identity(program: Path | None) -> str:
+    if program is None or not program.exists():
+        return ""
+    status = program.stat()
+    return f"{status.st_size} {int(status.st_mtime)}"
+
+
+def _short_hash(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:12]
