@@ -1,23 +1,62 @@
-"""CUDA compute capabilities, in JAX's spelling: `sm_90` is SASS, and `compute_90` adds PTX."""
+"""CUDA releases, and compute capabilities as JAX spells them: `compute_90` is `sm_90` with PTX."""
 
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from jaxlib_builder import process
 from jaxlib_builder.binaries.fatbin import GpuCode
 from jaxlib_builder.errors import RefusedError
 
 DEFAULT_CAPABILITIES = "sm_75,sm_80,sm_90,compute_120"
 
-# What each locked toolkit's nvcc compiles for.
+
+def _forms(numbers: str, *suffixes: str) -> tuple[str, ...]:
+    return tuple(number + suffix for number in numbers.split() for suffix in ("", *suffixes))
+
+
+_CUDA_12_0 = (*_forms("50 52 53 60 61 62 70 72 75 80 86 87 89"), *_forms("90", "a"))
+_TURING_TO_HOPPER = (*_forms("75 80 86 87 88 89"), *_forms("90", "a"))
+
+# What nvcc compiles for, by release.
 ARCHITECTURES = {
-    "12.9": (
-        *("50", "52", "53", "60", "61", "62", "70", "72", "75", "80", "86", "87", "89"),
-        *("90", "90a", "100", "100a", "100f", "101", "101a", "101f", "103", "103a", "103f"),
-        *("120", "120a", "120f", "121", "121a", "121f"),
+    **dict.fromkeys(("12.0", "12.1", "12.2", "12.3", "12.4", "12.5", "12.6"), _CUDA_12_0),
+    "12.8": (*_CUDA_12_0, *_forms("100 101 120", "a")),
+    "12.9": (*_CUDA_12_0, *_forms("100 101 103 120 121", "a", "f")),
+    **dict.fromkeys(
+        ("13.0", "13.1", "13.2", "13.3"),
+        (*_TURING_TO_HOPPER, *_forms("100 103 110 120 121", "a", "f")),
+    ),
+    **dict.fromkeys(
+        ("13.4", "13.5"), (*_TURING_TO_HOPPER, *_forms("100 103 107 110 120 121", "a", "f"))
     ),
 }
 
+# The newest clang that nvcc accepts as its host compiler, by release.
+NEWEST_HOST_CLANG = {
+    "12.0": 14, "12.1": 15, "12.2": 16, "12.3": 16, "12.4": 17, "12.5": 17, "12.6": 18,
+    "12.8": 19, "12.9": 19, "13.0": 20, "13.1": 21, "13.2": 21, "13.3": 21,
+    "13.4": 22, "13.5": 22,
+}  # fmt: skip
+
+# The oldest clang that compiles device code for each architecture.
+FIRST_CLANG = {
+    **dict.fromkeys(_forms("50 52 53 60 61 62 70 72 75 80 86"), 13),
+    **dict.fromkeys(_forms("87 89 90"), 16),
+    "90a": 18,
+    **dict.fromkeys(_forms("100 101 120", "a"), 20),
+    **dict.fromkeys(("88", "100f", "101f", "120f", *_forms("103 110 121", "a", "f")), 22),
+}
+
+# What the toolchain rules that JAX pins can download.
+HERMETIC_VERSIONS = (
+    *("12.1.1", "12.2.0", "12.3.1", "12.3.2", "12.4.0", "12.4.1", "12.5.0", "12.5.1"),
+    *("12.6.0", "12.6.1", "12.6.2", "12.6.3", "12.8.0", "12.8.1", "12.8.2"),
+    *("12.9.0", "12.9.1", "12.9.2", "13.0.0", "13.0.1", "13.0.2", "13.0.3"),
+    *("13.1.0", "13.1.1", "13.1.2", "13.2.0", "13.2.1", "13.3.0"),
+)
+
+_VERSION = re.compile(r"[0-9]{1,3}(\.[0-9]{1,3}){0,2}")
 _SPELLING = re.compile(r"(?:(sm|compute)_)?([1-9][0-9]?)\.?([0-9])([af]?)")
 
 
@@ -35,18 +74,49 @@ class Capability:
         return f"{'compute' if self.with_ptx else 'sm'}_{self.architecture}"
 
 
-def parse_capabilities(text: str) -> tuple[Capability, ...]:
+def release_of(version: str) -> str:
+    """12.9 for 12.9.1: the key of the tables."""
+    return ".".join(version.split(".")[:2])
+
+
+def resolve_version(text: str, preferred: str | None = None) -> str:
+    """Completes a version to the three parts that JAX's rules want, with the newest that fits.
+
+    `preferred` wins if it fits. It is for a checkout's default, which its rules surely know.
+    """
+    if not _VERSION.fullmatch(text):
+        raise RefusedError(
+            f"--cuda_version={text!r} is not a CUDA version.", "Write it as in 12.9 or 12.9.1."
+        )
+    candidates = (preferred or "", *reversed(HERMETIC_VERSIONS))
+    padded = text + ".0" * (2 - text.count("."))
+    return next((each for each in candidates if each.startswith(f"{text}.")), padded)
+
+
+def parse_capabilities(
+    text: str, cuda_version: str = "12.9", device_clang: int | None = None
+) -> tuple[Capability, ...]:
     """Sorts and merges a list, so that two spellings of one list share their cache entries.
 
-    In a list of bare numbers, such as `8.0,9.0`, the newest gets PTX too.
+    `local` stands for this machine's GPUs, and `all` for what `cuda_version` compiles for; where
+    clang compiles device code, `device_clang` is its major version. In a list with no `sm_` or
+    `compute_`, such as `8.0,9.0` or `all`, the newest gets PTX too.
     """
-    words = re.findall(r"[^,;\s]+", text) or [text]
+    words = []
+    for word in re.findall(r"[^,;\s]+", text) or [text]:
+        match word:
+            case "local":
+                words += _local_gpus()
+            case "all":
+                words += _all_gpus(cuda_version, device_clang)
+            case _:
+                words.append(word)
     matches = [match for word in words if (match := _SPELLING.fullmatch(word))]
     if len(matches) < len(words):
         unread = next(word for word in words if not _SPELLING.fullmatch(word))
         raise RefusedError(
             f"{unread!r} in --cuda_compute_capabilities is not a compute capability.",
-            f"Write them as in {DEFAULT_CAPABILITIES} or 8.0,9.0.",
+            f"Write them as in {DEFAULT_CAPABILITIES} or 8.0,9.0, or pass local or all.",
         )
     asked = [((int(match[2] + match[3]), match[4]), match[1]) for match in matches]
     architectures = sorted({architecture for architecture, _ in asked})
@@ -60,3 +130,26 @@ def gpu_code_of(capabilities: Iterable[Capability]) -> GpuCode:
     """What a binary compiled for `capabilities` must hold."""
     names = {f"sm_{capability.architecture}": capability.with_ptx for capability in capabilities}
     return GpuCode.of(sass=names, ptx=(name for name, with_ptx in names.items() if with_ptx))
+
+
+def _local_gpus() -> list[str]:
+    answer = process.ask(["nvidia-smi", "--query-gpu=compute_cap", "--format=csv,noheader"])
+    if found := re.findall(r"^\s*([0-9]+\.[0-9])\s*$", answer or "", re.MULTILINE):
+        return found
+    raise RefusedError(
+        "--cuda_compute_capabilities=local needs a GPU, and nvidia-smi finds none on this machine.",
+        "Name the architectures, as in --cuda_compute_capabilities=8.0,9.0, or pass all.",
+    )
+
+
+def _all_gpus(cuda_version: str, device_clang: int | None) -> list[str]:
+    """A release that the table lacks is taken to be like the newest of its major version."""
+    major = cuda_version.partition(".")[0]
+    alike = [release for release in ARCHITECTURES if release.startswith(f"{major}.")]
+    known = ARCHITECTURES.get(release_of(cuda_version))
+    known = known or ARCHITECTURES[(alike or list(ARCHITECTURES))[-1]]
+    plain = [each for each in known if each.isdigit()]
+    if device_clang is None:
+        return plain
+    compilable = {each for each, first in FIRST_CLANG.items() if first <= device_clang}
+    return [each for each in plain if each in compilable] or plain

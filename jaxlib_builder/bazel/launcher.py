@@ -6,17 +6,20 @@ The install base stays out of the rc file, where it would break any other Bazel.
 
 from pathlib import Path
 
+# Not bin/bazel, a script that splits its arguments at spaces.
+_REAL_PROGRAM = "bin/bazel-real"
+
 
 def provisioned_launcher(toolchain: Path) -> tuple[str, ...]:
-    # Not bin/bazel, a script that splits its arguments at spaces.
-    program = toolchain / "bin" / "bazel-real"
-    return (str(program), f"--install_base={toolchain / 'install_base'}")
+    return (str(toolchain / _REAL_PROGRAM), f"--install_base={toolchain / 'install_base'}")
 
 
 def users_launcher(program: Path) -> tuple[str, ...]:
     prefix = program.resolve().parent.parent
     install_bases = list(prefix.glob("share/bazel/install/*/"))
     if len(install_bases) == 1 and (prefix / "lib" / "jvm").is_dir():
+        if program.resolve() == prefix / "bin" / "bazel" and (prefix / _REAL_PROGRAM).is_file():
+            program = prefix / _REAL_PROGRAM
         return (str(program), f"--install_base={install_bases[0]}", jdk_option(prefix))
     return (str(program),)
 

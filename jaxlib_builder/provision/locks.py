@@ -10,6 +10,7 @@ from typing import Self
 from packaging.version import Version
 
 from jaxlib_builder.errors import RefusedError
+from jaxlib_builder.settings.host import Host
 
 _SCHEMA = 1
 _RESTORE = "Restore it from version control, or reinstall jaxlib-builder."
@@ -17,6 +18,9 @@ _PACKAGE = Path(__file__).parent.parent
 # Installed, the locks are inside the package; in a checkout they are beside it.
 _HOME = _PACKAGE if (_PACKAGE / "toolchains").is_dir() else _PACKAGE.parent
 LOCKS_DIR = _HOME / "toolchains" / "locks" / "linux-64"
+OLDEST_GLIBC = "2.28"
+# Where the default is not the newest.
+_DEFAULT_VERSIONS = {"bazel": "7.7.1", "cuda": "12.9"}
 
 
 @dataclass(frozen=True)
@@ -45,6 +49,8 @@ class Lock:
     pypi: tuple[PypiWheel, ...] = ()
     # Stable names for folders whose own names are only known once unpacked: link -> glob.
     links: Mapping[str, str] = field(default_factory=dict)
+    # Files to write over those whose packages expect an installer to edit them: path -> text.
+    files: Mapping[str, str] = field(default_factory=dict)
 
     @classmethod
     def read(cls, path: Path) -> Self:
@@ -67,11 +73,31 @@ class Lock:
         return (*self.conda, *self.pypi)
 
     @property
+    def download_size(self) -> int:
+        return sum(archive.size for archive in self.archives)
+
+    @property
     def digest(self) -> str:
         return hashlib.sha256(self.to_json().encode()).hexdigest()[:12]
 
     def to_json(self) -> str:
-        return json.dumps({"schema": _SCHEMA, **asdict(self)}, indent=1) + "\n"
+        document = {"schema": _SCHEMA, **asdict(self)}
+        if not self.files:
+            del document["files"]  # Locks from before this key keep their digests.
+        return json.dumps(document, indent=1) + "\n"
+
+
+def obstacle_to_locks(host: Host) -> str | None:
+    """Why the locked toolchains cannot run on `host`, as a sentence."""
+    if (host.system, host.machine) != ("Linux", "x86_64"):
+        found = f"{host.system} {host.machine}"
+    elif host.glibc_version is None:
+        found = "no glibc"
+    elif Version(host.glibc_version) < Version(OLDEST_GLIBC):
+        found = f"glibc {host.glibc_version}"
+    else:
+        return None
+    return f"The toolchains need Linux x86_64 with glibc {OLDEST_GLIBC} or later; found {found}."
 
 
 def locked_versions(name: str) -> list[str]:
@@ -81,7 +107,8 @@ def locked_versions(name: str) -> list[str]:
 
 
 def find_lock(name: str, version: str | None = None, advice: str = _RESTORE) -> Lock:
-    """The lock for `version`, or for the newest version when none is given."""
+    """The lock for `version`, or for the default version when none is given."""
+    version = _DEFAULT_VERSIONS.get(name) if version is None else version
     versions = locked_versions(name)
     if not versions:
         raise RefusedError(f"{LOCKS_DIR} has no lock file for {name}.", _RESTORE)

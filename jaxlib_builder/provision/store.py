@@ -59,6 +59,9 @@ class Store:
             for link, pattern in lock.links.items():
                 (target,) = tree.glob(pattern)
                 (tree / link).symlink_to(target.relative_to(tree))
+            for name, text in lock.files.items():
+                (tree / name).unlink(missing_ok=True)
+                (tree / name).write_text(text)
             (tree / _MANIFEST).write_text(lock.to_json())
             tree.rename(folder)
         finally:

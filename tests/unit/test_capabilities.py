@@ -58,4 +58,4 @@ def test_compute_means_machine_code_and_ptx():
 
 
 def test_every_locked_toolkit_has_its_architectures():
-    assert list(ARCHITECTURES) == locked_versions("cuda")
+    assert set(ARCHITECTURES) >= set(locked_versions("cuda"))

@@ -61,7 +61,7 @@ def test_bad_requests_are_refused_before_any_work(run, tmp_path, arguments, expe
         (PROJECT, '"jaxlib-kernels"', '"jax.cuda12-plugin"', "would break JAX"),
         (PROJECT, 'version = "0.1.0"', 'dynamic = ["version"]', "leaves version dynamic"),
         (PROJECT, '"0.1.0"', '"one"', "version"),
-        (".bazelversion", "7.7.1", "9.0.0", "bazel '9.0.0', only for 7.7.1"),
+        (".bazelversion", "7.7.1", "9.0.0", "9.0.0"),
     ],
 )
 def test_a_bad_workspace_is_refused(run, workspace, file, old, new, expected):

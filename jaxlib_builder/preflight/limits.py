@@ -1,0 +1,95 @@
+"""What this process's control groups allow, where that is less than the machine has."""
+
+import math
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from jaxlib_builder.settings.model import Settings
+
+GIB = 2**30
+# What one compiler needs, and Bazel's server as much again. XLA's sources are the heavier.
+MEMORY_PER_JOB = {"jax": 2 * GIB, "kernels": GIB}
+
+_MEMBERSHIPS = Path("/proc/self/cgroup")
+_HIERARCHIES = Path("/sys/fs/cgroup")
+
+
+@dataclass(frozen=True)
+class Limits:
+    """None is no limit below the machine's own."""
+
+    cpus: int | None = None
+    memory: int | None = None
+
+    @classmethod
+    def current(cls) -> Self:
+        if not _MEMBERSHIPS.exists():
+            return cls()
+        machine_memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+        cpus = min(_cpu_quotas(), default=_usable_cpus())
+        memory = min(_memory_limits(), default=machine_memory)
+        return cls(
+            cpus if cpus < _usable_cpus() else None, memory if memory < machine_memory else None
+        )
+
+    def jobs(self, workspace_kind: str) -> int | None:
+        """How many actions fit at once, if that is fewer than Bazel would start."""
+        fitting = self.cpus or _usable_cpus()
+        if self.memory is not None:
+            fitting = min(fitting, max(1, self.memory // MEMORY_PER_JOB[workspace_kind] - 1))
+        return fitting if fitting < _usable_cpus() else None
+
+
+def jobs_to_pass(settings: Settings, workspace_kind: str) -> int | None:
+    """The value for Bazel's --jobs, or None to leave the choice to Bazel and --bazel_options."""
+    if settings.jobs:
+        return settings.jobs
+    theirs = ("--jobs", "-j", "--remote_executor", "--config=rbe")
+    if settings.remote_executor or any(o.startswith(theirs) for o in settings.bazel_options):
+        return None
+    return Limits.current().jobs(workspace_kind)
+
+
+def _usable_cpus() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _cpu_quotas() -> Iterator[int]:
+    for folder in _groups("cpu"):
+        # Version 2 has one file. Version 1 has two, and -1 for no limit.
+        match _numbers_in(folder, "cpu.max", "cpu.cfs_quota_us", "cpu.cfs_period_us"):
+            case [quota, period] if quota and period:
+                yield math.ceil(quota / period)
+
+
+def _memory_limits() -> Iterator[int]:
+    for folder in _groups("memory"):
+        yield from _numbers_in(folder, "memory.max", "memory.limit_in_bytes")
+
+
+def _groups(controller: str) -> Iterator[Path]:
+    """This process's groups and those above them, whose limits hold too.
+
+    In a container, only the topmost exists, and it is the container's own.
+    """
+    for line in _text_of(_MEMBERSHIPS).splitlines():
+        _, controllers, group = line.split(":", 2)
+        if not controllers or controller in controllers.split(","):
+            top = _HIERARCHIES / controller if controllers else _HIERARCHIES
+            below = Path(group.lstrip("/"))
+            yield from (top / each for each in (below, *below.parents))
+
+
+def _numbers_in(folder: Path, *names: str) -> list[int]:
+    words = (word for name in names for word in _text_of(folder / name).split())
+    return [int(word) for word in words if word.isdigit()]
+
+
+def _text_of(path: Path) -> str:
+    try:
+        return path.read_text(errors="replace")
+    except OSError:
+        return ""
