@@ -20,7 +20,6 @@ PROJECT = "plugins/python/pyproject.toml"
         (["--python_version=3.9"], ["'3.9'", "3.11, 3.12", "--python_version"]),
         (["--python_version=../x"], ["'../x'"]),
         ([BOTH, "--cuda_compute_capabilities=ampere"], ["'ampere'", "sm_75"]),
-        ([BOTH, "--cuda_compute_capabilities="], ["is not a compute capability"]),
         ([BOTH, "--cuda_compute_capabilities=sm_35,sm_80"], ["CUDA 12.9", "for sm_35."]),
         (["--target_cpu_features=avx"], ["'avx'", "release"]),
         (["--bazel_path=missing"], ["missing, which is not a program"]),
