@@ -5,7 +5,7 @@ import gzip
 import io
 import tarfile
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from packaging.version import Version
@@ -22,12 +22,14 @@ PKG_INFO = "PKG-INFO"
 _TIME = 315_619_200
 
 
-def write_sdist(workspace: KernelWorkspace, version: Version, folder: Path) -> Path:
+def write_sdist(
+    workspace: KernelWorkspace, version: Version, folder: Path, without: Collection[Path] = ()
+) -> Path:
     """`version` is written into the sdist, so that every wheel built from it has that version."""
     stem = f"{workspace.project.package}-{version}"
     path = folder / f"{stem}.tar.gz"
     members: dict[str, Content] = {
-        **sources_of(workspace.root, outputs=(folder.resolve(), path.resolve())),
+        **sources_of(workspace.root, [each.resolve() for each in (folder, path, *without)]),
         **rewritten_pyprojects(workspace, version),
         PKG_INFO: _pkg_info(workspace, version),
     }
