@@ -1,6 +1,6 @@
 """The public rules of a kernel workspace. Every other file under toolchains/ is internal."""
 
-load("//toolchains/cuda:gpu_library.bzl", _gpu_library = "gpu_library")
+load("//toolchains/gpu:gpu_library.bzl", _gpu_library = "gpu_library")
 load("//toolchains/python:extension.bzl", _kernel_extension = "kernel_extension")
 load("//toolchains/wheel:wheel.bzl", _kernel_wheel = "kernel_wheel")
 load(":repositories.bzl", _kernel_toolchains = "kernel_toolchains")

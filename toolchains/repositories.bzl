@@ -1,55 +1,72 @@
-"""Presents toolchains from jaxlib-builder's store to Bazel as repositories.
+"""Presents toolchains, from jaxlib-builder's store or the machine, to Bazel as repositories."""
 
-Actions name them as `external/<repository>/...`, so where the store is never enters a cache key.
-"""
+load("//toolchains/cc:repository.bzl", "clang_repository")
+load("//toolchains/cuda:repository.bzl", "cuda_repository")
+load("//toolchains/rocm:repository.bzl", "rocm_repository")
+load("//toolchains/wheel:stamp.bzl", "stamp_repository")
+load(":staging.bzl", "ATTRS", "license_in", "link_toolchain", "stage")
 
-def _setting(ctx, name):
-    value = ctx.getenv(name)
-    if not value:
-        fail("%s is not set. Run `jaxlib-builder build --configure_only` with your --wheels." % name)
-    return value
-
-def _store_repository_impl(ctx):
-    root = ctx.path(_setting(ctx, ctx.attr.root))
-    manifest = root.get_child("toolchain.json")
-    if not manifest.exists:
-        fail("%s is gone. Run `jaxlib-builder build --configure_only` to fetch it again." % root)
-    for entry in root.readdir():
-        ctx.symlink(entry, entry.basename)
+def _stage_toolchain(ctx, root):
     for license, header in ctx.attr.licenses_in_headers.items():
-        ctx.file(license, ctx.read(root.get_child(header)).partition("*/")[0] + "*/\n")
-
-    constants = {name: _setting(ctx, name) for name in ctx.attr.settings}
-    constants["VERSION"] = json.decode(ctx.read(manifest))["version"]
-    ctx.file("constants.bzl", "".join(["%s = %r\n" % item for item in constants.items()]))
-    ctx.symlink(ctx.attr.build_file, "BUILD.bazel")
+        ctx.file(license, license_in(ctx.read(root.get_child(header))))
+    return link_toolchain(ctx, root)
 
 _store_repository = repository_rule(
-    implementation = _store_repository_impl,
-    attrs = {
-        "build_file": attr.label(mandatory = True),
+    implementation = lambda ctx: stage(ctx, _stage_toolchain),
+    attrs = ATTRS | {
         "licenses_in_headers": attr.string_dict(
             doc = "Licence files to write, each from the opening comment of a header.",
         ),
-        "root": attr.string(mandatory = True, doc = "The --repo_env variable naming the folder."),
-        "settings": attr.string_list(doc = "--repo_env variables to put in constants.bzl."),
     },
 )
 
-# buildifier: disable=unnamed-macro
-def kernel_toolchains():
-    """Declares the toolchain repositories. Bazel opens only those that a build uses."""
-    _store_repository(
+def _host_repositories():
+    clang_repository(
         name = "hermetic_clang",
         root = "HERMETIC_CLANG_ROOT",
         build_file = Label("//toolchains/cc:clang.BUILD"),
     )
     _store_repository(
+        name = "hermetic_xla_ffi",
+        root = "HERMETIC_XLA_FFI_ROOT",
+        build_file = Label("//toolchains/xla:xla_ffi.BUILD"),
+    )
+    _store_repository(
+        name = "hermetic_mkl",
+        root = "HERMETIC_MKL_ROOT",
+        optional_targets = ["headers"],
+        build_file = Label("//toolchains/mkl:mkl.BUILD"),
+    )
+
+def _gpu_repositories():
+    cuda_repository(
         name = "hermetic_cuda",
         root = "HERMETIC_CUDA_ROOT",
         settings = ["HERMETIC_CUDA_COMPUTE_CAPABILITIES"],
+        optional_targets = ["clang", "nvcc", "runtime"],
         build_file = Label("//toolchains/cuda:cuda.BUILD"),
     )
+    _store_repository(
+        name = "hermetic_cuda_math",
+        root = "HERMETIC_CUDA_MATH_ROOT",
+        optional_targets = ["headers"],
+        build_file = Label("//toolchains/cuda:math.BUILD"),
+    )
+    _store_repository(
+        name = "hermetic_hip",
+        root = "HERMETIC_HIP_ROOT",
+        settings = ["TF_ROCM_AMDGPU_TARGETS"],
+        optional_targets = ["clang", "rocm_device_libs_component"],
+        build_file = Label("//toolchains/rocm:hip.BUILD"),
+    )
+    rocm_repository(
+        name = "local_rocm",
+        root = "ROCM_PATH",
+        optional_targets = ["headers", "math_header_files", "math_headers"],
+        build_file = Label("//toolchains/rocm:rocm.BUILD"),
+    )
+
+def _wheel_repositories():
     _store_repository(
         name = "hermetic_python",
         root = "HERMETIC_PYTHON_ROOT",
@@ -65,12 +82,15 @@ def kernel_toolchains():
         build_file = Label("//toolchains/python:nanobind.BUILD"),
     )
     _store_repository(
-        name = "hermetic_xla_ffi",
-        root = "HERMETIC_XLA_FFI_ROOT",
-        build_file = Label("//toolchains/xla:xla_ffi.BUILD"),
-    )
-    _store_repository(
         name = "hermetic_packer",
         root = "HERMETIC_PACKER_ROOT",
         build_file = Label("//toolchains/wheel:packer.BUILD"),
     )
+    stamp_repository(name = "wheel_stamp")
+
+# buildifier: disable=unnamed-macro
+def kernel_toolchains():
+    """Declares the toolchain repositories. Bazel opens only those that a build uses."""
+    _host_repositories()
+    _gpu_repositories()
+    _wheel_repositories()

@@ -3,19 +3,27 @@
 import dataclasses
 import re
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
-from packaging.version import Version
+from packaging.version import InvalidVersion, Version
 from pyproject_metadata import ConfigurationError, StandardMetadata
 
 from jaxlib_builder.errors import RefusedError
+from jaxlib_builder.settings.model import WheelType
+from jaxlib_builder.settings.stamp import Stamp
 from jaxlib_builder.wheels.writer import Content
 
+_WITH_CUDA = "with-cuda"
 _PARTS_OF_JAX = re.compile(r"jax|jaxlib|jax_plugins|jax_(cuda|rocm|oneapi)\d*_(plugin|pjrt)")
+
+
+def is_part_of_jax(package: str) -> bool:
+    """Whether installing a project with this import name would break JAX."""
+    return bool(_PARTS_OF_JAX.fullmatch(package))
 
 
 def read_toml(path: Path) -> dict[str, Any]:
@@ -46,7 +54,7 @@ class Project:
                 "Write the value in its [project] table.",
             )
         project = cls(path, metadata)
-        if _PARTS_OF_JAX.fullmatch(project.package):
+        if is_part_of_jax(project.package):
             raise RefusedError(
                 f"{path} names the project {metadata.name}; installing it would break JAX.",
                 "Choose another name.",
@@ -82,14 +90,48 @@ class Project:
             )
         return min(floors)
 
-    def as_plugin(self, plugin: str) -> "Project":
-        """The companion project, which this one's loader finds by entry point."""
+    def stamped(self, stamp: Stamp) -> "Project":
+        if stamp.type and stamp.type not in get_args(WheelType):
+            raise RefusedError(
+                f"{stamp.type!r} is not a wheel type.",
+                f"Set ML_WHEEL_TYPE to one of {', '.join(get_args(WheelType))}.",
+            )
+        if stamp.type == "nightly" and not stamp.date:
+            raise RefusedError(
+                "A nightly version needs a date.",
+                "Set ML_WHEEL_BUILD_DATE too, or pass --wheel_type=nightly for today's.",
+            )
+        text = f"{self.version}{stamp.suffix}"
+        try:
+            version = Version(text)
+        except InvalidVersion:
+            raise RefusedError(
+                f"The stamp makes the version {text!r}, which is not a valid one.",
+                "Write the date as 2025-01-31 and the suffix as rc1, .post1 or +local.",
+            ) from None
+        return Project(self.path, dataclasses.replace(self.metadata, version=version))
+
+    def offering(self, plugins: Sequence[str]) -> "Project":
+        """With an extra for each plugin, which also installs what a CUDA plugin loads."""
+        extras = {}
+        for plugin in plugins:
+            libraries = f"[{_WITH_CUDA}]" if plugin.startswith("cuda") else ""
+            extras[plugin] = [Requirement(f"{self.name}-{plugin}{libraries}=={self.version}")]
+        extras |= self.metadata.optional_dependencies
+        return Project(self.path, dataclasses.replace(self.metadata, optional_dependencies=extras))
+
+    def as_plugin(self, plugin: str, libraries: Sequence[str] = ()) -> "Project":
+        """The companion project, which this one's loader finds by entry point.
+
+        `libraries` are the pip packages of what a CUDA plugin loads at run time.
+        """
+        extras = {_WITH_CUDA: list(map(Requirement, libraries))}
         metadata = dataclasses.replace(
             self.metadata,
             name=f"{self.name}-{plugin}",
             description=f"The {plugin} plugin of {self.name}.",
             dependencies=[Requirement(f"{self.name}=={self.version}")],
-            optional_dependencies={},
+            optional_dependencies=extras if plugin.startswith("cuda") else {},
             entrypoints={f"{self.package}.plugins": {plugin: f"{self.package}_{plugin}"}},
             scripts={},
             gui_scripts={},

@@ -1,21 +1,35 @@
 """A kernel workspace: one that builds kernel wheels with the rules in toolchains/."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from jaxlib_builder.accelerators import cpu, cuda
-from jaxlib_builder.bazel.launcher import jdk_option, provisioned_launcher, users_launcher
-from jaxlib_builder.bazel.options import OptionSet
+from jaxlib_builder.accelerators import cuda
+from jaxlib_builder.bazel.options import OptionSet, last_value
+from jaxlib_builder.binaries.fatbin import GpuCode
 from jaxlib_builder.errors import RefusedError
-from jaxlib_builder.plan import Command, CudaChoice, Plan, PlannedWheel, state_dir_of
-from jaxlib_builder.provision.locks import Lock, find_lock
+from jaxlib_builder.plan import (
+    ClangChoice,
+    Command,
+    CudaChoice,
+    Plan,
+    PlannedWheel,
+    RocmChoice,
+    state_dir_of,
+)
+from jaxlib_builder.provision.choose import choose_bazel, read_bazel_pin
+from jaxlib_builder.provision.locks import find_lock, locked_versions
 from jaxlib_builder.provision.store import Store
 from jaxlib_builder.settings.host import Host
-from jaxlib_builder.settings.model import Settings
-from jaxlib_builder.settings.selectors import CUDA_PLUGIN, JAX_CHECKOUT_ONLY
+from jaxlib_builder.settings.model import SETTINGS, Settings
+from jaxlib_builder.settings.selectors import CUDA_PLUGIN, JAX_CHECKOUT_ONLY, ROCM_PLUGIN
+from jaxlib_builder.settings.stamp import Stamp
 from jaxlib_builder.wheels.project import Project
+from jaxlib_builder.workspaces.kernels_cpu import set_up_clang, set_up_features, set_up_mkl
+from jaxlib_builder.workspaces.kernels_cuda import set_up_cuda
 from jaxlib_builder.workspaces.kernels_manifest import read_manifest
+from jaxlib_builder.workspaces.kernels_rocm import set_up_rocm
+from jaxlib_builder.workspaces.kernels_setup import Setup
 
 
 @dataclass(frozen=True)
@@ -27,30 +41,51 @@ class KernelWorkspace:
 
     def plan(self, settings: Settings, host: Host) -> Plan:
         self._refuse_unknown(settings.wheels)
-        toolchains = self._toolchains(settings, host)
-        cuda_choice = None
-        if "cuda" in toolchains:
-            asked = settings.cuda_compute_capabilities
-            capabilities = cuda.DEFAULT_CAPABILITIES if asked is None else asked
-            cuda_choice = CudaChoice(
-                toolchains["cuda"].version, cuda.parse_capabilities(capabilities)
-            )
-        if settings.bazel_path:
-            launcher = users_launcher(settings.bazel_path)
-        else:
-            launcher = provisioned_launcher(Store(host).path_of(toolchains["bazel"]))
+        settings = _adopting_variables(settings, self.root)
+        python = settings.python_versions(host.python_version)[0]
+        stamp = Stamp.of(settings, self.root)
+        bazel = choose_bazel(settings, host, self.bazel_version, False, self.root)
+        setup = Setup(Store(host), notes=list(bazel.notes))
+        if not settings.bazel_path:  # Preflight checks that one.
+            setup.problems += bazel.problems
+
+        clang = set_up_clang(setup, settings, host)
+        set_up_features(setup, settings)
+        if not self._has_rules_from_before_mkl():
+            set_up_mkl(setup, settings)
+        with setup.keeping_refusal():
+            _set_up_python(setup, python)
+        with setup.keeping_refusal():
+            self._set_up_packing(setup, stamp)
+        cuda_choice, rocm_choice = _set_up_gpus(setup, settings, host, clang)
+        _warn_of_flags_for_jax(setup, settings)
+
+        variables = (f"--repo_env={name}={value}" for name, value in setup.variables.items())
+        options = OptionSet(
+            startup=(*self._output_locations(settings, host), *bazel.startup),
+            repositories=(*variables, *stamp.options),
+            build=tuple(setup.options),
+        )
         return Plan(
             workspace_kind="kernels",
             workspace=self.root,
-            python_version=toolchains["python"].version,
-            toolchains=tuple(toolchains.values()),
-            launcher=(*launcher, *settings.bazel_startup_options),
-            options=self._options(settings, host, toolchains, cuda_choice),
+            python_version=python,
+            toolchains=tuple(filter(None, (bazel.lock, *setup.toolchains))),
+            launcher=(*bazel.launcher, *settings.bazel_startup_options),
+            options=options.followed_by(settings.bazel_options),
             commands=(Command("build", tuple(self.targets[name] for name in settings.wheels)),),
-            wheels=tuple(self._wheel(selector, cuda_choice) for selector in settings.wheels),
+            wheels=tuple(self._wheel(name, cuda_choice, rocm_choice) for name in settings.wheels),
             output_dir=settings.output_path or self.root / "dist",
+            clang=clang,
             cuda=cuda_choice,
+            rocm=rocm_choice,
+            problems=tuple(setup.problems),
+            notes=tuple(setup.notes),
         )
+
+    def stamped_project(self, settings: Settings) -> Project:
+        """The project with the version that its wheels get."""
+        return self.project.stamped(Stamp.of(settings, self.root))
 
     def _refuse_unknown(self, selectors: tuple[str, ...]) -> None:
         problems = [
@@ -67,54 +102,16 @@ class KernelWorkspace:
                 f"For all of them, pass --wheels={','.join(self.targets)}.",
             )
 
-    def _toolchains(self, settings: Settings, host: Host) -> dict[str, Lock]:
-        """Only those that the requested wheels need, by name."""
-        python_version = settings.python_version
-        oldest_jaxlib = str(self.project.oldest_jaxlib())
-        locks = [
-            find_lock("clang"),
-            find_lock(
-                "python",
-                host.python_version if python_version is None else python_version,
-                "Choose one with --python_version.",
-            ),
-            find_lock("nanobind"),
-            find_lock("xla-ffi", oldest_jaxlib, f"Require that jaxlib in {self.project.path}."),
-            find_lock("packer"),
-        ]
-        if CUDA_PLUGIN in settings.wheels:
-            locks.append(find_lock("cuda"))
-        if not settings.bazel_path:
-            advice = "Name one in .bazelversion, or pass --bazel_path."
-            locks.insert(0, find_lock("bazel", self.bazel_version, advice))
-        return {lock.name: lock for lock in locks}
+    def _has_rules_from_before_mkl(self) -> bool:
+        """A fork of an earlier release keeps its own rules, and a .bazelrc without that config."""
+        rules = self.root / "toolchains"
+        return (rules / "repositories.bzl").is_file() and not (rules / "mkl").is_dir()
 
-    def _options(
-        self,
-        settings: Settings,
-        host: Host,
-        toolchains: dict[str, Lock],
-        cuda_choice: CudaChoice | None,
-    ) -> OptionSet:
-        # Passed to repositories, a choice reaches only the actions that use that repository.
-        variables = {"HERMETIC_PYTHON_VERSION": toolchains["python"].version}
-        configs = ["--config=clang", *cpu.feature_options(settings.target_cpu_features)]
-        if cuda_choice:
-            capabilities = ",".join(map(str, cuda_choice.capabilities))
-            variables["HERMETIC_CUDA_COMPUTE_CAPABILITIES"] = capabilities
-            configs += ["--config=cuda", "--config=build_cuda_with_nvcc"]
-        startup = self._output_locations(settings, host)
-        for name, lock in toolchains.items():
-            folder = Store(host).path_of(lock)
-            if name == "bazel":
-                startup += (jdk_option(folder),)
-            else:
-                variables[f"HERMETIC_{name.upper().replace('-', '_')}_ROOT"] = str(folder)
-        return OptionSet(
-            startup=startup,
-            repositories=tuple(f"--repo_env={name}={value}" for name, value in variables.items()),
-            build=tuple(configs),
-        ).followed_by(settings.bazel_options)
+    def _set_up_packing(self, setup: Setup, stamp: Stamp) -> None:
+        advice = f"Require that jaxlib in {self.project.path}."
+        setup.use(find_lock("xla-ffi", str(self.project.oldest_jaxlib()), advice))
+        setup.use(find_lock("packer"))
+        self.project.stamped(stamp)  # Refuses now what the wheel rule would after compiling.
 
     def _output_locations(self, settings: Settings, host: Host) -> tuple[str, ...]:
         """Keeps Bazel's files under the cache folder, unless the user has placed them."""
@@ -126,9 +123,66 @@ class KernelWorkspace:
             f"--output_base={state_dir_of(self.root, host) / 'bazel'}",
         )
 
-    def _wheel(self, selector: str, cuda_choice: CudaChoice | None) -> PlannedWheel:
-        capabilities = cuda_choice.capabilities if cuda_choice and selector == CUDA_PLUGIN else ()
-        return PlannedWheel(selector, self.targets[selector], cuda.gpu_code_of(capabilities))
+    def _wheel(
+        self, selector: str, cuda_choice: CudaChoice | None, rocm_choice: RocmChoice | None
+    ) -> PlannedWheel:
+        code = GpuCode()
+        if selector == CUDA_PLUGIN and cuda_choice:
+            code = cuda.gpu_code_of(cuda_choice.capabilities)
+        return PlannedWheel(selector, self.targets[selector], code)
+
+
+def _adopting_variables(settings: Settings, root: Path) -> Settings:
+    """JAX's repository variables in --bazel_options stand for flags, and win as they do there."""
+
+    def given(variable: str) -> str | None:
+        return last_value(settings.bazel_options, f"repo_env={variable}") or None
+
+    cuda_path, rocm_path = given("LOCAL_CUDA_PATH"), given("ROCM_PATH")
+    capabilities = given("HERMETIC_CUDA_COMPUTE_CAPABILITIES")
+    return replace(
+        settings,
+        cuda_path=root / cuda_path if cuda_path else settings.cuda_path,
+        cuda_version=given("HERMETIC_CUDA_VERSION") or settings.cuda_version,
+        cuda_compute_capabilities=capabilities or settings.cuda_compute_capabilities,
+        rocm_path=root / rocm_path if rocm_path else settings.rocm_path,
+        rocm_amdgpu_targets=given("TF_ROCM_AMDGPU_TARGETS") or settings.rocm_amdgpu_targets,
+    )
+
+
+def _set_up_python(setup: Setup, version: str) -> None:
+    locks = dict.fromkeys(locked_versions("python"), "python")
+    locks |= {f"{each}-ft": "python-ft" for each in locked_versions("python-ft")}
+    if version not in locks:
+        raise RefusedError(
+            f"There is no lock file for python {version!r}, only for {', '.join(locks)}.",
+            "Choose one with --python_version.",
+        )
+    setup.variables["HERMETIC_PYTHON_VERSION"] = version
+    setup.use(find_lock(locks[version], version.removesuffix("-ft")), "python")
+    setup.use(find_lock("nanobind"))
+
+
+def _set_up_gpus(
+    setup: Setup, settings: Settings, host: Host, clang: ClangChoice
+) -> tuple[CudaChoice | None, RocmChoice | None]:
+    cuda_choice = rocm_choice = None
+    if CUDA_PLUGIN in settings.wheels or settings.keep_cuda_options:
+        with setup.keeping_refusal():
+            cuda_choice = set_up_cuda(setup, settings, clang)
+    if ROCM_PLUGIN in settings.wheels:
+        with setup.keeping_refusal():
+            rocm_choice = set_up_rocm(setup, settings, host)
+    return cuda_choice, rocm_choice
+
+
+def _warn_of_flags_for_jax(setup: Setup, settings: Settings) -> None:
+    for name, setting in SETTINGS.items():
+        if setting.about.jax_only and getattr(settings, name) != setting.default:
+            setup.warn(
+                f"--{name} has no effect in a kernel workspace.",
+                "It is for a JAX checkout; leave it out.",
+            )
 
 
 def recognise(folder: Path) -> KernelWorkspace | None:
@@ -137,7 +191,5 @@ def recognise(folder: Path) -> KernelWorkspace | None:
         return None
     if (manifest := read_manifest(pyproject)) is None:
         return None
-    pin = folder / ".bazelversion"
-    words = pin.read_text(encoding="utf-8-sig", errors="replace").split() if pin.is_file() else []
     project = Project.read(manifest.project)
-    return KernelWorkspace(folder, manifest.targets, project, words[0] if words else None)
+    return KernelWorkspace(folder, manifest.targets, project, read_bazel_pin(folder))

@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from jaxlib_builder.errors import RefusedError
-from jaxlib_builder.settings.selectors import CUDA_PLUGIN, JAXLIB
+from jaxlib_builder.settings.selectors import CUDA_PLUGIN, JAXLIB, ROCM_PLUGIN
 from jaxlib_builder.wheels.project import read_toml
 
 _SCHEMA = 1
 _KEYS = ("schema", "project", "wheels")
-_SELECTORS = (JAXLIB, CUDA_PLUGIN)
+_SELECTORS = (JAXLIB, CUDA_PLUGIN, ROCM_PLUGIN)
 _LABEL = re.compile(r"//[^:\s]*:[^:\s]+")
 
 
@@ -50,6 +50,6 @@ def _faults(table: dict[str, Any]) -> Iterator[tuple[str, str]]:
         return
     for selector, label in targets.items():
         if selector not in _SELECTORS:
-            yield f"names the wheel {selector!r}", f"Use {' or '.join(_SELECTORS)}."
+            yield f"names the wheel {selector!r}", f"Use one of {', '.join(_SELECTORS)}."
         if not isinstance(label, str) or not _LABEL.fullmatch(label):
             yield f"gives {selector} the target {label!r}", "Write it as //package:name."

@@ -36,7 +36,7 @@ def test_defaults(plan):
 
 def test_cuda_is_fetched_and_configured_only_for_its_wheel(plan):
     cpu, both = plan(), plan(BOTH)
-    assert names(both["toolchains"]) - names(cpu["toolchains"]) == {"cuda"}
+    assert names(both["toolchains"]) - names(cpu["toolchains"]) == {"cuda", "cuda-math"}
     added = set(both["options"]) - set(cpu["options"])
     assert set(cpu["options"]) < set(both["options"])
     assert all("cuda" in option.split("=/")[0].lower() for option in added)
@@ -56,8 +56,13 @@ def test_cpu_features(plan, features, configs):
 
 
 def test_the_configs_in_bazelrc_are_those_that_plans_use(plan):
-    options = plan(BOTH)["options"] + plan("--target_cpu_features=native")["options"]
-    used = {option.removeprefix("--config=") for option in options if "--config=" in option}
+    options = (
+        plan(BOTH)["options"]
+        + plan(BOTH, "--target_cpu_features=native", "--build_cuda_with_clang")["options"]
+    )
+    used = {"rocm"} | {
+        option.removeprefix("--config=") for option in options if "--config=" in option
+    }
     assert used == set(re.findall(r"^\w+:(\w+)", (CHECKOUT / ".bazelrc").read_text(), re.MULTILINE))
 
 

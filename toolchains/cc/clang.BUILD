@@ -1,6 +1,6 @@
 load("@bazel_tools//tools/cpp:unix_cc_toolchain_config.bzl", "cc_toolchain_config")
 load("@jaxlib_builder//toolchains:components.bzl", "component")
-load(":constants.bzl", "VERSION")
+load(":constants.bzl", "COMPILER", "COMPILER_VERSION")
 
 package(default_visibility = ["//visibility:public"])
 
@@ -13,11 +13,16 @@ GCC = glob(
 
 # Without these, clang resolves its own location and reads settings from beside it.
 DRIVER_FLAGS = [
-    "--no-default-config",
     "-no-canonical-prefixes",
     "--target=x86_64-conda-linux-gnu",
+] + ([
+    "--no-default-config",
     "--gcc-install-dir=%s/%s" % (ROOT, GCC),
-]
+] if int(COMPILER_VERSION.partition(".")[0]) >= 16 else ["--gcc-toolchain=" + ROOT])
+
+LOCAL_CLANG = glob(["local/**"])
+
+exports_files(["bin/clang"])
 
 filegroup(
     name = "llvm_libraries",
@@ -40,7 +45,7 @@ filegroup(
     srcs = [
         "bin/clang",
         ":llvm_libraries",
-    ] + glob([
+    ] + LOCAL_CLANG + glob([
         GCC + "/crtbegin.o",  # How clang recognises a GCC installation.
         GCC + "/include/**",
         "lib/clang/*/include/**",
@@ -53,8 +58,9 @@ filegroup(
     srcs = [
         "bin/clang",
         "bin/ld.lld",
+        "bin/lld",
         ":llvm_libraries",
-    ] + glob([
+    ] + LOCAL_CLANG + glob([
         GCC + "/*.a",
         GCC + "/*.o",
         "sysroot/lib64/*.so*",
@@ -130,7 +136,7 @@ cc_toolchain_config(
         "ar": "bin/llvm-ar",
         "cpp": "bin/clang-cpp",
         "dwp": "bin/llvm-dwp",
-        "gcc": "bin/clang",
+        "gcc": COMPILER,
         "gcov": "bin/llvm-profdata",
         "ld": "bin/ld.lld",
         "llvm-cov": "bin/llvm-cov",
@@ -139,7 +145,7 @@ cc_toolchain_config(
         "objdump": "bin/llvm-objdump",
         "strip": "bin/llvm-strip",
     },
-    toolchain_identifier = "clang-" + VERSION,
+    toolchain_identifier = "clang-" + COMPILER_VERSION,
 )
 
 cc_toolchain(

@@ -1,32 +1,52 @@
 load("@jaxlib_builder//toolchains:components.bzl", "component")
-load("@jaxlib_builder//toolchains/cuda:toolchain.bzl", "nvcc_toolchain")
-load(":constants.bzl", "HERMETIC_CUDA_COMPUTE_CAPABILITIES", "VERSION")
+load("@jaxlib_builder//toolchains/cuda:toolchain.bzl", "clang_cuda_toolchain", "nvcc_toolchain")
+load(":constants.bzl", "HERMETIC_CUDA_COMPUTE_CAPABILITIES", "LICENSES", "VERSION")
 
 package(default_visibility = ["//visibility:public"])
 
-TARGET = "targets/x86_64-linux"
+CAPABILITIES = HERMETIC_CUDA_COMPUTE_CAPABILITIES.split(",")
+
+ASSEMBLERS = [
+    "bin/fatbinary",
+    "bin/ptxas",
+]
+
+LIBDEVICE = "nvvm/libdevice/libdevice.10.bc"
 
 nvcc_toolchain(
     name = "nvcc",
-    capabilities = HERMETIC_CUDA_COMPUTE_CAPABILITIES.split(","),
+    capabilities = CAPABILITIES,
     cicc = "nvvm/bin/cicc",
-    libdevice = "nvvm/libdevice/libdevice.10.bc",
+    libdevice = LIBDEVICE,
     nvcc = "bin/nvcc",
-    tools = [
-        "bin/cudafe++",
-        "bin/fatbinary",
-        "bin/ptxas",
+    takes_seed = [int(part) for part in VERSION.split(".")] >= [
+        12,
+        9,
+    ],
+    tools = ASSEMBLERS + ["bin/cudafe++"],
+)
+
+clang_cuda_toolchain(
+    name = "clang",
+    capabilities = CAPABILITIES,
+    tools = ASSEMBLERS + [
+        LIBDEVICE,
+        "lib/libcudart_static.a",  # clang before 17 wants a lib folder.
+        "stand_ins/curand_mtgp32_kernel.h",
     ],
 )
 
 # The static runtime opens the driver on first use, so the extension loads without one.
 cc_library(
     name = "runtime",
-    srcs = [TARGET + "/lib/libcudart_static.a"],
-    hdrs = glob([TARGET + "/include/**"]),
+    srcs = ["lib/libcudart_static.a"],
+    hdrs = glob(["include/**"]),
     aspect_hints = [":cuda_component"],
     defines = ["JAXLIB_BUILDER_CUDA"],
-    includes = [TARGET + "/include"],
+    includes = [
+        "include",
+        "include/cccl",  # Thrust, CUB and libcu++, from CUDA 13.
+    ],
     linkopts = [
         "-ldl",
         "-lrt",
@@ -36,10 +56,7 @@ cc_library(
 
 component(
     name = "cuda_component",
-    license_files = [
-        "licenses/cccl/LICENSE",
-        "licenses/cuda-cudart-static_linux-64/LICENSE",
-    ],
+    license_files = LICENSES,
     options = {"cuda_compute_capabilities": HERMETIC_CUDA_COMPUTE_CAPABILITIES},
     plugin = "cuda" + VERSION.partition(".")[0],
     version = VERSION,

@@ -1,23 +1,45 @@
-"""The CUDA device compiler, as a Bazel toolchain."""
+"""The CUDA device compilers, as Bazel toolchains.
 
-switch = rule(implementation = lambda _ctx: [], build_setting = config.bool(flag = True))
+A capability `sm_90` is machine code. `compute_90` adds PTX, which later GPUs compile on loading.
+"""
+
+load("//toolchains/gpu:device_objects.bzl", "clang_command")
 
 def _gencode(capability):
-    """`sm_90` is machine code. `compute_90` adds PTX, which later GPUs compile on loading."""
     kind, _, number = capability.partition("_")
     code = "sm_{0}" if kind == "sm" else "[sm_{0},compute_{0}]"
     return ("--generate-code=arch=compute_{0},code=" + code).format(number)
 
+def _nvcc_command(ctx, device, host, output):
+    standard = [flag for flag in host.flags if flag.startswith("-std=")][-1].replace("gnu", "c")
+    return [device.nvcc] + device.flags + [
+        "--compiler-bindir=" + host.clang,
+        "--compiler-options=@" + host.flags_file.path,
+        standard,
+        # By default nvcc puts its process id and random numbers into symbol names.
+        "--objdir-as-tempdir",
+        "--keep",
+        "--keep-dir=" + output.dirname,
+    ] + (["--frandom-seed=" + output.short_path] if device.takes_seed else []) + ctx.attr.nvcc_opts
+
 def _nvcc_toolchain_impl(ctx):
     return platform_common.ToolchainInfo(
+        command = _nvcc_command,
         nvcc = ctx.file.nvcc,
+        takes_seed = ctx.attr.takes_seed,
         files = depset([ctx.file.nvcc, ctx.file.cicc, ctx.file.libdevice] + ctx.files.tools),
-        # nvcc.profile would add absolute paths, so what it sets is given here instead.
         flags = [
+            # nvcc.profile would add absolute paths, so what it sets is given here instead.
             "--dont-use-profile",
             "--libdevice-directory=" + ctx.file.libdevice.dirname,
+            # Otherwise nvcc warns, and compiles a kernel that calls a host function to nothing.
+            "--Werror=cross-execution-space-call",
+            # Preflight judges the host compiler.
+            "--allow-unsupported-compiler",
         ] + [_gencode(capability) for capability in ctx.attr.capabilities],
         env = {"PATH": ctx.file.nvcc.dirname + ":" + ctx.file.cicc.dirname},
+        mnemonic = "CudaCompile",
+        options = {"cuda_compiler": "nvcc"},
     )
 
 nvcc_toolchain = rule(
@@ -27,6 +49,39 @@ nvcc_toolchain = rule(
         "cicc": attr.label(allow_single_file = True),
         "libdevice": attr.label(allow_single_file = True),
         "nvcc": attr.label(allow_single_file = True),
+        "takes_seed": attr.bool(doc = "Whether nvcc has --frandom-seed."),
+        "tools": attr.label_list(allow_files = True),
+    },
+)
+
+def _clang_cuda_toolchain_impl(ctx):
+    root = ctx.label.workspace_root
+    flags = [
+        "-xcuda",
+        "--cuda-path=" + root,
+        "-idirafter" + root + "/stand_ins",
+        "-Wno-unknown-cuda-version",
+        "--no-cuda-include-ptx=all",
+    ]
+    for capability in ctx.attr.capabilities:
+        kind, _, number = capability.partition("_")
+        flags.append("--cuda-gpu-arch=sm_" + number)
+        if kind == "compute":
+            flags.append("--cuda-include-ptx=sm_" + number)
+    return platform_common.ToolchainInfo(
+        command = clang_command,
+        clang = None,
+        files = depset(ctx.files.tools),
+        flags = flags,
+        env = {},
+        mnemonic = "CudaCompile",
+        options = {"cuda_compiler": "clang"},
+    )
+
+clang_cuda_toolchain = rule(
+    implementation = _clang_cuda_toolchain_impl,
+    attrs = {
+        "capabilities": attr.string_list(allow_empty = False),
         "tools": attr.label_list(allow_files = True),
     },
 )

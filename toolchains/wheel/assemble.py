@@ -11,6 +11,7 @@ from jaxlib_builder import __version__
 from jaxlib_builder.binaries.elf import Elf, read_elf, unversioned_imports
 from jaxlib_builder.binaries.manylinux import outside_libraries, satisfied_platforms
 from jaxlib_builder.errors import BuilderError
+from jaxlib_builder.settings.stamp import Stamp
 from jaxlib_builder.wheels.project import Project
 from jaxlib_builder.wheels.writer import Content, write_wheel
 
@@ -26,7 +27,10 @@ class Recipe:
     loader: list[str]
     options: dict[str, object]
     plugin: str | None
+    plugins: list[str]
     project: str
+    requirements: list[str]
+    stamp: str
 
 
 def third_party_licenses(recipe: Recipe) -> dict[str, Path]:
@@ -63,30 +67,34 @@ def read_extension(path: Path) -> Elf:
 
 
 def package_files(recipe: Recipe, package: str) -> dict[str, Content]:
-    if strays := [name for name in recipe.files if not name.startswith(f"{package}/")]:
+    files = {name.removeprefix("src/"): Path(path) for name, path in recipe.files.items()}
+    if strays := [name for name in files if not name.startswith(f"{package}/")]:
         raise BuilderError(
             f"{strays[0]} is outside the wheel's import package, {package}.",
-            f"Keep srcs in a folder named {package} beside {recipe.project}.",
+            f"Keep srcs in a folder named {package} or src/{package} beside {recipe.project}.",
         )
     return {
         f"{package}/__init__.py": b"",
-        **{name: Path(path) for name, path in recipe.files.items()},
+        **files,
         **{f"{package}/{Path(path).name}": Path(path) for path in recipe.loader},
     }
 
 
 def assemble(recipe: Recipe, output: Path) -> None:
-    project = Project.read(Path(recipe.project))
+    stamp = Stamp(**json.loads(Path(recipe.stamp).read_bytes()))
+    project = Project.read(Path(recipe.project)).stamped(stamp)
     if recipe.plugin:
-        project = project.as_plugin(recipe.plugin)
+        project = project.as_plugin(recipe.plugin, recipe.requirements)
+    else:
+        project = project.offering(recipe.plugins)
 
     extension = Path(recipe.extension)
     binary = read_extension(extension)
-    python = recipe.components["python"].replace(".", "")
-    tag = Tag(f"cp{python}", f"cp{python}", satisfied_platforms(binary)[0])
+    abi = recipe.components["python"].replace(".", "").replace("-ft", "t")
+    tag = Tag(f"cp{abi.removesuffix('t')}", f"cp{abi}", satisfied_platforms(binary)[0])
 
     members = package_files(recipe, project.package)
-    module = f"{MODULE}.cpython-{python}-{binary.machine}-linux-gnu.so"
+    module = f"{MODULE}.cpython-{abi}-{binary.machine}-linux-gnu.so"
     members[f"{project.package}/{module}"] = extension
     dist_info = project.dist_info(third_party_licenses(recipe))
     dist_info["jaxlib-builder.json"] = build_record(recipe)

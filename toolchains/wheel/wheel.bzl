@@ -4,18 +4,15 @@ load("@bazel_tools//tools/cpp:toolchain_utils.bzl", "find_cpp_toolchain", "use_c
 load("//toolchains:components.bzl", "ComponentsInfo")
 load("//toolchains/python:extension.bzl", "ExtensionInfo")
 
-def _build_options(ctx, components):
+def _build_options(ctx):
     """The options in effect, not those that were typed, so a plain `bazel build` is true too."""
-    options = {
+    return {
         "compilation_mode": ctx.var["COMPILATION_MODE"],
         "compiler": find_cpp_toolchain(ctx).toolchain_id,
         "copts": ctx.fragments.cpp.copts,
         "cxxopts": ctx.fragments.cpp.cxxopts,
         "linkopts": ctx.fragments.cpp.linkopts,
-    }
-    for component in components:
-        options.update(component.options)
-    return options
+    } | dict(ctx.attr.extension[ComponentsInfo].options.to_list())
 
 def _kernel_wheel_impl(ctx):
     components = ctx.attr.extension[ComponentsInfo].components.to_list()
@@ -29,9 +26,12 @@ def _kernel_wheel_impl(ctx):
         "files": {file.short_path.removeprefix(project_folder): file.path for file in ctx.files.srcs},
         "license_files": {c.name: [file.path for file in c.licenses] for c in components},
         "loader": [file.path for file in loader],
-        "options": _build_options(ctx, components),
+        "options": _build_options(ctx),
         "plugin": plugins[0] if plugins else None,
+        "plugins": ctx.attr.plugins,
         "project": ctx.file.project.path,
+        "requirements": [each for component in components for each in component.requirements],
+        "stamp": ctx.file._stamp.path,
     }))
 
     # A folder, because the file's name holds the version and the tag that the binary earns.
@@ -48,7 +48,7 @@ def _kernel_wheel_impl(ctx):
             ]),
             "PYTHONUTF8": "1",
         },
-        inputs = [recipe, ctx.file.project, ctx.file.extension] + ctx.files.srcs + loader +
+        inputs = [recipe, ctx.file._stamp, ctx.file.project, ctx.file.extension] + ctx.files.srcs + loader +
                  ctx.files.project_files + [file for c in components for file in c.licenses],
         tools = [ctx.file._assemble] + ctx.files._library + ctx.files._packer,
         outputs = [output],
@@ -60,7 +60,7 @@ def _kernel_wheel_impl(ctx):
 kernel_wheel = rule(
     doc = """A folder that holds one wheel.
 
-With GPU code in its extension the wheel is a plugin: `<project>-cuda12`, which requires the
+With GPU code in its extension the wheel is a plugin: `<project>-cuda12`, say, which requires the
 project's own wheel at the same version and announces itself by entry point.""",
     implementation = _kernel_wheel_impl,
     attrs = {
@@ -69,6 +69,9 @@ project's own wheel at the same version and announces itself by entry point.""",
             mandatory = True,
             allow_single_file = True,
             providers = [ComponentsInfo, ExtensionInfo],
+        ),
+        "plugins": attr.string_list(
+            doc = "The plugins to offer as extras of the project's own wheel, such as cuda12.",
         ),
         "project": attr.label(
             doc = "The pyproject.toml whose [project] table gives the metadata.",
@@ -87,6 +90,7 @@ project's own wheel at the same version and announces itself by entry point.""",
         "_library": attr.label(default = ":library"),
         "_packer": attr.label(default = "@hermetic_packer//:files"),
         "_python": attr.label(default = "@hermetic_packer//:python", allow_single_file = True),
+        "_stamp": attr.label(default = "@wheel_stamp//:stamp.json", allow_single_file = True),
     },
     fragments = ["cpp"],
     toolchains = use_cpp_toolchain(),

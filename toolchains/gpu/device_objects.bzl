@@ -1,9 +1,14 @@
 """Compiles `.cu` files into objects that a `cc_library` can hold."""
 
 load("@bazel_tools//tools/build_defs/cc:action_names.bzl", "ACTION_NAMES")
+load("//toolchains:components.bzl", "ComponentsInfo")
 load("//toolchains/cc:toolchain.bzl", "configure_cc", "use_cc_toolchain")
 
-_TOOLCHAIN_TYPE = Label("//toolchains/cuda:toolchain_type")
+# A device compiler's ToolchainInfo has:
+#   command(ctx, device, host, output)  the compiler and its options, for one source
+#   files, env, mnemonic                of that action
+#   options                             choices to note in the wheel's build record
+_TOOLCHAIN_TYPE = Label(":toolchain_type")
 
 def _host_flags(ctx, cc_toolchain, features, headers):
     """The flags that clang would get for a C++ source of the same target."""
@@ -32,47 +37,40 @@ def _response_file(ctx, flags):
     return file
 
 def _device_objects_impl(ctx):
-    cuda = ctx.toolchains[_TOOLCHAIN_TYPE]
+    device = ctx.toolchains[_TOOLCHAIN_TYPE]
     cc_toolchain, features = configure_cc(ctx)
     headers = ctx.attr.headers[CcInfo].compilation_context
-    host_flags = _host_flags(ctx, cc_toolchain, features, headers)
-    host_flags_file = _response_file(ctx, host_flags)
-    standard = [flag for flag in host_flags if flag.startswith("-std=")][-1].replace("gnu", "c")
+    flags = _host_flags(ctx, cc_toolchain, features, headers)
+    host = struct(
+        clang = cc_toolchain.compiler_executable,
+        flags = flags,
+        flags_file = _response_file(ctx, flags),
+    )
 
     objects = []
     for source in ctx.files.srcs:
         # A folder each, because nvcc's intermediate files go beside the object.
         folder = "_objs/%s/%s" % (ctx.label.name, source.short_path.removeprefix("../"))
         output = ctx.actions.declare_file("%s/%s.pic.o" % (folder, source.basename))
-        args = ctx.actions.args()
-        args.add_all(cuda.flags)
-        args.add("--compiler-bindir=" + cc_toolchain.compiler_executable)
-        args.add("--compiler-options=@" + host_flags_file.path)
-        args.add(standard)
-
-        # Otherwise nvcc warns, and compiles a kernel that calls a host function to nothing.
-        args.add("--Werror=cross-execution-space-call")
-
-        # By default nvcc puts its process id and random numbers into symbol names.
-        args.add_all(["--objdir-as-tempdir", "--keep", "--keep-dir=" + output.dirname])
-        args.add("--frandom-seed=" + source.short_path)
-        args.add_all(ctx.attr.nvcc_opts)
-        args.add_all(["-c", source, "-o", output])
+        command = device.command(ctx, device, host, output)
         ctx.actions.run(
-            executable = cuda.nvcc,
-            arguments = [args],
-            env = cuda.env,
+            executable = command[0],
+            arguments = command[1:] + ["-c", source.path, "-o", output.path],
+            env = device.env,
             inputs = depset(
-                [source, host_flags_file],
-                transitive = [headers.headers, cc_toolchain.all_files, cuda.files],
+                [source, host.flags_file],
+                transitive = [headers.headers, cc_toolchain.all_files, device.files],
             ),
             outputs = [output],
-            mnemonic = "CudaCompile",
+            mnemonic = device.mnemonic,
             progress_message = "Compiling " + source.short_path,
             toolchain = _TOOLCHAIN_TYPE,
         )
         objects.append(output)
-    return DefaultInfo(files = depset(objects))
+    return [
+        DefaultInfo(files = depset(objects)),
+        ComponentsInfo(components = depset(), options = depset(device.options.items())),
+    ]
 
 device_objects = rule(
     implementation = _device_objects_impl,
@@ -85,3 +83,7 @@ device_objects = rule(
     fragments = ["cpp"],
     toolchains = use_cc_toolchain() + [_TOOLCHAIN_TYPE],
 )
+
+def clang_command(_ctx, device, host, output):
+    """The `command` of clang as a device compiler. By default its symbols hash an absolute path."""
+    return [device.clang or host.clang] + host.flags + device.flags + ["-cuid=" + output.short_path]

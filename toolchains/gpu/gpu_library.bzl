@@ -1,11 +1,7 @@
 """A C++ library with device code."""
 
 load(":device_objects.bzl", "device_objects")
-
-_NEEDS_CUDA = select({
-    Label("//toolchains/cuda:is_enabled"): [],
-    "//conditions:default": [Label("//toolchains/cuda:configure_with_wheels=jax-cuda-plugin")],
-})
+load(":vendors.bzl", "for_gpu")
 
 _HEADER_SUFFIXES = (".cuh", ".h", ".hh", ".hpp", ".inc")
 
@@ -19,21 +15,21 @@ def gpu_library(
         copts = [],
         nvcc_opts = [],
         **kwargs):
-    """A C++ library whose `.cu` sources go through the device compiler.
+    """A C++ library whose `.cu` sources go through the device compiler, as CUDA or as HIP.
 
     Args:
       name: The target's name.
       srcs: `.cu` files, compiled for each GPU architecture; C++ files, compiled once by clang;
         and private headers.
       hdrs: Public headers.
-      deps: Other libraries. The CUDA runtime is added.
+      deps: Other libraries. The vendor's runtime is added.
       defines: As for `cc_library`.
       includes: As for `cc_library`.
       copts: More options for clang, which also preprocesses the `.cu` files.
-      nvcc_opts: More options for nvcc.
+      nvcc_opts: More options for nvcc. Other device compilers do without.
       **kwargs: Attributes common to all rules, such as `visibility` and `tags`.
     """
-    kwargs["target_compatible_with"] = _NEEDS_CUDA + kwargs.get("target_compatible_with", [])
+    kwargs["target_compatible_with"] = for_gpu() + kwargs.get("target_compatible_with", [])
     private_headers = [src for src in srcs if str(src).endswith(_HEADER_SUFFIXES)]
     device_srcs = [src for src in srcs if str(src).endswith(".cu")]
     host_srcs = [src for src in srcs if src not in private_headers + device_srcs]
@@ -44,23 +40,24 @@ def gpu_library(
         hdrs = hdrs + private_headers,
         defines = defines,
         includes = includes,
-        deps = deps + [Label("@hermetic_cuda//:runtime")],
+        deps = deps + [Label(":runtime")],
         **kwargs
     )
-    if device_srcs:
+    device = [name + "_device"] if device_srcs else []
+    if device:
         device_objects(
-            name = name + "_device",
+            name = device[0],
             srcs = device_srcs,
             headers = headers,
             copts = copts,
             nvcc_opts = nvcc_opts,
             **kwargs
         )
-        host_srcs.append(name + "_device")
 
     native.cc_library(
         name = name,
-        srcs = host_srcs,
+        srcs = host_srcs + device,
+        aspect_hints = device + kwargs.pop("aspect_hints", []),
         deps = [headers],
         copts = copts,
         alwayslink = True,

@@ -1,0 +1,53 @@
+"""The host compiler of a kernel workspace, its instruction sets, and MKL."""
+
+import hashlib
+import re
+from pathlib import Path
+
+from jaxlib_builder.accelerators import cpu
+from jaxlib_builder.plan import ClangChoice
+from jaxlib_builder.provision.choose import choose_local_clang, version_numbers
+from jaxlib_builder.provision.locks import find_lock
+from jaxlib_builder.settings.host import Host
+from jaxlib_builder.settings.model import Settings
+from jaxlib_builder.workspaces.kernels_setup import Setup
+
+CPU_INFO = Path("/proc/cpuinfo")
+
+_COMPILERS = ".*Compile|CppLink"
+_NATIVE = re.compile(r"--config=native_arch_posix|.*-m(arch|tune|cpu)=native.*")
+
+
+def set_up_clang(setup: Setup, settings: Settings, host: Host) -> ClangChoice:
+    """A local clang replaces only the compiler: the sysroot and the linker stay the locked ones."""
+    lock = find_lock("clang")
+    setup.use(lock)
+    setup.configure("clang")
+    if not settings.clang_path:
+        return ClangChoice(version_numbers(lock.version)[0])
+    clang = choose_local_clang(settings, host)
+    setup.variables["HERMETIC_CLANG_LOCAL_PATH"] = str(clang.path)
+    setup.compile_here(_COMPILERS)
+    return ClangChoice(clang.major, clang.path)
+
+
+def set_up_features(setup: Setup, settings: Settings) -> None:
+    options = cpu.feature_options(settings.target_cpu_features)
+    setup.options += options
+    if any(_NATIVE.fullmatch(option) for option in (*options, *settings.bazel_options)):
+        # A cache key holds the word "native", and not what it meant.
+        setup.options.append(f"--copt=-DJAXLIB_BUILDER_NATIVE_CPU=0x{_cpu_digest()}")
+        setup.compile_here(_COMPILERS)
+
+
+def set_up_mkl(setup: Setup, settings: Settings) -> None:
+    if not settings.disable_mkl_dnn:
+        setup.use(find_lock("mkl"))
+        setup.configure("mkl_open_source_only")
+
+
+def _cpu_digest() -> str:
+    """Of what clang reads to resolve -march=native: the model and its features."""
+    text = CPU_INFO.read_text(errors="replace") if CPU_INFO.is_file() else ""
+    facts = re.findall(r"^(?:vendor_id|cpu family|model|stepping|flags)\s*:.*", text, re.MULTILINE)
+    return hashlib.sha256("\n".join(sorted(set(facts))).encode()).hexdigest()[:12]

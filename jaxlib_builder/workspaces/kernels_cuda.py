@@ -1,0 +1,132 @@
+"""The CUDA toolkit, device compiler and architectures of a kernel workspace."""
+
+import re
+from pathlib import Path
+
+from jaxlib_builder.accelerators import cuda
+from jaxlib_builder.errors import RefusedError
+from jaxlib_builder.plan import ClangChoice, CudaChoice
+from jaxlib_builder.provision.choose import version_numbers
+from jaxlib_builder.provision.locks import Lock, find_lock, locked_versions
+from jaxlib_builder.settings.model import Settings
+from jaxlib_builder.workspaces.kernels_setup import Setup
+
+# Of each major version, the release that asks least of the driver and knows Blackwell's forms.
+_DEFAULT_RELEASES = {"12": "12.9", "13": "13.0"}
+_BEFORE_BLACKWELL = "sm_75,sm_80,compute_90"
+
+# What a local toolkit needs, and where it may be. toolchains/cuda/repository.bzl stages it.
+_INCLUDE = ("targets/x86_64-linux/include", "include")
+_TOOLKIT = {
+    "cuda.h": _INCLUDE,
+    "cuda_runtime_api.h": _INCLUDE,
+    "libcudart_static.a": ("targets/x86_64-linux/lib", "lib64", "lib"),
+    "libdevice.10.bc": ("nvvm/libdevice",),
+    "fatbinary": ("bin",),
+    "ptxas": ("bin",),
+}
+_NVCC = {"nvcc": ("bin",), "cudafe++": ("bin",), "cicc": ("nvvm/bin",)}
+
+
+def set_up_cuda(setup: Setup, settings: Settings, clang: ClangChoice) -> CudaChoice:
+    release = _local_toolkit(setup, settings) if settings.cuda_path else _locked(setup, settings)
+    setup.use(_math_headers(release))
+
+    device_clang = clang.major if settings.build_cuda_with_clang else None
+    asked = settings.cuda_compute_capabilities
+    if asked is None:
+        asked = _default_capabilities(release, device_clang)
+    capabilities = cuda.parse_capabilities(asked, release, device_clang)
+    setup.variables["HERMETIC_CUDA_COMPUTE_CAPABILITIES"] = ",".join(map(str, capabilities))
+
+    choice = CudaChoice(
+        release,
+        capabilities,
+        "clang" if settings.build_cuda_with_clang else "nvcc",
+        settings.cuda_path,
+    )
+    setup.configure("cuda", f"build_cuda_with_{choice.device_compiler}")
+    return choice
+
+
+def _asked_version(settings: Settings) -> str | None:
+    """The more exact of the two flags, which must agree."""
+    version, major = settings.cuda_version, settings.cuda_major_version
+    if major is not None and major not in _DEFAULT_RELEASES:
+        raise RefusedError(
+            f"--cuda_major_version={major!r} is not a CUDA that these rules build for.",
+            f"Choose {' or '.join(_DEFAULT_RELEASES)}.",
+        )
+    if version is None:
+        return major
+    cuda.resolve_version(version)  # Refuses what is no version.
+    if major not in (None, version.partition(".")[0]):
+        raise RefusedError(
+            f"--cuda_version={version} and --cuda_major_version={major} disagree.",
+            "Leave one of them out.",
+        )
+    return version
+
+
+def _locked(setup: Setup, settings: Settings) -> str:
+    asked = _asked_version(settings) or "12"
+    release = _DEFAULT_RELEASES.get(asked, cuda.release_of(asked))
+    advice = "Choose one with --cuda_version, or name a local toolkit with --cuda_path."
+    setup.use(find_lock("cuda", release, advice))
+    if asked.count(".") > 1:
+        setup.notes.append(f"Using the locked CUDA {release} for --cuda_version={asked}.")
+    return release
+
+
+def _local_toolkit(setup: Setup, settings: Settings) -> str:
+    root = settings.cuda_path
+    assert root is not None
+    needed = _TOOLKIT if settings.build_cuda_with_clang else _TOOLKIT | _NVCC
+    found = {name: _first(root, folders, name) for name, folders in needed.items()}
+    header = found["cuda_runtime_api.h"]
+    if missing := [f"{needed[name][-1]}/{name}" for name, path in found.items() if not path]:
+        raise RefusedError(
+            f"The CUDA toolkit in {root} lacks {', '.join(missing)}.",
+            "Name a whole toolkit, such as /usr/local/cuda, or leave --cuda_path and "
+            "LOCAL_CUDA_PATH out to use a locked one.",
+        )
+    assert header is not None
+    release = _release_in(header)
+    asked = _asked_version(settings)
+    if asked and not f"{release}.".startswith(f"{cuda.release_of(asked)}."):
+        raise RefusedError(
+            f"CUDA {asked} was asked for, but the toolkit in {root} is {release}.",
+            "Leave out --cuda_version and --cuda_major_version, or name another toolkit.",
+        )
+    setup.variables["HERMETIC_CUDA_ROOT"] = str(root)
+    return release
+
+
+def _first(root: Path, folders: tuple[str, ...], name: str) -> Path | None:
+    return next(filter(Path.is_file, (root / folder / name for folder in folders)), None)
+
+
+def _release_in(header: Path) -> str:
+    found = re.search(rb"#define\s+CUDART_VERSION\s+([0-9]{1,6})\b", header.read_bytes())
+    major, rest = divmod(int(found[1]), 1000) if found else (0, 0)
+    if str(major) not in _DEFAULT_RELEASES:
+        raise RefusedError(
+            f"{header} is not from CUDA {' or '.join(_DEFAULT_RELEASES)}.",
+            "Name a toolkit that is, or leave --cuda_path out to use a locked one.",
+        )
+    return f"{major}.{rest // 10}"
+
+
+def _math_headers(release: str) -> Lock:
+    """Those of the release, or of the nearest one of its major version."""
+    major, minor = version_numbers(release)
+    locked = {version_numbers(version): version for version in locked_versions("cuda-math")}
+    nearest = min(locked, key=lambda each: (each[0] != major, abs(each[1] - minor)))
+    return find_lock("cuda-math", locked[nearest])
+
+
+def _default_capabilities(release: str, device_clang: int | None) -> str:
+    """Where a compiler is too old for Blackwell, Hopper's PTX serves it."""
+    toolkit_is_old = version_numbers(release) < (12, 8)
+    clang_is_old = device_clang is not None and device_clang < cuda.FIRST_CLANG["120"]
+    return _BEFORE_BLACKWELL if toolkit_is_old or clang_is_old else cuda.DEFAULT_CAPABILITIES

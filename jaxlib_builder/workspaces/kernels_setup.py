@@ -1,0 +1,47 @@
+"""What a kernel workspace's Bazel is told, gathered one toolchain at a time."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from jaxlib_builder.errors import Problem, RefusedError
+from jaxlib_builder.provision.locks import Lock
+from jaxlib_builder.provision.store import Store
+
+
+@dataclass
+class Setup:
+    """`variables` go to repositories, so each reaches only the actions that use its repository."""
+
+    store: Store
+    toolchains: list[Lock] = field(default_factory=list)
+    variables: dict[str, str] = field(default_factory=dict)
+    options: list[str] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    def use(self, lock: Lock, repository: str | None = None) -> None:
+        """Has a toolchain fetched, and shown to Bazel as `@hermetic_<repository>`."""
+        self.toolchains.append(lock)
+        name = (repository or lock.name).upper().replace("-", "_")
+        self.variables[f"HERMETIC_{name}_ROOT"] = str(self.store.path_of(lock))
+
+    def configure(self, *configs: str) -> None:
+        self.options += (f"--config={config}" for config in configs)
+
+    def warn(self, message: str, advice: str) -> None:
+        self.problems.append(Problem(message, advice, is_warning=True))
+
+    def compile_here(self, mnemonics: str) -> None:
+        """Keeps actions that depend on this machine from a remote executor. Caches still serve."""
+        option = f"--modify_execution_info={mnemonics}=+no-remote-exec"
+        if option not in self.options:
+            self.options.append(option)
+
+    @contextmanager
+    def keeping_refusal(self) -> Iterator[None]:
+        """Lets planning go on, so that every fault is reported at once."""
+        try:
+            yield
+        except RefusedError as error:
+            self.problems.append(Problem(error.message, error.advice))

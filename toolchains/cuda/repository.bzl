@@ -1,0 +1,36 @@
+"""A CUDA toolkit, locked or local, staged in the classic layout that clang expects."""
+
+load("//toolchains:staging.bzl", "ATTRS", "defined_in", "license_in", "stage")
+
+# Where a toolkit may keep each part.
+_PARTS = {
+    "bin": ["bin"],
+    "include": ["targets/x86_64-linux/include", "include"],
+    "lib/libcudart_static.a": [
+        folder + "/libcudart_static.a"
+        for folder in ("targets/x86_64-linux/lib", "lib64", "lib")
+    ],
+    "nvvm": ["nvvm"],
+}
+
+_LICENSES = ["licenses/cccl/LICENSE", "licenses/cuda-cudart-static_linux-64/LICENSE", "EULA.txt"]
+
+def _stage_toolkit(ctx, root):
+    for part, places in _PARTS.items():
+        found = [place for place in places if root.get_child(place).exists]
+        ctx.symlink(root.get_child(found[0] if found else fail("%s has no %s." % (root, part))), part)
+    header = ctx.read(ctx.path("include/cuda_runtime_api.h").realpath)
+
+    licenses = [name for name in _LICENSES if root.get_child(name).exists]
+    for name in licenses:
+        ctx.symlink(root.get_child(name), name)
+    if not licenses:
+        ctx.file("LICENSE", license_in(header))
+
+    # clang includes this cuRAND header in every source, only to mend it.
+    ctx.file("stand_ins/curand_mtgp32_kernel.h")
+
+    number = int(defined_in(header, "CUDART_VERSION"))
+    return {"LICENSES": licenses or ["LICENSE"], "VERSION": "%d.%d" % (number // 1000, number % 1000 // 10)}
+
+cuda_repository = repository_rule(lambda ctx: stage(ctx, _stage_toolkit), attrs = ATTRS)

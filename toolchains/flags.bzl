@@ -1,0 +1,15 @@
+"""Build settings. A change of one recompiles only what selects on it, unlike a --copt."""
+
+switch = rule(implementation = lambda _ctx: [], build_setting = config.bool(flag = True))
+
+computed_flag = rule(
+    doc = "Lets a `config_setting` test the result of a select().",
+    implementation = lambda ctx: config_common.FeatureFlagInfo(value = ctx.attr.value),
+    attrs = {"value": attr.string()},
+)
+
+has_files = rule(
+    doc = "A flag for a `config_setting`: True if `srcs` holds any file.",
+    implementation = lambda ctx: config_common.FeatureFlagInfo(value = str(bool(ctx.files.srcs))),
+    attrs = {"srcs": attr.label_list(allow_files = True)},
+)

@@ -1,0 +1,19 @@
+load("@jaxlib_builder//toolchains:components.bzl", "component")
+load(":constants.bzl", "VERSION")
+
+cc_library(
+    name = "headers",
+    hdrs = glob(["include/*.h"]),
+    aspect_hints = [":mkl_component"],
+    includes = ["include"],
+    visibility = ["//visibility:public"],
+)
+
+component(
+    name = "mkl_component",
+    license_files = glob(
+        ["licenses/mkl-include/**/license.txt"],
+        allow_empty = False,
+    ),
+    version = VERSION,
+)

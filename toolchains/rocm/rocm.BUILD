@@ -1,0 +1,41 @@
+load("@jaxlib_builder//toolchains:components.bzl", "component")
+load(":constants.bzl", "VERSION")
+
+package(default_visibility = ["//visibility:public"])
+
+HEADERS = glob(["include/hip/**"]) + ["include/hip_runtime_functions.inc"]
+
+MATH_HEADERS = glob(
+    ["include/**"],
+    exclude = HEADERS,
+)
+
+cc_library(
+    name = "headers",
+    hdrs = HEADERS,
+    aspect_hints = [":rocm_component"],
+    defines = [
+        "JAXLIB_BUILDER_ROCM",
+        "__HIP_PLATFORM_AMD__",
+    ],
+    includes = ["include"],
+)
+
+cc_library(
+    name = "math_headers",
+    hdrs = MATH_HEADERS,
+    deps = [":headers"],
+)
+
+filegroup(
+    name = "math_header_files",
+    srcs = MATH_HEADERS,
+)
+
+component(
+    name = "rocm_component",
+    license_files = ["LICENSE"],
+    options = {"rocm_math_headers": "present" if MATH_HEADERS else "missing"},
+    plugin = "rocm" + VERSION.partition(".")[0],
+    version = VERSION,
+)

@@ -1,0 +1,35 @@
+"""clang in HIP mode, as a Bazel toolchain."""
+
+load("@local_rocm//:constants.bzl", "VERSION")
+load("//toolchains/gpu:device_objects.bzl", "clang_command")
+
+def _hip_toolchain_impl(ctx):
+    return platform_common.ToolchainInfo(
+        command = clang_command,
+        clang = ctx.file.clang,
+        files = depset([ctx.file.bundler] + ctx.files.device_libs + ctx.files.shared_libraries),
+        flags = [
+            "-xhip",
+            # Given these, clang looks for no ROCm on the machine.
+            "--rocm-path=" + Label("@local_rocm//:headers").workspace_root,
+            "--hip-version=%s.0" % VERSION,
+            "--rocm-device-lib-path=" + ctx.files.device_libs[0].dirname,
+            # CUDA compilers include their runtime's header in every source.
+            "-include",
+            "hip/hip_runtime.h",
+        ] + ["--offload-arch=" + target for target in ctx.attr.targets],
+        env = {"PATH": ctx.file.bundler.dirname + ":" + ctx.file.clang.dirname},
+        mnemonic = "HipCompile",
+        options = {"rocm_amdgpu_targets": ",".join(ctx.attr.targets)},
+    )
+
+hip_toolchain = rule(
+    implementation = _hip_toolchain_impl,
+    attrs = {
+        "bundler": attr.label(allow_single_file = True),
+        "clang": attr.label(allow_single_file = True),
+        "device_libs": attr.label_list(allow_files = True),
+        "shared_libraries": attr.label_list(allow_files = True),
+        "targets": attr.string_list(allow_empty = False),
+    },
+)

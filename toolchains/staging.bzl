@@ -1,0 +1,72 @@
+"""What the repository rules share. Each stages files of the store or the machine as symlinks.
+
+Actions name those as `external/<repository>/...`, so where they are never enters a cache key.
+"""
+
+_CONFIGURE = "Run `jaxlib-builder build --configure_only` with your --wheels."
+
+_STAND_IN = """\
+load("@jaxlib_builder//toolchains:staging.bzl", "unconfigured")
+
+[unconfigured(name = n, variable = {variable}, visibility = ["//visibility:public"]) for n in {names}]
+"""
+
+ATTRS = {
+    "build_file": attr.label(mandatory = True),
+    "optional_targets": attr.string_list(
+        doc = "Targets that `bazel query` may reach through a select() when `root` is not set.",
+    ),
+    "root": attr.string(mandatory = True, doc = "The --repo_env variable naming the folder."),
+    "settings": attr.string_list(doc = "--repo_env variables to put in constants.bzl."),
+}
+
+unconfigured = rule(
+    doc = "A target of a toolchain that this configuration lacks: fine to query, an error to build.",
+    implementation = lambda ctx: fail("%s is not set. %s" % (ctx.attr.variable, _CONFIGURE)),
+    attrs = {"variable": attr.string()},
+)
+
+def _setting(ctx, name):
+    return ctx.getenv(name) or fail("%s is not set. %s" % (name, _CONFIGURE))
+
+def stage(ctx, stage_files):
+    """Fills the repository of a rule that has ATTRS.
+
+    Args:
+      ctx: The repository context.
+      stage_files: Given `ctx` and the folder, links its files and returns constants for the BUILD file.
+    """
+    if ctx.attr.optional_targets and not ctx.getenv(ctx.attr.root):
+        stand_in = _STAND_IN.format(variable = repr(ctx.attr.root), names = ctx.attr.optional_targets)
+        ctx.file("BUILD.bazel", stand_in)
+        return
+    root = ctx.path(_setting(ctx, ctx.attr.root))
+    if not root.exists:
+        fail("%s is gone. %s" % (root, _CONFIGURE))
+    constants = {name: _setting(ctx, name) for name in ctx.attr.settings} | stage_files(ctx, root)
+    ctx.file("constants.bzl", "".join(["%s = %r\n" % item for item in constants.items()]))
+    ctx.symlink(ctx.attr.build_file, "BUILD.bazel")
+
+def link_toolchain(ctx, root):
+    """Links all of a toolchain from jaxlib-builder's store.
+
+    Args:
+      ctx: The repository context.
+      root: The toolchain's folder.
+
+    Returns:
+      The constant VERSION.
+    """
+    for entry in root.readdir():
+        ctx.symlink(entry, entry.basename)
+    return {"VERSION": json.decode(ctx.read(root.get_child("toolchain.json")))["version"]}
+
+def defined_in(header, macro):
+    """The value that a header's text gives a macro."""
+    lines = [line.split(" ") for line in header.replace("\t", " ").splitlines() if macro in line]
+    definitions = [[word for word in words if word] for words in lines]
+    return [words[2] for words in definitions if words[:2] == ["#define", macro]][0]
+
+def license_in(header):
+    """The comment that opens a header's text."""
+    return header.partition("*/")[0] + "*/\n"
