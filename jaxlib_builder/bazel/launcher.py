@@ -4,10 +4,14 @@ conda-forge's Bazel runs only from the install base that it ships with, and need
 The install base stays out of the rc file, where it would break any other Bazel.
 """
 
+import os
+import time
+from contextlib import suppress
 from pathlib import Path
 
 # Not bin/bazel, a script that splits its arguments at spaces.
 _REAL_PROGRAM = "bin/bazel-real"
+_YEAR = 365 * 24 * 3600
 
 
 def provisioned_launcher(toolchain: Path) -> tuple[str, ...]:
@@ -22,6 +26,20 @@ def users_launcher(program: Path) -> tuple[str, ...]:
             program = prefix / _REAL_PROGRAM
         return (str(program), f"--install_base={install_bases[0]}", jdk_option(prefix))
     return (str(program),)
+
+
+def postdate_install_base(toolchain: Path) -> None:
+    """Bazel calls its own files corrupt unless they are dated nine years ahead.
+
+    Some packages leave that to their installer, a plain copy undoes it, and so does time.
+    """
+    install_base, now = toolchain / "install_base", time.time()
+    server = install_base / "A-server.jar"
+    if server.is_file() and server.stat().st_mtime < now + 9.5 * _YEAR:
+        # The server goes last, so that an interrupted run is repeated.
+        for path in (*(each for each in install_base.rglob("*") if each != server), server):
+            with suppress(OSError):  # In a store that is not ours, Bazel will say what is wrong.
+                os.utime(path, (now, now + 11 * _YEAR))
 
 
 def jdk_option(prefix: Path) -> str:

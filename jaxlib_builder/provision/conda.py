@@ -68,12 +68,13 @@ async def _fetch(
                 await _transfer(client, _url_of(package, mirror), sink)
                 return
             except Exception as error:
+                if sink.disk_error:
+                    raise sink.disk_error from None
                 if attempt == _ATTEMPTS:
                     source = "JAXLIB_BUILDER_CONDA_MIRROR" if mirror else package.channel
                     raise BuilderError(
                         f"Cannot download {package.file} from {source}.",
-                        "Check that it can be reached over HTTP and that the disk has space. "
-                        "Finished downloads are kept.",
+                        "Check that it can be reached over HTTP. Finished downloads are kept.",
                         details=re.sub(r"://[^/@\s]*@", "://", str(error)),  # Hide passwords.
                     ) from None
 
@@ -83,9 +84,15 @@ class _Sink:
         self._file = file
         self._on_progress = on_progress
         self.received = 0
+        # Kept, because py-rattler wraps it as it would a network error.
+        self.disk_error: OSError | None = None
 
     def write(self, chunk: bytes) -> None:
-        self.received += self._file.write(chunk)
+        try:
+            self.received += self._file.write(chunk)
+        except OSError as error:
+            self.disk_error = error
+            raise
         self._on_progress(self.received)
 
 

@@ -12,6 +12,18 @@ from jaxlib_builder.provision.locks import Archive
 A = TypeVar("A", bound=Archive)
 
 
+def place_of(archive: Archive, folder: Path) -> Path:
+    return folder / archive.sha256[:12] / archive.file
+
+
+def no_space(what: str, folder: Path) -> BuilderError:
+    return BuilderError(
+        f"There is no space for {what} in {folder}: its disk or quota is full.",
+        "Free some space, as with `jaxlib-builder toolchains prune`, "
+        "or set JAXLIB_BUILDER_CACHE_DIR to a folder that has it.",
+    )
+
+
 class Downloads:
     """Tracks one toolchain's archives on their way from `scratch` into `folder`."""
 
@@ -25,7 +37,7 @@ class Downloads:
         self.total = sum(archive.size for archive in self._received)
 
     def path_of(self, archive: Archive) -> Path:
-        return self._folder / archive.sha256[:12] / archive.file
+        return place_of(archive, self._folder)
 
     def missing(self, archives: Iterable[A]) -> list[A]:
         return [archive for archive in archives if archive in self._received]
