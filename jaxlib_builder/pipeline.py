@@ -7,8 +7,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from jaxlib_builder.bazel.changes import changes
+from jaxlib_builder.bazel.disk_cache import DiskCache, trimmed
 from jaxlib_builder.bazel.options import RC_FILE
-from jaxlib_builder.bazel.rc_files import RcFiles
+from jaxlib_builder.bazel.rc_files import written_options
 from jaxlib_builder.bazel.runner import Actions, BadInvocationError, Built, run_build, run_tool
 from jaxlib_builder.binaries.fatbin import GpuCode
 from jaxlib_builder.collect import Artifact, Collector, empty_tool_outputs
@@ -54,6 +55,7 @@ class Pipeline:
         self._settings = settings
         self._store = Store(host)
         self._state_dir = state_dir_of(workspace.root, host)
+        self._disk_cache = DiskCache.of(settings, host, workspace.root)
         self._emit = emit
 
     def configure(self, *, bazel_only: bool = False) -> None:
@@ -88,7 +90,7 @@ class Pipeline:
         if len(self.plans) > 1:
             title += f" for Python {plan.python_version}"
         built = Built()
-        with self._configured(plan), step(title, self._emit):
+        with self._configured(plan), step(title, self._emit), trimmed(self._disk_cache):
             empty_tool_outputs(plan)
             for command in plan.commands:
                 arguments = plan.arguments_of(command)
@@ -109,6 +111,8 @@ class Pipeline:
 
     @contextmanager
     def _configured(self, plan: Plan) -> Iterator[None]:
+        if plan.rules:
+            plan.rules.ensure()
         rc_file = plan.workspace / RC_FILE
         # Options that Bazel rejects would otherwise break every later `bazel` command.
         with restored_on(BadInvocationError, rc_file, self._state_dir / SETTINGS_FILE):
@@ -120,9 +124,8 @@ class Pipeline:
 
 
 def _announce_changes(plan: Plan, emit: Emit) -> None:
-    before = RcFiles(plan.workspace, RC_FILE).unconditional
-    after = [*RcFiles(plan.workspace, *plan.options.imports).unconditional, *plan.options.shared]
-    if before and (found := changes(before, after)):
+    before = written_options(plan.workspace)
+    if before and (found := changes(before, plan.options.shared)):
         heading = "The options differ from the last build's, and Bazel will redo what they affect:"
         emit(Notice("\n  ".join([heading, *found])))
 

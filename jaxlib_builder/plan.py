@@ -12,6 +12,7 @@ from jaxlib_builder.bazel.options import OptionSet
 from jaxlib_builder.binaries.fatbin import GpuCode
 from jaxlib_builder.errors import Problem
 from jaxlib_builder.provision.locks import Lock
+from jaxlib_builder.provision.rules import Rules
 from jaxlib_builder.settings.host import Host
 
 
@@ -83,6 +84,8 @@ class Plan:
     clang: ClangChoice | None = None
     cuda: CudaChoice | None = None
     rocm: RocmChoice | None = None
+    # For a kernel workspace that has none of its own.
+    rules: Rules | None = None
     # The commit of XLA that a JAX checkout pins.
     xla_revision: str | None = None
     problems: tuple[Problem, ...] = ()

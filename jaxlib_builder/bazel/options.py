@@ -16,7 +16,7 @@ _NEEDS_NO_QUOTES = re.compile(r"[\w@%+=:,./-]+", re.ASCII)
 class OptionSet:
     """`repositories` are the options that `bazel query` needs as much as `bazel build` does.
 
-    `imports` are rc files of the workspace that define configs for the set.
+    `imports` are the rc files that define configs, where the workspace's own does not.
     """
 
     startup: tuple[str, ...] = ()
@@ -58,11 +58,15 @@ class OptionSet:
         return replace(self, build=(*new, *self.build))
 
     def as_rc_file(self) -> str:
-        sections = {"startup": self.startup, "common": self.repositories, "build": self.build}
+        sections = {
+            "import": self.imports,
+            "startup": self.startup,
+            "common": self.repositories,
+            "build": self.build,
+        }
         lines = [f"{verb} {quote(o)}" for verb, options in sections.items() for o in options]
-        imports = [f"import %workspace%/{name}" for name in self.imports]
         header = "# Written by jaxlib-builder, format 1. The next build replaces it."
-        return "\n".join([header, *imports, *lines, ""])
+        return "\n".join([header, *lines, ""])
 
 
 def quote(word: str) -> str:

@@ -25,7 +25,7 @@ def split_line(line: str) -> list[str]:
 class RcFiles:
     """The options that `bazel build` gets from some rc files and those that they import.
 
-    The file that jaxlib-builder writes is read only by name: it says nothing about a workspace.
+    The file that jaxlib-builder writes is left out: it says nothing about the workspace itself.
     """
 
     def __init__(self, workspace: Path, *names: str) -> None:
@@ -33,7 +33,7 @@ class RcFiles:
         self._seen: set[Path] = set()
         self._options: defaultdict[str, list[str]] = defaultdict(list)
         for name in names:
-            self._read(workspace / name)
+            self._read(name)
 
     @property
     def unconditional(self) -> list[str]:
@@ -62,17 +62,28 @@ class RcFiles:
             if option.startswith(flag)
         )
 
-    def _read(self, path: Path) -> None:
-        if path in self._seen or not path.is_file():
+    def _read(self, name: str) -> None:
+        path = self._workspace / name.removeprefix("%workspace%/")
+        if path in self._seen or path.name == RC_FILE:
             return
         self._seen.add(path)
-        text = path.read_text(encoding="utf-8-sig", errors="surrogateescape")
-        for verb, *words in filter(None, map(split_line, text.replace("\\\n", "").split("\n"))):
+        for verb, *words in _lines(path):
             command, _, config = verb.partition(":")
-            if command in ("import", "try-import") and words and not words[0].endswith(RC_FILE):
-                self._read(self._workspace / words[0].removeprefix("%workspace%/"))
+            if command in ("import", "try-import") and words:
+                self._read(words[0])
             elif command in _BUILD_VERBS:
                 self._options[config] += _with_values_attached(words)
+
+
+def written_options(workspace: Path) -> list[str]:
+    """The options that the last build left in the workspace's rc file."""
+    lines = _lines(workspace / RC_FILE)
+    return [word for verb, *words in lines if verb in _BUILD_VERBS for word in words]
+
+
+def _lines(path: Path) -> Iterator[list[str]]:
+    text = path.read_text(encoding="utf-8-sig", errors="surrogateescape") if path.is_file() else ""
+    return filter(None, map(split_line, text.replace("\\\n", "").split("\n")))
 
 
 def _with_values_attached(words: Iterable[str]) -> Iterator[str]:

@@ -1,12 +1,14 @@
 """The command line. It alone prints, and it turns every failure into a message and a status."""
 
 import importlib.util
+import os
 import signal
 import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
 import click
+from click.shell_completion import CompletionItem
 
 from jaxlib_builder import __version__
 from jaxlib_builder.cli.output import Output
@@ -15,7 +17,7 @@ from jaxlib_builder.errors import BuilderError, InterruptedRunError, RefusedErro
 # Each is defined in the module of its name, which is imported only when it is used.
 _COMMANDS = (
     *("build", "doctor", "explain", "bazel", "requirements_update", "toolchains"),
-    *("verify", "inspect", "pack", "retag", "init", "release"),
+    *("verify", "inspect", "pack", "retag", "init", "release", "completion"),
 )
 
 
@@ -30,9 +32,15 @@ class _Commands(click.Group):
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         own_flags = ("--version", *ctx.help_option_names)
-        if not args or (args[0].startswith("-") and args[0] not in own_flags):
+        is_bare = not args and not ctx.resilient_parsing
+        if is_bare or (args and args[0].startswith("-") and args[0] not in own_flags):
             args = ["build", *args]
         return super().parse_args(ctx, args)
+
+    def shell_complete(self, ctx: click.Context, incomplete: str) -> list[CompletionItem]:
+        of_build = _command("build").shell_complete(ctx, incomplete)
+        items = (*of_build, *super().shell_complete(ctx, incomplete))
+        return list({item.value: item for item in items}.values())
 
     def format_epilog(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Options of build"):
@@ -78,6 +86,8 @@ def run(arguments: Sequence[str]) -> int:
 def main() -> NoReturn:
     # Stopping by SIGTERM then cleans up as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if "_JAXLIB_BUILDER_COMPLETE" in os.environ:
+        _command("completion")  # Importing it mends click's completion for Bash.
     sys.exit(run(sys.argv[1:]))
 
 

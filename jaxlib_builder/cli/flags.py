@@ -8,6 +8,7 @@ from typing import TypeVar
 import click
 
 from jaxlib_builder.cli.output import Output
+from jaxlib_builder.settings.values import as_switch
 
 F = TypeVar("F", bound=Callable[..., object])
 
@@ -63,16 +64,22 @@ class JaxStyleCommand(click.Command):
             if not typed.startswith("--") or typed == "--":
                 yield word
                 continue
-            names = _matching("--" + typed[2:].replace("-", "_"), list(options))
-            if len(names) > 1:
+            underscored = "--" + typed[2:].replace("-", "_")
+            names = _matching(underscored, list(options))
+            if len(names) > 1 and not ctx.resilient_parsing:
                 raise click.UsageError(f"{typed} could be {' or '.join(names)}.", ctx)
+            if names and (opposites := options[names[0]].secondary_opts) and equals:
+                if (is_on := as_switch(value)) is None:
+                    raise click.UsageError(f"{names[0]} takes true or false, not {value!r}.", ctx)
+                yield names[0] if is_on else opposites[0]
+                continue
             if names and not equals and not options[names[0]].is_flag:
                 if names[0] in _VALUE_IS_OPTIONAL and (not words or words[-1].startswith("-")):
                     equals, value = "=", "true"
                 elif words:
                     # The next word is this flag's value, even if it looks like a flag.
                     equals, value = "=", words.pop()
-            yield f"{names[0] if names else typed}{equals}{value}"
+            yield f"{names[0] if names else underscored}{equals}{value}"
 
 
 def _matching(prefix: str, names: list[str]) -> list[str]:

@@ -10,14 +10,12 @@ from typing import Self
 from packaging.version import Version
 
 from jaxlib_builder.errors import RefusedError
+from jaxlib_builder.provision.rules import HOME
 from jaxlib_builder.settings.host import Host
 
 _SCHEMA = 1
 _RESTORE = "Restore it from version control, or reinstall jaxlib-builder."
-_PACKAGE = Path(__file__).parent.parent
-# Installed, the locks are inside the package; in a checkout they are beside it.
-_HOME = _PACKAGE if (_PACKAGE / "toolchains").is_dir() else _PACKAGE.parent
-LOCKS_DIR = _HOME / "toolchains" / "locks" / "linux-64"
+LOCKS_DIR = HOME / "toolchains" / "locks" / "linux-64"
 OLDEST_GLIBC = "2.28"
 # Where the default is not the newest.
 _DEFAULT_VERSIONS = {"bazel": "7.7.1", "cuda": "12.9"}

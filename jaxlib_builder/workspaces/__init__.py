@@ -36,7 +36,7 @@ def find_workspace(start: Path) -> Workspace:
             if workspace := recognise(folder):
                 return workspace
     raise RefusedError(
-        f"{start} is not inside a workspace: a folder with a WORKSPACE file, and a "
-        "[tool.jaxlib-builder.workspace] table in its pyproject.toml.",
+        f"{start} is not inside a workspace: a JAX checkout, or a folder with a WORKSPACE file "
+        "and a [tool.jaxlib-builder.workspace] table in its pyproject.toml.",
         "Run the command in one, or name one with --workspace.",
     )

@@ -4,17 +4,20 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from jaxlib_builder import editable
+from jaxlib_builder.bazel.caches import CachedBuild, cache_options
 from jaxlib_builder.bazel.options import last_value
 from jaxlib_builder.errors import Problem
 from jaxlib_builder.plan import Plan
+from jaxlib_builder.preflight.limits import jobs_to_pass
 from jaxlib_builder.settings.host import Host
 from jaxlib_builder.settings.model import Settings
 from jaxlib_builder.workspaces import Workspace
+from jaxlib_builder.workspaces.installed_rules import with_installed_rules
 
 
 def plan_matrix(workspace: Workspace, settings: Settings, host: Host) -> tuple[Plan, ...]:
     plans = (
-        workspace.plan(replace(settings, python_version=python), host)
+        with_installed_rules(workspace.plan(replace(settings, python_version=python), host), host)
         for python in settings.python_versions(host.python_version)
     )
     return tuple(
@@ -29,7 +32,12 @@ def plan_matrix(workspace: Workspace, settings: Settings, host: Host) -> tuple[P
 
 def _scheduling(plan: Plan, settings: Settings, host: Host) -> list[str]:
     """The options that decide how actions are run, and change none."""
-    return [f"--jobs={settings.jobs}"] if settings.jobs else []
+    local_clang = plan.clang.path if plan.clang else None
+    is_jax = plan.workspace_kind == "jax"
+    build = CachedBuild(plan.workspace, is_jax, plan.options.shared, local_clang)
+    count = jobs_to_pass(settings, plan.workspace_kind)
+    jobs = [f"--jobs={count}"] if count else []
+    return [*jobs, *cache_options(build, settings, host)]
 
 
 def _problems(plan: Plan, settings: Settings, host: Host) -> Iterator[Problem]:

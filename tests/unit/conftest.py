@@ -19,6 +19,8 @@ def no_processes_or_downloads(monkeypatch, tmp_path):
     monkeypatch.setattr(subprocess, "Popen", refuse)
     monkeypatch.setattr(os, "execv", refuse)
     monkeypatch.setattr(Store, "ensure", refuse)
+    for name in [name for name in os.environ if name.startswith(("JAXLIB_BUILDER_", "JAXCI_"))]:
+        monkeypatch.delenv(name)
     monkeypatch.setenv("JAXLIB_BUILDER_CACHE_DIR", str(tmp_path / "cache"))
 
 

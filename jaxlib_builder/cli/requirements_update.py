@@ -1,0 +1,72 @@
+"""`jaxlib-builder requirements_update`."""
+
+import shlex
+from pathlib import Path
+
+import click
+
+from jaxlib_builder import requirements
+from jaxlib_builder.cli.flags import JaxStyleCommand, output_options, workspace_option
+from jaxlib_builder.cli.output import Output
+from jaxlib_builder.cli.settings import read_settings, setting_flags
+from jaxlib_builder.settings.host import Host
+from jaxlib_builder.workspaces import find_workspace
+from jaxlib_builder.workspaces.jax_checkout import JaxWorkspace
+from jaxlib_builder.workspaces.jax_checkout.lock_update import plan_lock_update
+
+_SETTINGS = ("python_version", "bazel_path", "bazel_options", "bazel_startup_options")
+
+
+@click.command(
+    "requirements_update",
+    cls=JaxStyleCommand,
+    params=setting_flags(*_SETTINGS, "detailed_timestamped_log"),
+)
+@click.argument("toolchains", nargs=-1)
+@workspace_option
+@click.option("--nightly_update", is_flag=True, help="Consider nightly and pre-release packages.")
+@click.option("--dry_run", is_flag=True, help="Show what would be done.")
+@output_options
+@click.pass_context
+def requirements_update(
+    ctx: click.Context,
+    /,
+    toolchains: tuple[str, ...],
+    workspace: Path,
+    nightly_update: bool,
+    dry_run: bool,
+    **_: object,
+) -> None:
+    """Refresh the workspace's lock files.
+
+    In a JAX checkout those are its Python requirements. In a clone of jaxlib-builder they are the
+    toolchains' locks: all of them, or those named, such as cuda-12.9.
+    """
+    output, host, found = ctx.ensure_object(Output), Host.current(), find_workspace(workspace)
+    settings = read_settings(ctx, found.root)
+    fields: dict[str, object]
+    with output.progress(timestamps=settings.detailed_timestamped_log) as emit:
+        if isinstance(found, JaxWorkspace):
+            if toolchains:
+                raise click.UsageError("A JAX checkout has no toolchain locks to name.", ctx)
+            update = plan_lock_update(found.checkout, settings, host, nightly=nightly_update)
+            if not dry_run:
+                requirements.update_python_locks(update, found.root, host, emit)
+            kind, fields = "jax", {"commands": update.commands}
+            lines = [shlex.join(command) for command in update.commands if dry_run]
+        else:
+            folder = requirements.toolchain_locks_of(found.root)
+            if dry_run:
+                paths = [folder / f"{name}.json" for name in toolchains]
+                paths = paths or sorted(folder.glob("*.json"))
+            else:
+                paths = requirements.update_toolchain_locks(folder, toolchains, emit)
+            lines = [str(path) for path in paths]
+            kind, fields = "kernels", {"commands": [], "locks": lines}
+
+    if output.as_json:
+        place = {"kind": kind, "path": str(found.root)}
+        output.print_json({"workspace": place, "options": [], **fields})
+    else:
+        for line in lines:
+            output.results.print(line)
