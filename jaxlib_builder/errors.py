@@ -1,5 +1,6 @@
 """Failures that a user can act on. Each names its cause, the next step and the exit status."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -32,6 +33,17 @@ class RefusedError(BuilderError):
     """The request cannot succeed, and no work was done."""
 
     exit_status = 2
+
+
+class ProblemsError(RefusedError):
+    """Several reasons to refuse, each with its own advice."""
+
+    def __init__(self, problems: Sequence[Problem]) -> None:
+        super().__init__(
+            "\n".join(problem.message for problem in problems),
+            "\n".join(problem.advice for problem in problems),
+        )
+        self.problems = problems
 
 
 class InterruptedRunError(BuilderError):

@@ -53,7 +53,7 @@ class Pipeline:
         preflight(self.plans, settings, host, emit)
         _announce_changes(self.plans[-1], emit)
         self._settings = settings
-        self._store = Store(host)
+        self._store = Store(host, settings.offline)
         self._state_dir = state_dir_of(workspace.root, host)
         self._disk_cache = DiskCache.of(settings, host, workspace.root)
         self._emit = emit
@@ -104,9 +104,10 @@ class Pipeline:
     @contextmanager
     def _holding(self, toolchains: Iterable[Lock]) -> Iterator[None]:
         """Fetches the toolchains, and keeps other builds out of the workspace."""
-        for lock in toolchains:
-            self._store.ensure(lock, self._emit)
-        with locked(self._state_dir / "lock", "another build in this workspace", self._emit):
+        with (
+            self._store.using(toolchains, self.plans[0].workspace, self._emit),
+            locked(self._state_dir / "lock", "another build in this workspace", self._emit),
+        ):
             yield
 
     @contextmanager

@@ -11,7 +11,7 @@ from rich.console import Console
 from rich.text import Text
 
 from jaxlib_builder.cli.progress import Display, LogDisplay, TimestampedDisplay
-from jaxlib_builder.errors import BuilderError
+from jaxlib_builder.errors import BuilderError, Problem, ProblemsError
 from jaxlib_builder.events import Emit
 
 _JSON_SCHEMA = 1
@@ -49,9 +49,11 @@ class Output:
             traceback.print_exc()
         if error.details:
             self.messages.print(f"\n{error.details}\n")
-        for line in error.message.splitlines():
-            self.messages.print(Text.assemble(("error: ", "bold red"), line))
-        self.messages.print(error.advice)
+        whole = [Problem(error.message, error.advice)]
+        for problem in error.problems if isinstance(error, ProblemsError) else whole:
+            for line in problem.message.splitlines():
+                self.messages.print(Text.assemble(("error: ", "bold red"), line))
+            self.messages.print(problem.advice)
         if error.log:
             self.messages.print(f"Full log: {error.log}")
         if self.as_json:
