@@ -41,8 +41,9 @@ def write_sdist(
 
 def _pkg_info(workspace: KernelWorkspace, version: Version) -> bytes:
     message = dataclasses.replace(workspace.project.metadata, version=version).as_rfc822()
-    # A wheel adds the licences of what is linked into it.
-    message["Dynamic"] = "License-File"
+    # A wheel adds the licences of what is linked into it, and extras for its plugins.
+    for field in ("License-File", "Provides-Extra", "Requires-Dist"):
+        message["Dynamic"] = field
     return bytes(message)
 
 
