@@ -1,0 +1,153 @@
+"""Real Bazel, of each generation's own version, in small workspaces shaped like JAX's."""
+
+import json
+import os
+import shutil
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+from jaxlib_builder.plan import state_dir_of
+from jaxlib_builder.settings.host import Host
+from support import CHECKOUT, snapshot
+from support.clone import run, toolchain
+from support.jax_shaped import BUILD, GENERATIONS, RUN, built_with, write_checkout
+
+TRIO = "--wheels=jaxlib,jax-cuda-plugin,jax-cuda-pjrt"
+AWKWARD = """a b $ORIGIN $(x) | ; 'single' "double" \\ #"""
+
+
+@dataclass
+class Jax:
+    root: Path
+    generation: str
+
+    def run(self, *arguments, **options):
+        # A clang on PATH, as the older generations want. Their rules here never call it.
+        clang = toolchain("clang") / "bin"
+        environment = {**os.environ, "PATH": f"{clang}{os.pathsep}{os.environ['PATH']}"}
+        command = (sys.executable, CHECKOUT / "build", *arguments)
+        return run(*command, cwd=self.root, env=environment, **options)
+
+    def build(self, *arguments, **options):
+        done = self.run("--json", "--python_version=3.12", *arguments, **options)
+        return json.loads(done.stdout) | {"stderr": done.stderr}
+
+
+@pytest.fixture(scope="module", params=GENERATIONS)
+def shared_checkout(request, tmp_path_factory):
+    root = tmp_path_factory.mktemp("jax").resolve() / "a $checkout's folder"
+    jax = Jax(write_checkout(root, request.param), request.param)
+    yield jax
+    jax.run("bazel", "clean", "--expunge")  # Also stops the server.
+    shutil.rmtree(state_dir_of(root, Host.current()))
+
+
+@pytest.fixture
+def jax(shared_checkout):
+    shutil.rmtree(shared_checkout.root / "dist", ignore_errors=True)
+    return shared_checkout
+
+
+
+def names(folder):
+    return sorted(path.name.partition("-")[0] for path in folder.iterdir())
+
+
+def test_wheels_are_built_together_under_the_same_options(jax):
+    report = jax.build(TRIO)
+    assert names(jax.root / "dist") == ["jax_cuda12_pjrt", "jax_cuda12_plugin", "jaxlib"]
+    verbs = [next(w for w in command if w in ("build", "run")) for command in report["commands"]]
+    assert verbs == ["build", *["run"] * (0 if jax.generation == BUILD else 3)]
+    first, *others = (built_with(wheel["path"])["defines"] for wheel in report["wheels"])
+    assert others == [first, first]
+    assert {"avx_posix", "mkl_open_source_only", "build_cuda_with_nvcc"} <= first.keys()
+    assert first["stubs"] == ("no" if jax.generation == RUN else "yes")
+    log = (state_dir_of(jax.root, Host.current()) / "bazel.log").read_text()
+    assert "expanded more than once" not in log
+
+
+def test_text_stays_text_and_changed_options_are_named(jax, tmp_path):
+    jax.build("--configure_only")
+    output = tmp_path / AWKWARD
+    report = jax.build(f"--bazel_options=--define=text={AWKWARD}", f"--output_path={output}")
+    (wheel,) = output.iterdir()
+    assert built_with(wheel)["defines"]["text"] == AWKWARD
+    assert f"added --define=text={AWKWARD}" in report["stderr"]
+
+
+def test_only_this_builds_wheels_are_published(jax, tmp_path):
+    jax.build()
+    jax.build("--python_version=3.13", f"--output_path={tmp_path}")
+    assert [path.name.split("-")[2] for path in tmp_path.iterdir()] == ["cp313"]
+
+
+def test_a_matrix_gives_one_copy_of_a_wheel_that_suits_every_python(jax):
+    jax.build("--wheels=jaxlib,cuda-pjrt", "--python_version=3.12,3.13")
+    tags = sorted(path.name.split("-")[2] for path in (jax.root / "dist").iterdir())
+    assert tags == ["cp312", "cp313", "py3"]
+
+
+def test_editable_folders_stand_side_by_side_and_keep_what_others_put_there(jax):
+    jax.build(TRIO, "--editable")
+    dist = jax.root / "dist"
+    (dist / "jaxlib" / "notes.txt").write_text("mine")
+    report = jax.build(TRIO, "--editable", "--disable_mkl_dnn")
+    folders = [Path(wheel["path"]) for wheel in report["wheels"]]
+    assert sorted(folders) == sorted(dist.iterdir()) == sorted(p.parent for p in dist.rglob("setup.py"))
+    assert "mkl_open_source_only" not in built_with(dist / "jaxlib")["defines"]
+    assert (dist / "jaxlib" / "notes.txt").read_text() == "mine"
+
+
+def test_a_failing_target_shows_its_cause_and_publishes_nothing(jax):
+    report = jax.build(TRIO, "--bazel_options=--define=fault=fail", status=1)
+    assert "the real cause" in report["stderr"]
+    assert "Traceback" not in report["stderr"]
+    assert not (jax.root / "dist").exists()
+
+
+def test_a_target_that_makes_no_wheel_fails_though_an_old_one_is_there(jax):
+    jax.build(TRIO)
+    before = snapshot(jax.root / "dist")
+    report = jax.build(TRIO, "--bazel_options=--define=fault=nothing", status=1)
+    assert "made 0 wheels, and jax-cuda-plugin needs one" in report["error"]
+    assert snapshot(jax.root / "dist") == before
+
+
+def test_a_release_has_a_bare_version(jax):
+    (wheel,) = jax.build("--wheel_type=release")["wheels"]
+    assert Path(wheel["path"]).name.split("-")[1].replace(".", "").isdigit()
+
+
+def test_the_pure_wheel_comes_with_its_sdist(jax):
+    if jax.generation == RUN:
+        assert "//:jax_wheel" in jax.build("--wheels=jax", status=2)["error"]
+        return
+    report = jax.build("--wheels=jax,jaxlib,cuda-plugin", "--use_new_wheel_build_rule")
+    assert names(jax.root / "dist") == ["jax", "jax", "jax_cuda12_plugin", "jaxlib"]
+    assert len(report["commands"]) == 2
+    assert Path(*report["sdists"]).is_file()
+
+
+def test_rocm_targets_reach_the_rules_from_plain_bazel_too(jax):
+    arguments = ("--wheels=rocm-plugin", "--rocm_amdgpu_targets=gfx1100", "--skip_checks")
+    report = jax.build(*arguments)
+    given = built_with(report["wheels"][0]["path"])
+    assert (given["defines"]["rocm"], given["variables"]["TF_ROCM_AMDGPU_TARGETS"]) == ("on", "gfx1100")
+    plain = run(*report["commands"][0], cwd=jax.root).stderr
+    assert "discarding analysis cache" not in plain
+    assert "1 process: 1 internal" in plain
+
+
+def test_holding_the_cuda_options_makes_alternating_free(jax):
+    jax.build(TRIO)
+    report = jax.build("--wheels=jaxlib", "--keep_cuda_options")
+    assert report["actions"]["executed"] == 0
+    assert "options differ" not in report["stderr"]
+
+
+def test_requirements_update_runs_the_checkouts_target(jax):
+    jax.run("requirements_update", "--python_version=3.11")
+    assert (jax.root / "build" / "requirements_lock_3_11.txt").read_text() == "updated\n"

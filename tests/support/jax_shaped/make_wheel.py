@@ -1,0 +1,78 @@
+"""The action of rules.bzl. It takes the flags of JAX's wheel programs, and is as careless."""
+
+import argparse
+import base64
+import hashlib
+import json
+import os
+import shutil
+import sys
+import tarfile
+import zipfile
+from pathlib import Path
+
+
+def version_suffix(variables):
+    if "WHEEL_VERSION_SUFFIX" in os.environ:
+        return os.environ["WHEEL_VERSION_SUFFIX"]
+    kind = "release" if os.environ.get("JAX_RELEASE") else variables["ML_WHEEL_TYPE"]
+    date = (variables["ML_WHEEL_BUILD_DATE"] or "").replace("-", "")
+    return {"release": "", "nightly": f".dev{date}"}.get(kind, ".dev0+selfbuilt")
+
+
+def write_wheel(folder, name, version, python, members):
+    abi = f"cp{python.replace('.', '')}"
+    tag = f"{abi}-{abi}-manylinux2014_x86_64"
+    if name == "jax" or "pjrt" in name or "mosaic" in name:
+        tag = "py3-none-any" if name == "jax" else "py3-none-manylinux2014_x86_64"
+    info = f"{name}-{version}.dist-info"
+    members[f"{info}/METADATA"] = f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n"
+    members[f"{info}/WHEEL"] = f"Wheel-Version: 1.0\nRoot-Is-Purelib: false\nTag: {tag}\n"
+    record = ""
+    with zipfile.ZipFile(folder / f"{name}-{version}-{tag}.whl", "w") as wheel:
+        for member, text in members.items():
+            digest = base64.urlsafe_b64encode(hashlib.sha256(text.encode()).digest())
+            record += f"{member},sha256={digest.decode().rstrip('=')},{len(text.encode())}\n"
+            wheel.writestr(zipfile.ZipInfo(member), text)
+        wheel.writestr(zipfile.ZipInfo(f"{info}/RECORD"), f"{record}{info}/RECORD,,\n")
+
+
+def main():
+    parser = argparse.ArgumentParser()
+    parser.add_argument("inputs", nargs=2, type=lambda path: json.loads(Path(path).read_bytes()))
+    parser.add_argument("--output_path", type=Path)
+    parser.add_argument("--editable", action="store_true")
+    for flag in ("cpu", "enable-cuda", "enable-rocm", "platform_version", "jaxlib_git_hash"):
+        parser.add_argument(f"--{flag}")
+    arguments = parser.parse_args()
+    (recipe, variables), folder = arguments.inputs, arguments.output_path
+    name, python = recipe["makes"], variables["HERMETIC_PYTHON_VERSION"]
+    if name == "locks":
+        lock = f"build/requirements_lock_{python.replace('.', '_')}.txt"
+        Path(os.environ["BUILD_WORKSPACE_DIRECTORY"], lock).write_text("updated\n")
+        return
+    if name in ("plugin", "pjrt"):
+        vendor = "cuda" if arguments.enable_cuda else "rocm"
+        name = f"jax_{vendor}{arguments.platform_version}_{name}"
+    fault = recipe["defines"].get("fault") if name.endswith("plugin") else None
+    if fault == "fail":
+        sys.exit("plugin.cc:1: error: the real cause")
+    if fault == "nothing":
+        return
+    version = recipe["version"] + version_suffix(variables)
+    given = {"defines": recipe["defines"], "variables": variables, "cpu": arguments.cpu}
+    members = {f"{name}/__init__.py": "", f"{name}/built_with.json": json.dumps(given)}
+    if arguments.editable:
+        shutil.rmtree(folder)
+        (folder / name).mkdir(parents=True)
+        setup = f"import setuptools\nsetuptools.setup(name={name!r}, version={version!r})\n"
+        for member, text in {**members, "setup.py": setup}.items():
+            (folder / member).write_text(text)
+    elif name == "sdist":
+        tarfile.open(folder / f"jax-{version}.tar.gz", "w:gz").close()
+    else:
+        write_wheel(folder, name, version, python, members)
+
+
+if __name__ == "__main__":
+    main()
