@@ -51,7 +51,6 @@ def jax(shared_checkout):
     return shared_checkout
 
 
-
 def names(folder):
     return sorted(path.name.partition("-")[0] for path in folder.iterdir())
 
@@ -96,7 +95,11 @@ def test_editable_folders_stand_side_by_side_and_keep_what_others_put_there(jax)
     (dist / "jaxlib" / "notes.txt").write_text("mine")
     report = jax.build(TRIO, "--editable", "--disable_mkl_dnn")
     folders = [Path(wheel["path"]) for wheel in report["wheels"]]
-    assert sorted(folders) == sorted(dist.iterdir()) == sorted(p.parent for p in dist.rglob("setup.py"))
+    assert (
+        sorted(folders)
+        == sorted(dist.iterdir())
+        == sorted(p.parent for p in dist.rglob("setup.py"))
+    )
     assert "mkl_open_source_only" not in built_with(dist / "jaxlib")["defines"]
     assert (dist / "jaxlib" / "notes.txt").read_text() == "mine"
 
@@ -135,7 +138,10 @@ def test_rocm_targets_reach_the_rules_from_plain_bazel_too(jax):
     arguments = ("--wheels=rocm-plugin", "--rocm_amdgpu_targets=gfx1100", "--skip_checks")
     report = jax.build(*arguments)
     given = built_with(report["wheels"][0]["path"])
-    assert (given["defines"]["rocm"], given["variables"]["TF_ROCM_AMDGPU_TARGETS"]) == ("on", "gfx1100")
+    assert (given["defines"]["rocm"], given["variables"]["TF_ROCM_AMDGPU_TARGETS"]) == (
+        "on",
+        "gfx1100",
+    )
     plain = run(*report["commands"][0], cwd=jax.root).stderr
     assert "discarding analysis cache" not in plain
     assert "1 process: 1 internal" in plain
