@@ -12,7 +12,7 @@ from jaxlib_builder.bazel.options import RC_FILE
 from jaxlib_builder.bazel.rc_files import written_options
 from jaxlib_builder.bazel.runner import Actions, BadInvocationError, Built, run_build, run_tool
 from jaxlib_builder.binaries.fatbin import GpuCode
-from jaxlib_builder.collect import Artifact, Collector, empty_tool_outputs
+from jaxlib_builder.collect import Artifact, Collector, empty_tool_outputs, final_form
 from jaxlib_builder.events import Emit, Notice, step
 from jaxlib_builder.files import locked, restored_on, sha256_of, write_private
 from jaxlib_builder.plan import Plan, state_dir_of
@@ -81,7 +81,10 @@ class Pipeline:
             artifacts = collector.artifacts
             with step("Verifying", self._emit):
                 wheels = [_verify(each, output_dir) for each in artifacts if each.kind != "sdist"]
-            publish([artifact.path for artifact in artifacts], output_dir)
+            # A kernel wheel becomes an editable folder only once it has been verified.
+            final = {each.path.name: final_form(each, output_dir) for each in artifacts}
+            publish(list(final.values()), output_dir)
+            wheels = [_as_published(wheel, final[wheel.path.name]) for wheel in wheels]
         sdists = [output_dir / each.path.name for each in artifacts if each.kind == "sdist"]
         return Outcome(wheels, actions, sdists)
 
@@ -122,6 +125,12 @@ class Pipeline:
             pinned = replace(self._settings, python_version=plan.python_version)
             save_settings(pinned, self._state_dir)
             yield
+
+
+def _as_published(wheel: PublishedWheel, form: Path) -> PublishedWheel:
+    if form.name == wheel.path.name:
+        return wheel
+    return replace(wheel, path=wheel.path.with_name(form.name), sha256=None, size=0)
 
 
 def _announce_changes(plan: Plan, emit: Emit) -> None:

@@ -20,7 +20,8 @@ from jaxlib_builder.settings.host import Host
 class PlannedWheel:
     """`tool_output` is the fresh folder that a target writes to when it is run, not built.
 
-    With `editable_folder`, the result is a folder of that name in the output folder.
+    With `editable_folder`, the result is a folder of that name in the output folder. With
+    `linked_to` too, the target makes a wheel, and that folder is made from it and these sources.
     """
 
     selector: str
@@ -29,6 +30,7 @@ class PlannedWheel:
     sdist_target: str | None = None
     tool_output: Path | None = None
     editable_folder: str | None = None
+    linked_to: Path | None = None
 
 
 @dataclass(frozen=True)
