@@ -1,69 +1,174 @@
-"""What an ELF file needs from the system, and the GPU code that it carries."""
+"""What an ELF file needs from the system, read as the dynamic loader reads it."""
 
-import struct
-from dataclasses import dataclass
-from typing import IO
+import itertools
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
-from elftools.common.exceptions import ELFError
-from elftools.elf.dynamic import DynamicSection
-from elftools.elf.elffile import ELFFile
-from elftools.elf.gnuversions import GNUVerNeedSection, GNUVerSymSection
-from elftools.elf.sections import SymbolTableSection
+from jaxlib_builder.binaries.elf_tables import ElfTables, name_at
+from jaxlib_builder.binaries.region import Region, Seekable
 
-from jaxlib_builder.binaries.fatbin import GpuCode, read_fatbins
-
-ELF_MAGIC = b"\x7fELF"
-_MACHINES = {"EM_X86_64": "x86_64", "EM_AARCH64": "aarch64"}
+# By machine number and word size, named as platform tags name them.
+_MACHINES = {
+    (3, 32): "i686",
+    (21, 64): "ppc64",
+    (22, 64): "s390x",
+    (40, 32): "armv7l",
+    (62, 64): "x86_64",
+    (183, 64): "aarch64",
+    (243, 64): "riscv64",
+    (258, 64): "loongarch64",
+}
+_GPU_MACHINES = (190, 224)
+_ET_EXEC, _ET_DYN = 2, 3
+_PT_DYNAMIC, _PT_GNU_STACK, _PF_X = 2, 0x6474E551, 1
+_DT_NEEDED, _DT_STRTAB, _DT_STRSZ, _DT_SONAME, _DT_RPATH, _DT_RUNPATH = 1, 5, 10, 14, 15, 29
+_DT_VERNEED = 0x6FFFFFFE
+_SHT_DYNSYM, _SHT_GNU_VERSYM = 11, 0x6FFFFFFF
+_STB_LOCAL, _STB_WEAK = 0, 2
+_MAX_NEEDS = 4096
+_MAX_SEARCH_PATH_BYTES = 1 << 20
 
 
 @dataclass(frozen=True)
 class Elf:
+    """`symbol_versions` is by library. An RPATH, unlike a RUNPATH, serves the libraries below."""
+
     machine: str
-    needed: tuple[str, ...]
-    symbol_versions: frozenset[str]
-    gpu_code: GpuCode
+    needed: tuple[str, ...] = ()
+    symbol_versions: Mapping[str, frozenset[str]] = field(default_factory=dict)
+    soname: str = ""
+    rpath: tuple[str, ...] = ()
+    runpath: tuple[str, ...] = ()
+    executable_stack: bool = False
+
+    def newest_version(self, family: str) -> str | None:
+        """`2.27` for the family `GLIBC`."""
+        numbered = [
+            found[1]
+            for library, versions in self.symbol_versions.items()
+            for version in versions
+            if (found := re.fullmatch(rf"{family}_([0-9.]+)", version))
+            and not is_dynamic_loader(library)
+        ]
+        return max(numbered, key=version_numbers, default=None)
 
 
-def read_elf(file: IO[bytes]) -> Elf:
-    """Raises ValueError for a malformed file."""
-    try:
-        return _read(ELFFile(file))
-    except (ELFError, OverflowError, struct.error) as error:
-        raise ValueError(str(error)) from error
+class Symbol(NamedTuple):
+    name: str
+    is_defined: bool
+    is_weak: bool
+    is_versioned: bool
 
 
-def _read(elf: ELFFile) -> Elf:
-    if elf["e_machine"] not in _MACHINES:
-        raise ValueError(f"it is for {elf['e_machine']}, not x86_64 or aarch64")
-    needed: list[str] = []
-    versions: set[str] = set()
-    gpu_code = GpuCode()
-    for section in elf.iter_sections():
-        if isinstance(section, DynamicSection):
-            needed += (tag.needed for tag in section.iter_tags("DT_NEEDED"))  # type: ignore[attr-defined]
-        elif isinstance(section, GNUVerNeedSection):
-            for library, entries in section.iter_versions():
-                if not is_dynamic_loader(str(library.name)):
-                    versions.update(entry.name for entry in entries)
-        elif section.name == ".nv_fatbin":
-            gpu_code = read_fatbins(section.data())
-    return Elf(_MACHINES[elf["e_machine"]], tuple(needed), frozenset(versions), gpu_code)
+def is_host_program(file: Seekable) -> bool:
+    """False for object files and loose GPU code, which the loader never sees."""
+    header = ElfTables(file).header
+    return header.type in (_ET_EXEC, _ET_DYN) and header.machine not in _GPU_MACHINES
 
 
-def unversioned_imports(file: IO[bytes]) -> list[str]:
+def read_elf(file: Seekable) -> Elf:
+    """Reads nothing past the dynamic section, which spares inflating a symbol table."""
+    elf = ElfTables(file)
+    machine = _machine(elf)
+    stack = [segment.flags for segment in elf.segments if segment.type == _PT_GNU_STACK]
+    # Where a library does not say, the loader assumes the worst on x86.
+    executable_stack = bool(stack[-1] & _PF_X) if stack else machine in ("x86_64", "i686")
+    if not (entries := _dynamic_entries(elf)):
+        return Elf(machine, executable_stack=executable_stack)
+    last = dict(entries)
+    if _DT_STRTAB not in last or _DT_STRSZ not in last:
+        raise ValueError("its dynamic section has no string table")
+    strings = elf.at_address("the string table", last[_DT_STRTAB], last[_DT_STRSZ]).read()
+
+    def folders(tag: int) -> tuple[str, ...]:
+        text = name_at(strings, last[tag], _MAX_SEARCH_PATH_BYTES) if tag in last else ""
+        return tuple(filter(None, text.split(":")))
+
+    return Elf(
+        machine,
+        needed=tuple(name_at(strings, value) for tag, value in entries if tag == _DT_NEEDED),
+        symbol_versions=_needed_versions(elf, last.get(_DT_VERNEED), strings),
+        soname=name_at(strings, last[_DT_SONAME]) if _DT_SONAME in last else "",
+        rpath=() if _DT_RUNPATH in last else folders(_DT_RPATH),
+        runpath=folders(_DT_RUNPATH),
+        executable_stack=executable_stack,
+    )
+
+
+def dynamic_symbols(file: Seekable) -> Iterator[Symbol]:
+    """What the file imports and exports."""
+    elf = ElfTables(file)
+    by_type = {section.type: section for section in elf.sections}
+    if not (table := by_type.get(_SHT_DYNSYM)):
+        return
+    symbols = elf.rows("symbol", elf.content("the symbol table", table))
+    strings = elf.strings(table.link)
+    versions: Iterator[tuple[int, ...]] = itertools.repeat((0,))
+    if indices := by_type.get(_SHT_GNU_VERSYM):
+        versions = elf.rows("symbol version", elf.content("the version table", indices))
+    for (name, info, section), (version,) in zip(symbols, versions, strict=False):
+        if (binding := info >> 4) != _STB_LOCAL:
+            yield Symbol(name_at(strings, name), section != 0, binding == _STB_WEAK, version > 1)
+
+
+def unversioned_imports(file: Seekable) -> list[str]:
     """Required symbols that the linker bound to no versioned library, such as glibc."""
-    elf = ELFFile(file)
-    symbols, versions = map(elf.get_section_by_name, (".dynsym", ".gnu.version"))
-    assert isinstance(symbols, SymbolTableSection)
-    assert isinstance(versions, GNUVerSymSection)
     return [
         symbol.name
-        for symbol, version in zip(symbols.iter_symbols(), versions.iter_symbols(), strict=True)
-        if symbol["st_shndx"] == "SHN_UNDEF"
-        and symbol["st_info"]["bind"] == "STB_GLOBAL"
-        and version["ndx"] in ("VER_NDX_LOCAL", "VER_NDX_GLOBAL")
+        for symbol in dynamic_symbols(file)
+        if not (symbol.is_defined or symbol.is_weak or symbol.is_versioned)
     ]
 
 
 def is_dynamic_loader(library: str) -> bool:
-    return library.startswith("ld-linux")
+    return library.startswith(("ld-linux", "ld64.so.", "ld-musl-"))
+
+
+def version_numbers(text: str) -> tuple[int, ...]:
+    return tuple(map(int, re.findall(r"[0-9]+", text)))
+
+
+def _machine(elf: ElfTables) -> str:
+    number, bits = elf.header.machine, 64 if elf.is_64_bit else 32
+    name = _MACHINES.get((number, bits), f"{bits}-bit ELF machine {number}")
+    return "ppc64le" if name == "ppc64" and elf.is_little_endian else name
+
+
+def _dynamic_entries(elf: ElfTables) -> list[tuple[int, ...]]:
+    for segment in elf.segments:
+        if segment.type == _PT_DYNAMIC:
+            region = elf.file.part("the dynamic section", segment.offset, segment.size)
+            rows = itertools.takewhile(lambda row: row[0], elf.rows("dynamic", region))
+            if len(entries := list(itertools.islice(rows, _MAX_NEEDS))) == _MAX_NEEDS:
+                raise ValueError("its dynamic section has no end")
+            return entries
+    return []
+
+
+def _needed_versions(
+    elf: ElfTables, address: int | None, strings: bytes
+) -> dict[str, frozenset[str]]:
+    if address is None:
+        return {}
+    library_row, version_row = elf.layout("needed library"), elf.layout("needed version")
+    name = "the list of needed versions"
+    # Its size is recorded nowhere. Reading a bounded piece also bounds the work on a bad one.
+    table = Region.of(elf.at_address(name, address).peek(0, _MAX_NEEDS * version_row.size), name)
+    versions: dict[str, frozenset[str]] = {}
+    offset, budget = 0, _MAX_NEEDS
+    while True:
+        count, library, first, following = table.unpack(library_row, offset)
+        if (budget := budget - count - 1) < 0:
+            raise ValueError(f"{name} has no end")
+        names, at = set(), offset + first
+        for _ in range(count):
+            version, step = table.unpack(version_row, at)
+            names.add(name_at(strings, version))
+            at += step
+        library_name = name_at(strings, library)
+        versions[library_name] = versions.get(library_name, frozenset()) | names
+        if not following:
+            return versions
+        offset += following

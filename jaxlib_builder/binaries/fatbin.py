@@ -5,6 +5,8 @@ import struct
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
+from jaxlib_builder.binaries.region import Region
+
 # magic, version, header size, size of all entries
 _CONTAINER = struct.Struct("<IHHQ")
 _MAGIC = 0xBA55ED50
@@ -12,61 +14,93 @@ _MAGIC = 0xBA55ED50
 _ENTRY = struct.Struct("<H2xIQ12xI8xQ")
 _PTX, _SASS = 1, 2
 _SUFFIX_FLAGS = {"a": 1 << 20, "f": 1 << 21}
-_NOT_PADDING = re.compile(rb"[^\0]")
+MAX_ENTRIES = 4096
 
 
 @dataclass(frozen=True)
 class GpuCode:
-    """Architectures, such as `sm_90`, with machine code (SASS) and with PTX."""
+    """NVIDIA architectures with machine code (SASS) and PTX, as `sm_90`; AMD's, as `gfx942`."""
 
     sass: tuple[str, ...] = ()
     ptx: tuple[str, ...] = ()
+    gfx: tuple[str, ...] = ()
 
     @classmethod
-    def of(cls, sass: Iterable[str], ptx: Iterable[str]) -> "GpuCode":
-        return cls(_in_order(sass), _in_order(ptx))
+    def of(
+        cls, sass: Iterable[str] = (), ptx: Iterable[str] = (), gfx: Iterable[str] = ()
+    ) -> "GpuCode":
+        """Features are dropped from AMD targets: `gfx90a:xnack+` counts as `gfx90a`."""
+        processors = {target.partition(":")[0] for target in gfx}
+        return cls(in_order(sass), in_order(ptx), tuple(sorted(processors)))
+
+    @classmethod
+    def union(cls, codes: Iterable["GpuCode"]) -> "GpuCode":
+        distinct = set(codes)
+        return cls.of(
+            (name for code in distinct for name in code.sass),
+            (name for code in distinct for name in code.ptx),
+            (name for code in distinct for name in code.gfx),
+        )
+
+    @property
+    def cuda(self) -> "GpuCode":
+        return GpuCode(self.sass, self.ptx)
+
+    @property
+    def rocm(self) -> "GpuCode":
+        return GpuCode(gfx=self.gfx)
 
     def __bool__(self) -> bool:
-        return bool(self.sass or self.ptx)
+        return bool(self.sass or self.ptx or self.gfx)
 
     def __or__(self, other: "GpuCode") -> "GpuCode":
-        return GpuCode.of(self.sass + other.sass, self.ptx + other.ptx)
+        return GpuCode.union((self, other))
 
     def __sub__(self, other: "GpuCode") -> "GpuCode":
-        return GpuCode.of(set(self.sass) - set(other.sass), set(self.ptx) - set(other.ptx))
+        return GpuCode.of(
+            set(self.sass) - set(other.sass),
+            set(self.ptx) - set(other.ptx),
+            set(self.gfx) - set(other.gfx),
+        )
 
     def __str__(self) -> str:
-        return ", ".join([*self.sass, *(f"{architecture} PTX" for architecture in self.ptx)])
+        return ", ".join([*self.sass, *(f"{name} PTX" for name in self.ptx), *self.gfx])
 
 
-def read_fatbins(section: bytes) -> GpuCode:
-    """Reads a `.nv_fatbin` section. Raises ValueError if it is malformed."""
-    try:
-        entries = list(_entries(section))
-    except struct.error as error:
-        raise ValueError("a fatbin is cut short") from error
-    return GpuCode.of(
-        sass=(name for kind, name in entries if kind == _SASS),
-        ptx=(name for kind, name in entries if kind == _PTX),
-    )
+def split_architecture(name: str) -> tuple[int, str]:
+    """`sm_90a` is (90, "a")."""
+    match = re.fullmatch(r"sm_(\d+)([af]*)", name)
+    assert match, name
+    return int(match[1]), match[2]
 
 
-def _entries(section: bytes) -> Iterator[tuple[int, str]]:
+def in_order(architectures: Iterable[str]) -> tuple[str, ...]:
+    return tuple(sorted(set(architectures), key=split_architecture))
+
+
+def read_fatbins(section: Region) -> Iterator[GpuCode]:
+    """What each fat binary of a `.nv_fatbin` section holds. There is one for each source file."""
     offset = 0
-    while start := _NOT_PADDING.search(section, offset):
-        magic, _, header_size, size = _CONTAINER.unpack_from(section, start.start())
-        offset = start.start() + header_size
-        end = offset + size
-        if magic != _MAGIC or header_size < _CONTAINER.size or end > len(section):
-            raise ValueError(f"no valid fatbin at byte {start.start()} of .nv_fatbin")
-        while offset < end:
-            kind, header_size, size, number, flags = _ENTRY.unpack_from(section, offset)
-            if header_size < _ENTRY.size or offset + header_size + size > end:
-                raise ValueError(f"no valid fatbin entry at byte {offset} of .nv_fatbin")
-            offset += header_size + size
-            suffix = "".join(letter for letter, bit in _SUFFIX_FLAGS.items() if flags & bit)
-            yield kind, f"sm_{number}{suffix}"
+    while (offset := section.skip_padding(offset)) < section.size:
+        magic, _, header_size, size = section.unpack(_CONTAINER, offset)
+        if magic != _MAGIC or header_size < _CONTAINER.size:
+            raise ValueError(f"no valid fatbin starts at byte {offset} of {section.name}")
+        entries = _entries(section.part(f"the fatbin at byte {offset}", offset + header_size, size))
+        yield GpuCode.of(
+            sass=(name for kind, name in entries if kind == _SASS),
+            ptx=(name for kind, name in entries if kind == _PTX),
+        )
+        offset += header_size + size
 
 
-def _in_order(architectures: Iterable[str]) -> tuple[str, ...]:
-    return tuple(sorted(set(architectures), key=lambda name: (int(name[3:].rstrip("af")), name)))
+def _entries(fatbin: Region) -> list[tuple[int, str]]:
+    entries: list[tuple[int, str]] = []
+    offset = 0
+    while offset < fatbin.size:
+        kind, header_size, size, number, flags = fatbin.unpack(_ENTRY, offset)
+        offset += header_size + size
+        if header_size < _ENTRY.size or offset > fatbin.size or len(entries) == MAX_ENTRIES:
+            raise ValueError(f"{fatbin.name} has an invalid entry")
+        suffix = "".join(letter for letter, bit in _SUFFIX_FLAGS.items() if flags & bit)
+        entries.append((kind, f"sm_{number}{suffix}"))
+    return entries

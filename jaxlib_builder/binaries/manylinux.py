@@ -1,36 +1,134 @@
-"""The platform tags that a binary earns under auditwheel's policies."""
+"""The platform tags that a binary earns under auditwheel's policies.
+
+The policies are read as data: importing auditwheel takes as long as verifying a plugin.
+A GPU vendor's libraries do not count against a tag, as in JAX's own wheels.
+"""
 
 import functools
+import importlib.util
+import json
+import re
+from collections.abc import Collection
+from dataclasses import dataclass
+from pathlib import Path
 
-from auditwheel.architecture import Architecture
-from auditwheel.libc import Libc
-from auditwheel.policy import Policy, WheelPolicies
+from jaxlib_builder.binaries.elf import Elf, is_dynamic_loader, version_numbers
+from jaxlib_builder.binaries.vendor import is_vendor_library
 
-from jaxlib_builder.binaries.elf import Elf, is_dynamic_loader
-
-
-@functools.cache
-def _policies(machine: str) -> WheelPolicies:
-    return WheelPolicies(libc=Libc.GLIBC, arch=Architecture(machine))
+_LEGACY = {"manylinux1": (2, 5), "manylinux2010": (2, 12), "manylinux2014": (2, 17)}
+_LINUX = re.compile(rf"(?:({'|'.join(_LEGACY)})|(many|musl)linux_(\d+)_(\d+)|linux)_([a-z]\w*)")
+_MUSL_LIBC = re.compile(r"libc\.so|libc\.musl-\w+\.so\.1")
 
 
-def satisfied_platforms(binary: Elf) -> list[str]:
-    """Every true tag, from the oldest manylinux to plain `linux`."""
-    policies = _policies(binary.machine)
-    oldest = policies.versioned_symbols_policy({"any library": set(binary.symbol_versions)})
+@dataclass(frozen=True)
+class LinuxPlatform:
+    """`libc` is `many`, `musl`, or empty for a tag that promises nothing."""
+
+    libc: str
+    version: tuple[int, ...]
+    machine: str
+
+    @staticmethod
+    def parse(tag: str) -> "LinuxPlatform | None":
+        if not (match := _LINUX.fullmatch(tag)):
+            return None
+        legacy, libc, major, minor, machine = match.groups()
+        if legacy:
+            return LinuxPlatform("many", _LEGACY[legacy], machine)
+        return LinuxPlatform(libc or "", (int(major), int(minor)) if libc else (), machine)
+
+
+@dataclass(frozen=True)
+class _Policy:
+    names: tuple[str, ...]
+    glibc: tuple[int, ...]
+    libraries: frozenset[str]
+    versions: dict[str, list[str]]
+    forbidden_symbols: dict[str, list[str]]
+
+
+def unmet_needs(
+    binary: Elf,
+    platform: LinuxPlatform,
+    bundled: Collection[str] = (),
+    imports: Collection[str] = (),
+) -> list[str]:
+    """The symbol versions, libraries and symbols that the platform does not promise.
+
+    `bundled` names the libraries that come with the binary.
+    """
+    needed = [name for name in binary.needed if name not in bundled and not is_dynamic_loader(name)]
+    needed = [name for name in needed if not is_vendor_library(name)]
+    if not platform.libc:
+        return []
+    if platform.libc == "musl":
+        return [name for name in needed if name != "libz.so.1" and not _MUSL_LIBC.fullmatch(name)]
+    policies = [
+        policy for policy in _policies(platform.machine) if policy.glibc <= platform.version
+    ]
+    if not policies:
+        return [f"a newer glibc than {'.'.join(map(str, platform.version))}"]
+    policy = policies[-1]
+    versions = {version for name in needed for version in binary.symbol_versions.get(name, ())}
     return [
-        name
-        for policy in sorted(policies, reverse=True)
-        if policy == policies.linux
-        or (policy.priority <= oldest.priority and not _beyond(policy, binary))
-        for name in (policy.name, *policy.aliases)
+        *_newest([v for v in versions if not _promises(policy, platform, v)]),
+        *(name for name in needed if name not in policy.libraries),
+        *(s for name in needed for s in policy.forbidden_symbols.get(name, ()) if s in imports),
     ]
 
 
+def satisfied_platforms(
+    binary: Elf, bundled: Collection[str] = (), imports: Collection[str] = ()
+) -> list[str]:
+    """Every true tag, from the oldest manylinux to plain `linux`."""
+    machine = binary.machine
+    return [
+        f"{name}_{machine}"
+        for policy in _policies(machine)
+        if not unmet_needs(binary, LinuxPlatform("many", policy.glibc, machine), bundled, imports)
+        for name in policy.names
+    ] + [f"linux_{machine}"]
+
+
 def outside_libraries(binary: Elf) -> list[str]:
-    """The needed libraries that even the newest manylinux does not promise."""
-    return _beyond(_policies(binary.machine).lowest, binary)
+    """The needed libraries that even the newest manylinux does not promise, vendors' included."""
+    promised = {name for policy in _policies(binary.machine) for name in policy.libraries}
+    return [
+        name
+        for name in binary.needed
+        if not (name in promised or is_dynamic_loader(name) or _MUSL_LIBC.fullmatch(name))
+    ]
 
 
-def _beyond(policy: Policy, binary: Elf) -> list[str]:
-    return [n for n in binary.needed if n not in policy.whitelist and not is_dynamic_loader(n)]
+def _promises(policy: _Policy, platform: LinuxPlatform, version: str) -> bool:
+    family, _, number = version.partition("_")
+    # A tag may name a glibc that lies between two policies.
+    if family == "GLIBC" and () < version_numbers(number) <= platform.version:
+        return True
+    return family not in policy.versions or number in policy.versions[family]
+
+
+def _newest(versions: list[str]) -> list[str]:
+    """One of each family, such as GLIBC and CXXABI."""
+    return sorted({v.partition("_")[0]: v for v in sorted(versions, key=version_numbers)}.values())
+
+
+@functools.cache
+def _policies(machine: str) -> list[_Policy]:
+    """Oldest first."""
+    spec = importlib.util.find_spec("auditwheel")
+    assert spec is not None
+    assert spec.origin is not None
+    document = Path(spec.origin).parent / "policy" / "manylinux-policy.json"
+    policies = [
+        _Policy(
+            (entry["name"], *entry["aliases"]),
+            version_numbers(entry["name"]),
+            frozenset(entry["lib_whitelist"]),
+            entry["symbol_versions"][machine],
+            entry["blacklist"],
+        )
+        for entry in json.loads(document.read_bytes())
+        if machine in entry["symbol_versions"]
+    ]
+    return sorted(policies, key=lambda policy: policy.glibc)

@@ -1,60 +1,118 @@
-"""Everything that the checks need to know about a wheel, read in one pass."""
+"""Everything that the checks need to know about a wheel."""
 
-import io
-import zipfile
-import zlib
-from dataclasses import dataclass
+import collections
+import functools
+import posixpath
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any, NamedTuple
 
-from packaging.tags import Tag
-from packaging.utils import parse_wheel_filename
+from packaging.requirements import Requirement
 
-from jaxlib_builder.binaries.elf import ELF_MAGIC, Elf, read_elf
+from jaxlib_builder.binaries.elf import Elf
 from jaxlib_builder.binaries.fatbin import GpuCode
-from jaxlib_builder.wheels.record import Entry, parse_record
+from jaxlib_builder.binaries.foreign import ForeignBinary
+from jaxlib_builder.verify.check import Defect
+from jaxlib_builder.wheels.layout import WheelName, installed_path
+from jaxlib_builder.wheels.record import Entry
+
+Headers = dict[str, list[str]]
 
 
-@dataclass(frozen=True)
-class WheelFacts:
-    path: Path
-    tags: frozenset[Tag]
-    members: dict[str, Entry]
-    record_member: str
-    record: dict[str, Entry]
-    binaries: dict[str, Elf]
+class MemberFacts(NamedTuple):
+    """`hash` is as RECORD spells it, and empty if the member could not be read."""
+
+    size: int
+    packed_size: int
+    hash: str
+    is_symlink: bool
+
+
+@dataclass
+class Exports:
+    """A summary, since a library can export a million symbols. `leaks` is by library."""
+
+    count: int = 0
+    modules: set[str] = field(default_factory=set)
+    python_api: set[str] = field(default_factory=set)
+    leaks: collections.Counter[str] = field(default_factory=collections.Counter)
+    leak_example: str = ""
+
+
+@dataclass
+class Binary:
+    elf: Elf
+    imports: frozenset[str] = frozenset()
+    exports: Exports = field(default_factory=Exports)
+    fatbins: collections.Counter[GpuCode] = field(default_factory=collections.Counter)
+    has_nanobind_before_3_12: bool = False
 
     @property
     def gpu_code(self) -> GpuCode:
-        code = GpuCode()
-        for binary in self.binaries.values():
-            code |= binary.gpu_code
-        return code
+        return GpuCode.union(self.fatbins)
 
 
-class UnreadableWheelError(Exception):
-    def __init__(self, member: str, reason: str) -> None:
-        super().__init__(reason)
-        self.member = member
+class EntryPoint(NamedTuple):
+    """`lacks_attribute` is true only where the module's source shows it."""
+
+    group: str
+    name: str
+    module: str
+    attribute: str
+    lacks_attribute: bool = False
 
 
-def read_facts(path: Path) -> WheelFacts:
-    members, binaries, record = {}, {}, {}
-    member = ""
-    try:
-        tags = parse_wheel_filename(path.name)[3]
-        record_member = "-".join(path.name.split("-")[:2]) + ".dist-info/RECORD"
-        with zipfile.ZipFile(path) as archive:
-            for member in archive.namelist():
-                if member in members:
-                    raise ValueError("it is in the archive twice")
-                if member.endswith("/"):
-                    continue
-                content = archive.read(member)
-                members[member] = Entry.of(content)
-                if content.startswith(ELF_MAGIC):
-                    binaries[member] = read_elf(io.BytesIO(content))
-                elif member == record_member:
-                    record = parse_record(content)
-    except (EOFError, ValueError, zipfile.BadZipFile, zlib.error) as error:
-        raise UnreadableWheelError(member, str(error)) from error
-    return WheelFacts(path, tags, members, record_member, record, binaries)
+@dataclass
+class WheelFacts:
+    """What could not be read is empty or None here, and `defects` says why.
+
+    Headers have lower-case keys. `listing` has every name in the zip directory, repeats included.
+    """
+
+    path: Path
+    name: WheelName | None = None
+    size: int = 0
+    is_readable: bool = False
+    listing: list[str] = field(default_factory=list)
+    members: dict[str, MemberFacts] = field(default_factory=dict)
+    dist_info: str = ""
+    record: dict[str, Entry] | None = None
+    metadata: Headers | None = None
+    wheel_file: Headers | None = None
+    requirements: list[Requirement] = field(default_factory=list)
+    entry_points: list[EntryPoint] = field(default_factory=list)
+    build_record: dict[str, Any] | None = None
+    binaries: dict[str, Binary] = field(default_factory=dict)
+    foreign_binaries: dict[str, ForeignBinary] = field(default_factory=dict)
+    defects: list[Defect] = field(default_factory=list)
+
+    @property
+    def distribution(self) -> str:
+        return self.name.distribution if self.name else ""
+
+    @property
+    def platforms(self) -> list[str]:
+        return self.name.platforms if self.name else []
+
+    @property
+    def gpu_code(self) -> GpuCode:
+        return GpuCode.union(code for binary in self.binaries.values() for code in binary.fatbins)
+
+    @functools.cached_property
+    def installed(self) -> dict[str, str]:
+        """Members by the paths that they are installed at."""
+        return {installed_path(member): member for member in self.members}
+
+    @functools.cached_property
+    def bundled_libraries(self) -> set[str]:
+        return {posixpath.basename(member) for member in self.binaries}
+
+    def native_modules(self) -> dict[str, str]:
+        """Members by the names that Python imports them under."""
+        modules = {}
+        for member, binary in self.binaries.items():
+            *packages, file = installed_path(member).split("/")
+            names = [*packages, file.partition(".")[0]]
+            if names[-1] in binary.exports.modules and all(map(str.isidentifier, names)):
+                modules[".".join(names)] = member
+        return modules

@@ -1,19 +1,72 @@
-"""Each binary runs on every platform that the wheel's name promises, and that is a manylinux."""
+"""Each binary runs on every platform that the wheel's name promises."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-from jaxlib_builder.binaries.manylinux import outside_libraries, satisfied_platforms
-from jaxlib_builder.verify.check import Expectations, Finding
-from jaxlib_builder.verify.facts import WheelFacts
+from jaxlib_builder.binaries.manylinux import (
+    LinuxPlatform,
+    outside_libraries,
+    satisfied_platforms,
+    unmet_needs,
+)
+from jaxlib_builder.verify.check import Defect
+from jaxlib_builder.verify.facts import Binary, WheelFacts
 
 
-def check_platform_tag(wheel: WheelFacts, _: Expectations) -> Iterator[Finding]:
-    promised = sorted({tag.platform for tag in wheel.tags})
+def check_platform_tag(wheel: WheelFacts) -> Iterator[Defect]:
+    # Whether a library from outside the policy can be found is for needed-library to say.
+    return platform_defects(wheel, wheel.platforms, with_outside_libraries=False)
+
+
+def platform_defects(
+    wheel: WheelFacts, platforms: Sequence[str], *, with_outside_libraries: bool
+) -> Iterator[Defect]:
+    for member, foreign in wheel.foreign_binaries.items():
+        if untrue := [platform for platform in platforms if not foreign.suits(platform)]:
+            yield _wrong_machine(member, f"{foreign.system} {'+'.join(foreign.machines)}", untrue)
+    true = ""
     for member, binary in wheel.binaries.items():
-        satisfied = satisfied_platforms(binary)
-        if libraries := outside_libraries(binary):
-            message = f"needs {', '.join(libraries)}, which no manylinux has; link it statically"
-            yield Finding("platform-tag", member, message)
-        elif untrue := [platform for platform in promised if platform not in satisfied]:
-            message = f"does not satisfy {', '.join(untrue)}; its true tag is {satisfied[0]}"
-            yield Finding("platform-tag", member, message)
+        machine = binary.elf.machine
+        if untrue := [p for p in platforms if p != "any" and not _is_for(p, machine)]:
+            yield _wrong_machine(member, f"Linux {machine}", untrue)
+            continue
+        excused = wheel.bundled_libraries | set(
+            () if with_outside_libraries else outside_libraries(binary.elf)
+        )
+        unmet = {p: needs for p in platforms if (needs := _unmet(binary, p, excused))}
+        if unmet:
+            true = true or true_platform(wheel)
+            needs = ", ".join(dict.fromkeys(need for needs in unmet.values() for need in needs))
+            yield Defect(
+                "platform-tag",
+                member,
+                f"needs {needs}, so it does not satisfy {', '.join(unmet)}; "
+                f"the wheel's true tag is {true}",
+                "Build against an older sysroot, or give the wheel its true tag with "
+                "`jaxlib-builder retag`.",
+            )
+
+
+def true_platform(wheel: WheelFacts) -> str:
+    """The widest tag that all the ELF binaries satisfy, of those for the first one's machine."""
+    each = [
+        satisfied_platforms(binary.elf, wheel.bundled_libraries, binary.imports)
+        for binary in wheel.binaries.values()
+    ]
+    alike = [platforms for platforms in each if platforms[-1] == each[0][-1]]
+    return next(tag for tag in each[0] if all(tag in platforms for platforms in alike))
+
+
+def _is_for(platform: str, machine: str) -> bool:
+    linux = LinuxPlatform.parse(platform)
+    return linux is not None and linux.machine == machine
+
+
+def _unmet(binary: Binary, platform: str, excused: set[str]) -> list[str]:
+    if linux := LinuxPlatform.parse(platform):
+        return unmet_needs(binary.elf, linux, excused, binary.imports)
+    return [f"Linux on {binary.elf.machine}"]
+
+
+def _wrong_machine(member: str, built_for: str, platforms: list[str]) -> Defect:
+    message = f"is built for {built_for}, but the tag says {', '.join(platforms)}"
+    return Defect("machine", member, message, "Build it for that machine, or correct the tag.")

@@ -2,18 +2,36 @@
 
 from collections.abc import Iterator
 
-from jaxlib_builder.verify.check import Expectations, Finding
-from jaxlib_builder.verify.facts import WheelFacts
+from jaxlib_builder.verify.check import Defect
+from jaxlib_builder.verify.facts import MemberFacts, WheelFacts
+from jaxlib_builder.wheels.layout import SIGNATURES
+from jaxlib_builder.wheels.record import Entry
+
+_ADVICE = (
+    "If the change was meant, unpack the wheel and run `jaxlib-builder pack`; else rebuild it."
+)
 
 
-def check_record(wheel: WheelFacts, _: Expectations) -> Iterator[Finding]:
-    if wheel.record_member not in wheel.members:
-        yield Finding("record", wheel.record_member, "is missing")
+def check_record(wheel: WheelFacts) -> Iterator[Defect]:
+    if wheel.record is None:
         return
+    unhashed = {f"{wheel.dist_info}/{file}" for file in ("RECORD", *SIGNATURES)}
     for member, actual in wheel.members.items():
-        if member not in wheel.record:
-            yield Finding("record", member, "is in the wheel but not in RECORD")
-        elif member != wheel.record_member and wheel.record[member] != actual:
-            yield Finding("record", member, "differs from its hash or size in RECORD")
-    for member in sorted(wheel.record.keys() - wheel.members.keys()):
-        yield Finding("record", member, "is in RECORD but not in the wheel")
+        if member not in unhashed and (problem := _problem(wheel.record.get(member), actual)):
+            yield Defect("record", member, problem, _ADVICE)
+    for member in sorted(wheel.record.keys() - set(wheel.listing)):
+        yield Defect("record", member, "is in RECORD but not in the wheel", _ADVICE)
+
+
+def _problem(listed: Entry | None, actual: MemberFacts) -> str | None:
+    if listed is None:
+        return "is in the wheel but not in RECORD"
+    if not actual.hash:
+        return None  # Damaged, which is a finding already.
+    if listed.hash.partition("=")[0] != actual.hash.partition("=")[0]:
+        return "has no hash in RECORD that is as strong as sha256"
+    if listed.size not in ("", str(actual.size)):
+        return f"differs from its size in RECORD: it has {actual.size} bytes, not {listed.size}"
+    if listed.hash.rstrip("=") != actual.hash:
+        return "differs from its hash in RECORD"
+    return None

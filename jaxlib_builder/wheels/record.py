@@ -16,8 +16,12 @@ class Entry(NamedTuple):
 
     @classmethod
     def of(cls, content: bytes) -> Self:
-        digest = base64.urlsafe_b64encode(hashlib.sha256(content).digest()).rstrip(b"=")
-        return cls(f"sha256={digest.decode()}", str(len(content)))
+        return cls.of_hash(hashlib.sha256(content), len(content))
+
+    @classmethod
+    def of_hash(cls, hashed: "hashlib._Hash", size: int) -> Self:
+        digest = base64.urlsafe_b64encode(hashed.digest()).rstrip(b"=")
+        return cls(f"{hashed.name}={digest.decode()}", str(size))
 
 
 def format_record(entries: Mapping[str, Entry]) -> bytes:
@@ -28,8 +32,14 @@ def format_record(entries: Mapping[str, Entry]) -> bytes:
 
 def parse_record(content: bytes) -> dict[str, Entry]:
     """Raises ValueError for a malformed file."""
+    entries: dict[str, Entry] = {}
     try:
-        rows = filter(None, csv.reader(io.StringIO(content.decode(), newline="")))
-        return {name: Entry(digest, size) for name, digest, size in rows}
+        for row in filter(None, csv.reader(io.StringIO(content.decode(), newline=""))):
+            if len(row) != 3:
+                raise ValueError(f"the row for {row[0]} has {len(row)} fields, not 3")
+            entry = Entry(*row[1:])
+            if entries.setdefault(row[0], entry) != entry:
+                raise ValueError(f"it has two different rows for {row[0]}")
     except csv.Error as error:
         raise ValueError(str(error)) from error
+    return entries

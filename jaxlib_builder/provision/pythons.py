@@ -1,0 +1,21 @@
+"""An interpreter to try wheels with."""
+
+import sys
+from pathlib import Path
+
+from jaxlib_builder.errors import RefusedError
+from jaxlib_builder.events import Emit
+from jaxlib_builder.provision.locks import find_lock, obstacle_to_locks
+from jaxlib_builder.provision.store import Store
+from jaxlib_builder.settings.host import Host
+
+
+def find_python(version: str | None, host: Host, emit: Emit) -> Path:
+    """The running Python if it is that version or none is asked for, else the store's."""
+    if version in (None, host.python_version):
+        return Path(sys.executable)
+    advice = f"Run jaxlib-builder itself with Python {version}."
+    if obstacle_to_locks(host):
+        raise RefusedError(f"There is no locked Python {version} for this machine.", advice)
+    folder = Store(host).ensure(find_lock("python", version, advice), emit)
+    return folder / "bin" / f"python{version}".replace("-ft", "t")

@@ -1,0 +1,64 @@
+"""A kernel wheel admits no jaxlib whose FFI is older than the headers that it was built with.
+
+Such a jaxlib takes the handlers without complaint, and then its whole backend fails to start.
+"""
+
+from collections.abc import Iterator, Sequence
+
+from packaging.version import InvalidVersion, Version
+
+from jaxlib_builder.verify.check import Defect
+from jaxlib_builder.verify.facts import WheelFacts
+from jaxlib_builder.verify.matching import depends_on, fit_together, requirements_on
+
+# The first jaxlib with each version of the FFI's API.
+_FFI_SINCE = {"0.1": "0.4.33", "0.2": "0.8.1", "0.3": "0.9.1", "0.4": "0.11.1", "0.5": "0.12.0"}
+_NEWEST_KNOWN_JAXLIB = Version("0.12.1")
+
+
+def check_ffi_version(wheel: WheelFacts, others: Sequence[WheelFacts]) -> Iterator[Defect]:
+    components = wheel.build_record["components"] if wheel.build_record else {}
+    if not (headers := _version(components.get("xla_ffi"))):
+        return
+    # A plugin leaves the requirement to its project's own wheel.
+    bases = [
+        o for o in others if o.build_record and depends_on(wheel, o) and fit_together(wheel, o)
+    ]
+    floors = [floor for each in (wheel, *bases) for floor in _floors(each)]
+    if not floors and not bases and _is_plugin(wheel):
+        return
+    api, since = _ffi_of(headers)
+    member, oldest = f"{wheel.dist_info}/METADATA", max(floors, default=None)
+    admits = f"admits jaxlib {oldest}" if oldest else "admits any jaxlib"
+    built = f"was built with the headers of jaxlib {headers}"
+    if not oldest or oldest < since:
+        message = f"{admits}, but {built} (FFI {api}), which need {since} or later"
+        advice = f"Require jaxlib>={since}, or build with the headers of the oldest jaxlib."
+        yield Defect("ffi-version", member, message, advice)
+    elif oldest < headers and headers > _NEWEST_KNOWN_JAXLIB:
+        message = f"{admits}, but {built}, whose FFI may be newer"
+        yield Defect("ffi-version", member, message, f"Require jaxlib>={headers}.", "warning")
+
+
+def _ffi_of(jaxlib: Version) -> tuple[str, Version]:
+    known = [(api, Version(since)) for api, since in _FFI_SINCE.items()]
+    return [(known[0][0], jaxlib), *(each for each in known if each[1] <= jaxlib)][-1]
+
+
+def _floors(wheel: WheelFacts) -> Iterator[Version]:
+    for requirement in requirements_on(wheel, "jaxlib"):
+        for bound in requirement.specifier:
+            floor = _version(bound.version.removesuffix(".*"))
+            if floor and bound.operator in (">=", ">", "==", "===", "~="):
+                yield Version(floor.base_version)
+
+
+def _is_plugin(wheel: WheelFacts) -> bool:
+    return any(entry_point.group.endswith(".plugins") for entry_point in wheel.entry_points)
+
+
+def _version(text: object) -> Version | None:
+    try:
+        return Version(str(text))
+    except InvalidVersion:
+        return None

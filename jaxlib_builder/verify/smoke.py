@@ -1,0 +1,147 @@
+"""Installs wheels into clean environments and runs them. Nothing else in this package does."""
+
+import json
+import sys
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+
+from packaging.tags import platform_tags
+
+from jaxlib_builder import process
+from jaxlib_builder.binaries.vendor import is_vendor_library
+from jaxlib_builder.events import CommandOutput, Emit, step
+from jaxlib_builder.verify import smoke_probe
+from jaxlib_builder.verify.check import Defect, Finding
+from jaxlib_builder.verify.facts import WheelFacts
+from jaxlib_builder.verify.matching import JAX_PLUGIN, accelerator_of, fit_together, interpreters_of
+from jaxlib_builder.verify.report import Report
+
+# Gives the interpreter for a version such as `3.13-ft`, or any for None.
+PythonFinder = Callable[[str | None], Path]
+
+_UNSAFE_TO_INSTALL = ("archive", "limits", "unsafe-path")
+
+
+def smoke_test(report: Report, find_python: PythonFinder, emit: Emit) -> Report:
+    """Adds to the report what happens when its wheels are used.
+
+    Each group of wheels that go together gets an environment. pip fetches what else they need.
+    """
+    unsafe = {f.wheel for f in report.findings if f.check in _UNSAFE_TO_INSTALL}
+    wheels = [
+        w for w in report.wheels.values() if w.is_readable and w.name and w.path not in unsafe
+    ]
+    here = {"any", *platform_tags()}
+    native, findings = [], []
+    for wheel in wheels:
+        if here.intersection(wheel.platforms):
+            native.append(wheel)
+        else:
+            advice = f"Run --smoke on {' or '.join(wheel.platforms)}."
+            findings.append(Defect("smoke", "", "is not for this machine", advice).of(wheel.path))
+    for group in installable_groups(native):
+        python = find_python(_python_for(group))
+        title = f"Smoke test of {', '.join(wheel.distribution for wheel in group)}"
+        with step(title, emit), tempfile.TemporaryDirectory(prefix="smoke-") as folder:
+            findings += _try(group, python, Path(folder), emit)
+    return report.adding(dict.fromkeys(findings))
+
+
+def installable_groups(wheels: Sequence[WheelFacts]) -> list[list[WheelFacts]]:
+    """Every wheel is in a group. One that serves several Pythons or GPUs may be in several."""
+    # The most particular wheels choose their company first.
+    ordered = sorted(wheels, key=lambda w: (not interpreters_of(w), not accelerator_of(w)))
+    groups: list[list[WheelFacts]] = []
+    for first in ordered:
+        if not any(first is wheel for group in groups for wheel in group):
+            group = [first]
+            for wheel in ordered:
+                accelerators = {accelerator_of(each) for each in (wheel, *group)} - {""}
+                if len(accelerators) <= 1 and all(fit_together(wheel, each) for each in group):
+                    group.append(wheel)
+            groups.append(group)
+    return groups
+
+
+def _python_for(group: list[WheelFacts]) -> str | None:
+    pythons = [python for wheel in group for python in interpreters_of(wheel)]
+    exact = [python for python in pythons if python.is_exact]
+    newer_than_ours = [python for python in pythons if python.minor > sys.version_info.minor]
+    return str(max(exact or newer_than_ours)) if exact or newer_than_ours else None
+
+
+def _try(group: list[WheelFacts], python: Path, folder: Path, emit: Emit) -> Iterator[Finding]:
+    inside = str(folder / "bin" / "python")
+    install = [
+        *(sys.executable, "-I", "-m", "pip", f"--python={inside}", "install", "--ignore-installed"),
+        *("--only-binary=:all:", "--no-compile", "--no-input", "--disable-pip-version-check"),
+        *(str(wheel.path.absolute()) for wheel in group),
+        *_jax_for(group),
+    ]
+    for command in ([str(python), "-I", "-m", "venv", "--without-pip", str(folder)], install):
+        status, lines = _run(command, None, emit)
+        if status:
+            errors = [line for line in lines if line.startswith("ERROR")] or lines[-3:]
+            advice = "Add the wheels that it needs to the set, or check pip's index settings."
+            message = f"cannot be installed: {' '.join(errors[:3])}"
+            yield Defect("smoke", "", message, advice).of(group[0].path)
+            return
+    modules = {name: (w, member) for w in group for name, member in _modules(w).items()}
+    status, lines = _run([inside, "-I", smoke_probe.__file__, *modules], folder, emit)
+    for name, error in _failures(status, lines).items():
+        owners = [wheel for wheel in group if wheel.distribution == "jaxlib"] or group
+        wheel, member = modules.get(name, (owners[0], ""))
+        yield _defect(name, member, error).of(wheel.path)
+
+
+def _jax_for(group: list[WheelFacts]) -> list[str]:
+    """jax refuses a jaxlib that is newer than itself, and soon drops an older one."""
+    if any(wheel.distribution == "jax" for wheel in group):
+        return []
+    for wheel in sorted(group, key=lambda wheel: wheel.distribution != "jaxlib"):
+        if wheel.name and (wheel.distribution == "jaxlib" or JAX_PLUGIN.match(wheel.distribution)):
+            return [f"jax=={wheel.name.version.base_version}"]
+    return ["jax"]
+
+
+def _modules(wheel: WheelFacts) -> dict[str, str]:
+    """The top-level packages, then the native modules, each with its member."""
+    packages = {
+        path.partition("/")[0]: member
+        for path, member in wheel.installed.items()
+        if path.partition("/")[2] == "__init__.py" and path.partition("/")[0].isidentifier()
+    }
+    return packages | wheel.native_modules()
+
+
+def _run(command: list[str], cwd: Path | None, emit: Emit) -> tuple[int, list[str]]:
+    lines: list[str] = []
+
+    def on_line(line: str) -> None:
+        lines.append(line)
+        emit(CommandOutput(line))
+
+    return process.run(command, on_line, emit, cwd, {"JAX_PLATFORMS": "cpu"}), lines
+
+
+def _failures(status: int, lines: list[str]) -> dict[str, str]:
+    """By task. One that was started and never ended took the process down with it."""
+    marked = [line.partition(smoke_probe.MARK)[2] for line in lines if smoke_probe.MARK in line]
+    outcomes = dict(json.loads(line) for line in marked)
+    ended = f"Python ended with {f'signal {-status}' if status < 0 else f'status {status}'}"
+    failures = {name: error or ended for name, error in outcomes.items() if error != ""}
+    if not failures and (status or smoke_probe.COMPUTATION not in outcomes):
+        return {smoke_probe.COMPUTATION: ended}
+    return failures
+
+
+def _defect(name: str, member: str, error: str) -> Defect:
+    advice = "Run it with --verbose for the traceback."
+    if name == smoke_probe.COMPUTATION:
+        return Defect("smoke", "", f"cannot run a jitted computation: {error}", advice)
+    library = error.partition(": cannot open shared object file")[0].rpartition(" ")[2]
+    if is_vendor_library(library):
+        message = f"was not imported, because this machine has no {library}"
+        return Defect("smoke", member, message, "Run --smoke where it is installed.", "warning")
+    return Defect("smoke", member, f"cannot be imported: {error}", advice)

@@ -1,0 +1,47 @@
+"""`smoke_probe.py MODULE...`: runs in the clean environment, which lacks jaxlib-builder.
+
+It prints each task's name with null when it starts, then with its error, or "" if there is none.
+"""
+
+import functools
+import importlib
+import json
+import signal
+import sys
+import traceback
+from collections.abc import Callable
+
+MARK = "smoke-probe: "
+COMPUTATION = "a jitted computation"
+_SECONDS_FOR_A_TASK = 180
+
+
+def compute() -> None:
+    jax = importlib.import_module("jax")
+    total = float(jax.jit(lambda x: (x * x).sum())(jax.numpy.arange(4.0)))
+    if total != 14:
+        raise ArithmeticError(f"0 + 1 + 4 + 9 came to {total}")
+
+
+def attempt(name: str, task: Callable[[], object]) -> None:
+    _tell(name, None)
+    signal.alarm(_SECONDS_FOR_A_TASK)  # Its default action ends even a hang in native code.
+    try:
+        task()
+    except Exception as error:
+        traceback.print_exc()
+        _tell(name, f"{type(error).__name__}: {error}")
+    else:
+        _tell(name, "")
+
+
+def _tell(name: str, outcome: str | None) -> None:
+    sys.stdout.write(f"{MARK}{json.dumps([name, outcome])}\n")
+    sys.stdout.flush()
+
+
+if __name__ == "__main__":
+    # First, so that modules meet the state that they would meet in use.
+    attempt(COMPUTATION, compute)
+    for module in sys.argv[1:]:
+        attempt(module, functools.partial(importlib.import_module, module))

@@ -1,0 +1,74 @@
+"""A wheel fits the others of its set.
+
+A set may span Pythons, machines, accelerators and versions, and may lack a wheel altogether.
+But where it has wheels of a distribution that this one depends on, one of them must suit.
+"""
+
+import collections
+from collections.abc import Iterator, Sequence
+
+from jaxlib_builder.verify.check import Defect
+from jaxlib_builder.verify.facts import WheelFacts
+from jaxlib_builder.verify.matching import (
+    JAX_PLUGIN,
+    depends_on,
+    fit_together,
+    tags_overlap,
+    version_conflict,
+)
+from jaxlib_builder.wheels.layout import compressed_tags
+
+_ONE_RUN = "Build the wheels together in one run, or take them from one release."
+
+
+def check_partners(wheel: WheelFacts, others: Sequence[WheelFacts]) -> Iterator[Defect]:
+    partners = collections.defaultdict(list)
+    for other in others:
+        if depends_on(wheel, other):
+            partners[other.distribution].append(other)
+    for distribution, candidates in partners.items():
+        alike = [other for other in candidates if tags_overlap(wheel, other)]
+        conflicts = [version_conflict(wheel, other) for other in alike or candidates]
+        if all(conflicts):
+            versions = {str(other.name.version) for other in alike or candidates if other.name}
+            message = f"{conflicts[0]}, but the set has {distribution} {_listed(versions)}"
+            yield Defect("set-version", "", message, _ONE_RUN)
+        if not alike:
+            tags = _listed({_tags(other) for other in candidates})
+            message = f"is for {_tags(wheel)}, but the set has {distribution} only for {tags}"
+            yield Defect("set-abi", "", message, _ONE_RUN)
+
+
+def check_pjrt(wheel: WheelFacts, others: Sequence[WheelFacts]) -> Iterator[Defect]:
+    """A plugin may come without its PJRT wheel, but not with another toolkit's in its place."""
+    plugin = JAX_PLUGIN.fullmatch(wheel.distribution)
+    if not plugin or plugin["part"] != "plugin":
+        return
+    names = {other.distribution for other in others}
+    if (own := f"jax-{plugin['accelerator']}-pjrt") in names:
+        return
+    for found in filter(None, map(JAX_PLUGIN.fullmatch, sorted(names))):
+        is_rival = (found["vendor"], found["part"]) == (plugin["vendor"], "pjrt")
+        if is_rival and f"jax-{found['accelerator']}-plugin" not in names:
+            yield Defect("set-version", "", f"needs {own}, but the set has {found[0]}", _ONE_RUN)
+
+
+def check_file_conflicts(wheel: WheelFacts, others: Sequence[WheelFacts]) -> Iterator[Defect]:
+    for other in others:
+        # Reported once for each pair.
+        if wheel.distribution > other.distribution and fit_together(wheel, other):
+            for path in sorted(wheel.installed.keys() & other.installed.keys()):
+                yield Defect(
+                    "file-conflict",
+                    wheel.installed[path],
+                    f"is also in {other.path.name}; removing either would break the other",
+                    "Keep the file in one of them.",
+                )
+
+
+def _tags(wheel: WheelFacts) -> str:
+    return compressed_tags(wheel.name.tags) if wheel.name else ""
+
+
+def _listed(names: set[str]) -> str:
+    return ", ".join(sorted(names))

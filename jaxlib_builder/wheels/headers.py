@@ -1,0 +1,19 @@
+"""The `Key: value` headers that METADATA and WHEEL start with."""
+
+import re
+
+_HEADER = re.compile(r"([!-9;-~]+):(.*)")
+
+
+def parse_headers(content: bytes) -> dict[str, list[str]]:
+    """The values by lower-case key. Raises ValueError unless the file is UTF-8.
+
+    The email package reads them the same way, but takes longer to import than a plugin to hash.
+    """
+    headers: dict[str, list[str]] = {}
+    block = content.decode().replace("\r\n", "\n").partition("\n\n")[0]
+    for line in re.sub(r"\n(?=[ \t])", "", block).split("\n"):
+        if not (header := _HEADER.fullmatch(line)):
+            break
+        headers.setdefault(header[1].lower(), []).append(header[2].strip())
+    return headers

@@ -1,0 +1,58 @@
+"""A wheel's file name, and where its members go when it is installed."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Self
+
+from packaging.tags import Tag
+from packaging.utils import parse_wheel_filename
+from packaging.version import Version
+
+# The signatures of RECORD, which it cannot list.
+SIGNATURES = ("RECORD.jws", "RECORD.p7s")
+
+_IN_SITE_PACKAGES = re.compile(r"[^/]+\.data/(?:pure|plat)lib/")
+_ELSEWHERE = re.compile(r"[^/]+\.data/(?=(?:data|scripts)/)")
+
+
+@dataclass(frozen=True)
+class WheelName:
+    """`distribution` is normalised: `jax-cuda12-plugin`."""
+
+    distribution: str
+    version: Version
+    build: str
+    tags: frozenset[Tag]
+
+    @classmethod
+    def parse(cls, file_name: str) -> Self:
+        """Raises ValueError for a name that no wheel can have."""
+        if not re.fullmatch(r"[\w.!+-]+", file_name, re.ASCII):
+            raise ValueError(f"Invalid wheel filename (unexpected character): {file_name!r}")
+        distribution, version, build, tags = parse_wheel_filename(file_name)
+        return cls(distribution, version, file_name.split("-")[2] if build else "", tags)
+
+    @property
+    def platforms(self) -> list[str]:
+        return sorted({tag.platform for tag in self.tags})
+
+
+def compressed_tags(tags: Iterable[Tag]) -> str:
+    """The tags as a file name spells them: `py2.py3-none-any`."""
+    columns = zip(*((tag.interpreter, tag.abi, tag.platform) for tag in tags), strict=True)
+    return "-".join(".".join(sorted(set(column))) for column in columns)
+
+
+def dist_info_folders(members: Iterable[str]) -> list[str]:
+    folders = {member.partition("/")[0] for member in members if "/" in member}
+    return sorted(folder for folder in folders if folder.endswith(".dist-info"))
+
+
+def installed_path(member: str) -> str:
+    """Relative to site-packages. Scripts and data go under `/scripts` and `/data`."""
+    if match := _IN_SITE_PACKAGES.match(member):
+        return member[match.end() :]
+    if match := _ELSEWHERE.match(member):
+        return "/" + member[match.end() :]
+    return member
