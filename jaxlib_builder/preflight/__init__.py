@@ -2,38 +2,82 @@
 
 from collections.abc import Sequence
 
-from jaxlib_builder.errors import RefusedError
+from jaxlib_builder.errors import Problem, ProblemsError, RefusedError
 from jaxlib_builder.events import Emit, Notice
 from jaxlib_builder.plan import Plan
-from jaxlib_builder.preflight import cuda, machine, paths
+from jaxlib_builder.preflight import (
+    cuda,
+    flags,
+    machine,
+    paths,
+    programs,
+    rocm,
+    storage,
+    toolkits,
+    xla,
+)
 from jaxlib_builder.preflight.check import Check, Request
 from jaxlib_builder.settings.host import Host
 from jaxlib_builder.settings.model import Settings
 
+PLANNING = "request_can_be_planned"
+
+# `doctor` shows each by its function's name.
 _CHECKS: tuple[Check, ...] = (
+    flags.version_stamp_is_valid,
+    flags.flags_have_an_effect,
+    flags.configs_are_defined,
     machine.toolchains_run_here,
-    paths.bazel_is_a_program,
+    machine.toolchains_are_at_hand,
+    machine.memory_suffices,
+    programs.bazel_fits_the_workspace,
+    programs.clang_works,
+    programs.helper_programs_are_installed,
     paths.folders_are_writable,
     paths.bazel_can_read_the_paths,
-    cuda.toolkit_knows_the_architectures,
-    cuda.capabilities_have_an_effect,
+    storage.disk_has_room,
+    storage.file_system_suits_bazel,
+    cuda.cuda_version_exists,
+    cuda.cuda_knows_the_architectures,
+    cuda.clang_suits_cuda,
+    toolkits.nvidia_folders_are_complete,
+    toolkits.rocm_folder_is_complete,
+    rocm.compiler_knows_the_amd_targets,
+    xla.local_xla_is_the_pinned_one,
 )
 
 
-def preflight(plans: Sequence[Plan], settings: Settings, host: Host, emit: Emit) -> None:
-    problems = [problem for plan in plans for problem in plan.problems]
+def examine(plans: Sequence[Plan], settings: Settings, host: Host) -> dict[str, list[Problem]]:
+    """What planning and each check found, by name. No problem is in it twice."""
+    found = {PLANNING: list(dict.fromkeys(problem for plan in plans for problem in plan.problems))}
+    request = Request(tuple(plans), settings, host)
     for check in () if settings.skip_checks else _CHECKS:
-        problems += (found for plan in plans for found in check(Request(plan, settings, host)))
-    for note in dict.fromkeys(note for plan in plans for note in plan.notes):
+        problems = dict.fromkeys(_problems_of(check, request))
+        found[check.__name__] = [each for each in problems if each not in found[PLANNING]]
+    return found
+
+
+def preflight(plans: Sequence[Plan], settings: Settings, host: Host, emit: Emit) -> None:
+    problems = [each for found in examine(plans, settings, host).values() for each in found]
+    for note in notes_of(plans):
         emit(Notice(note))
-    errors = []
-    for problem in dict.fromkeys(problems):
+    for problem in problems:
         if problem.is_warning:
             emit(Notice(f"{problem.message} {problem.advice}", is_warning=True))
-        else:
-            errors.append(problem)
-    if errors:
-        raise RefusedError(
-            "\n".join(problem.message for problem in errors),
-            "\n".join(problem.advice for problem in errors),
-        )
+    if errors := [problem for problem in problems if not problem.is_warning]:
+        raise ProblemsError(errors)
+
+
+def notes_of(plans: Sequence[Plan]) -> list[str]:
+    return list(dict.fromkeys(note for plan in plans for note in plan.notes))
+
+
+def _problems_of(check: Check, request: Request) -> list[Problem]:
+    """A check that cannot finish must not hide what the others find."""
+    try:
+        return list(check(request))
+    except RefusedError as error:
+        return [Problem(error.message, error.advice)]
+    except OSError as error:
+        message = f"The check {check.__name__} could not finish: {error}."
+        return [Problem(message, "Check that path and its permissions.", is_warning=True)]

@@ -1,19 +1,75 @@
 """What a preflight check is given and what it reports."""
 
-from collections.abc import Callable, Iterator
+import os
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
+from jaxlib_builder.bazel.rc_files import RcFiles
 from jaxlib_builder.errors import Problem
 from jaxlib_builder.plan import Plan
+from jaxlib_builder.provision.locks import Lock
 from jaxlib_builder.settings.host import Host
 from jaxlib_builder.settings.model import Settings
 
 
 @dataclass(frozen=True)
 class Request:
-    plan: Plan
+    plans: tuple[Plan, ...]
     settings: Settings
     host: Host
 
+    @property
+    def plan(self) -> Plan:
+        """It stands for all of them, which differ only in their Python."""
+        return self.plans[0]
+
+    @property
+    def is_jax(self) -> bool:
+        return self.plan.workspace_kind == "jax"
+
+    @property
+    def compiles(self) -> bool:
+        """The `jax` wheel is pure Python."""
+        return any(wheel.selector != "jax" for wheel in self.plan.wheels)
+
+    @property
+    def toolchains(self) -> list[Lock]:
+        return toolchains_of(self.plans)
+
+    @cached_property
+    def rc(self) -> RcFiles:
+        """The rc files that Bazel will read, apart from the one that this tool writes."""
+        startup = self.settings.bazel_startup_options
+        names = [".bazelrc", *(n.removeprefix("%workspace%/") for n in self.plan.options.imports)]
+        if "--nosystem_rc" not in startup:
+            names.insert(0, "/etc/bazel.bazelrc")
+        if "--nohome_rc" not in startup and (home := self.host.environment.get("HOME")):
+            names.append(f"{home}/.bazelrc")
+        names += [each.partition("=")[2] for each in startup if each.startswith("--bazelrc=")]
+        return RcFiles(self.plan.workspace, *filter(self._is_readable, names))
+
+    @cached_property
+    def variables(self) -> dict[str, str]:
+        """What Bazel's repository rules will find in their environment."""
+        given = self.rc.repository_variables(self.plan.options.shared)
+        # An option with no value passes the environment's on.
+        return {**self.host.environment, **{name: value for name, value in given.items() if value}}
+
+    def _is_readable(self, name: str) -> bool:
+        return os.access(self.plan.workspace / name, os.R_OK)
+
 
 Check = Callable[[Request], Iterator[Problem]]
+
+
+def toolchains_of(plans: Iterable[Plan]) -> list[Lock]:
+    return list({lock.title: lock for plan in plans for lock in plan.toolchains}.values())
+
+
+def warning(message: str, advice: str) -> Problem:
+    return Problem(message, advice, is_warning=True)
+
+
+def in_gib(size: int) -> str:
+    return f"{size / 2**30:.1f} GiB"

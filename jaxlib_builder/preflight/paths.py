@@ -1,23 +1,20 @@
-"""The programs and folders that a build uses."""
+"""The folders that a build writes to, and their names."""
 
 import locale
 import os
 from collections.abc import Iterator
+from pathlib import Path
 
 from jaxlib_builder.errors import Problem
 from jaxlib_builder.preflight.check import Request
+from jaxlib_builder.provision.choose import read_bazel_pin, version_numbers
 
 # The locale that Bazel 7 starts its server in. In any other, it garbles non-ASCII paths.
 _BAZEL_LOCALE = "en_US.ISO-8859-1"
 
 
-def bazel_is_a_program(request: Request) -> Iterator[Problem]:
-    path = request.settings.bazel_path
-    if path and not (path.is_file() and os.access(path, os.X_OK)):
-        yield Problem(
-            f"--bazel_path names {path}, which is not a program.",
-            "Correct the path, or leave the flag out to use the locked Bazel.",
-        )
+def nearest_existing(folder: Path) -> Path:
+    return next(path for path in (folder, *folder.parents) if os.path.exists(path))  # noqa: PTH110
 
 
 def folders_are_writable(request: Request) -> Iterator[Problem]:
@@ -40,7 +37,16 @@ def folders_are_writable(request: Request) -> Iterator[Problem]:
 
 
 def bazel_can_read_the_paths(request: Request) -> Iterator[Problem]:
-    for folder in (request.plan.workspace, request.host.cache_dir):
+    workspace = request.plan.workspace
+    pinned = read_bazel_pin(workspace)
+    if " " in str(workspace) and (0,) < version_numbers(pinned) < (7,):
+        yield Problem(
+            f"Bazel {pinned} cannot work in {workspace}, whose path has a space.",
+            "Move the checkout to a path without one. A symbolic link is not enough.",
+        )
+    if request.host.system != "Linux":
+        return
+    for folder in (workspace, request.host.cache_dir):
         if not str(folder).isascii() and not _has_locale(_BAZEL_LOCALE):
             yield Problem(
                 f"Bazel cannot use {folder}, whose path is not ASCII, without a Latin-1 locale.",

@@ -68,16 +68,12 @@ def choose_bazel(
     if named := settings.bazel_path:
         if probes.is_program(named):
             return ChosenBazel(users_launcher(named))
-        missing = Problem(
-            f"--bazel_path names {named}, which is not a program.",
-            "Correct the path, or leave the flag out to have a Bazel chosen.",
-        )
-        return ChosenBazel((str(named),), problems=(missing,))
+        return ChosenBazel((str(named),), problems=(no_such_bazel(named),))
     lock = _nearest_lock(pinned_version)
     passed_over: list[str] = []
     if prefer_path or not lock:
-        for program in filter(None, (_on_path(name, host) for name in ("bazel", "bazelisk"))):
-            version = _version_run_by(program, host, pinned_version, workspace)
+        for program in filter(None, (on_path(name, host) for name in ("bazel", "bazelisk"))):
+            version = version_run_by(program, host, pinned_version, workspace)
             if version and fits(version, pinned_version):
                 notes = _unless_pinned(f"Bazel {version} from {program}", version, pinned_version)
                 return ChosenBazel(users_launcher(program), notes=notes)
@@ -113,12 +109,19 @@ def choose_local_clang(settings: Settings, host: Host) -> ChosenClang:
     return ChosenClang(programs / "clang", programs / "clang++", major, lock, (note,))
 
 
-def _on_path(name: str, host: Host) -> Path | None:
+def no_such_bazel(named: Path) -> Problem:
+    return Problem(
+        f"--bazel_path names {named}, which is not a program.",
+        "Correct the path, or leave the flag out to have a Bazel chosen.",
+    )
+
+
+def on_path(name: str, host: Host) -> Path | None:
     found = shutil.which(name, path=host.environment.get("PATH", ""))
     return Path(found).absolute() if found else None
 
 
-def _version_run_by(
+def version_run_by(
     program: Path, host: Host, pinned_version: str | None, workspace: Path | None
 ) -> str | None:
     if probes.is_bazelisk(program):
@@ -154,7 +157,7 @@ def _no_bazel(pinned_version: str | None, passed_over: list[str], obstacle: str 
 
 def _clang_on_path(host: Host) -> Path | None:
     """Resolved, since clang finds its headers from its real place; but not as far as ccache."""
-    found = _on_path("clang", host)
+    found = on_path("clang", host)
     return found.resolve() if found and "clang" in found.resolve().name else found
 
 

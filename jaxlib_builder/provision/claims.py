@@ -21,9 +21,12 @@ def claimed(path: Path) -> Iterator[BinaryIO]:
 
 @contextmanager
 def unclaimed(path: Path) -> Iterator[bool]:
-    """Says whether nobody has a claim, and if so keeps new ones waiting."""
+    """Says whether nobody has a claim, and if so keeps new ones waiting. It creates nothing."""
     import fcntl
 
+    if not path.exists():
+        yield True
+        return
     with path.open("ab") as file:
         try:
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)

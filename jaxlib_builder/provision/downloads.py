@@ -11,6 +11,8 @@ from jaxlib_builder.provision.locks import Archive
 
 A = TypeVar("A", bound=Archive)
 
+_CHECK_THE_MIRROR = "Check your mirror or proxy, then try again."
+
 
 def place_of(archive: Archive, folder: Path) -> Path:
     return folder / archive.sha256[:12] / archive.file
@@ -43,16 +45,17 @@ class Downloads:
         return [archive for archive in archives if archive in self._received]
 
     def report(self, archive: Archive, received: int) -> None:
-        self._received[archive] = received
-        self._emit(StepAdvanced(sum(self._received.values()), self.total, "bytes"))
+        if archive in self._received:
+            self._received[archive] = received
+            self._emit(StepAdvanced(sum(self._received.values()), self.total, "bytes"))
 
-    def admit(self, archive: Archive) -> None:
+    def admit(self, archive: Archive, advice: str = _CHECK_THE_MIRROR) -> None:
         """Moves a finished download out of `scratch`, if it is the file that the lock names."""
         download = self.scratch / archive.file
         if (found := sha256_of(download)) != archive.sha256:
             raise BuilderError(
                 f"{archive.file} has sha256 {found}, but its lock says {archive.sha256}.",
-                "Nothing was installed. Check your mirror or proxy, then try again.",
+                f"Nothing was installed. {advice}",
             )
         self.path_of(archive).parent.mkdir(parents=True, exist_ok=True)
         download.replace(self.path_of(archive))

@@ -104,6 +104,11 @@ def locked_versions(name: str) -> list[str]:
     return sorted((path.stem.removeprefix(f"{name}-") for path in paths), key=Version)
 
 
+def all_locks() -> list[Lock]:
+    locks = map(Lock.read, LOCKS_DIR.glob("*.json"))
+    return sorted(locks, key=lambda lock: (lock.name, Version(lock.version)))
+
+
 def find_lock(name: str, version: str | None = None, advice: str = _RESTORE) -> Lock:
     """The lock for `version`, or for the default version when none is given."""
     version = _DEFAULT_VERSIONS.get(name) if version is None else version

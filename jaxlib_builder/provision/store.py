@@ -76,12 +76,13 @@ class Store:
     def ensure(self, lock: Lock, emit: Emit, *, thorough: bool = False) -> Path:
         folder = self.path_of(lock)
         if not self.is_ready(lock, thorough=thorough):
-            with locked(Path(f"{folder}.lock"), f"another run to install {lock.title}", emit):
+            with self.working_on(lock, emit) as scratch:
                 if self.has(lock) and (name := self.damage_to(lock, thorough=thorough)):
                     emit(Notice(f"{folder / name} is damaged; reinstalling.", is_warning=True))
                     (folder / MANIFEST).unlink()
                 if not self.has(lock):
-                    with step(f"Fetching {lock.title}", emit), self.scratch(lock) as scratch:
+                    verb = "Fetching" if self.left_to_download(lock) else "Unpacking"
+                    with step(f"{verb} {lock.title}", emit):
                         self._install(lock, scratch, emit)
         postdate_install_base(folder)
         return folder
@@ -106,20 +107,24 @@ class Store:
                 raise
 
     @contextmanager
-    def scratch(self, lock: Lock) -> Iterator[Path]:
-        """An empty folder, for whoever holds the toolchain's .lock."""
-        scratch = Path(f"{self.path_of(lock)}.partial")
-        shutil.rmtree(scratch, ignore_errors=True)  # What a killed run left behind.
-        try:
-            scratch.mkdir(parents=True)
-            with claimed(self.downloads_claim):
+    def working_on(self, lock: Lock, emit: Emit) -> Iterator[Path]:
+        """Keeps other runs from installing a toolchain, and gives an empty folder beside it."""
+        folder = self.path_of(lock)
+        scratch = Path(f"{folder}.partial")
+        with (
+            locked(Path(f"{folder}.lock"), f"another run to install {lock.title}", emit),
+            claimed(self.downloads_claim),
+        ):
+            shutil.rmtree(scratch, ignore_errors=True)  # What a killed run left behind.
+            try:
+                scratch.mkdir()
                 yield scratch
-        except OSError as error:
-            if error.errno in (errno.ENOSPC, errno.EDQUOT):
-                raise no_space(lock.title, self.host.cache_dir) from error
-            raise
-        finally:
-            shutil.rmtree(scratch, ignore_errors=True)
+            except OSError as error:
+                if error.errno in (errno.ENOSPC, errno.EDQUOT):
+                    raise no_space(lock.title, self.host.cache_dir) from error
+                raise
+            finally:
+                shutil.rmtree(scratch, ignore_errors=True)
 
     def download(self, lock: Lock, scratch: Path, emit: Emit) -> Downloads:
         """Makes sure that the store has each archive of `lock`, intact."""

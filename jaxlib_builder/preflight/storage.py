@@ -1,0 +1,113 @@
+"""The disks under the store and under Bazel's outputs: space, quota and kind."""
+
+import os
+import re
+import shutil
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from jaxlib_builder import process
+from jaxlib_builder.bazel.options import last_value
+from jaxlib_builder.errors import Problem
+from jaxlib_builder.preflight.check import Request, in_gib, warning
+from jaxlib_builder.preflight.limits import GIB
+from jaxlib_builder.preflight.paths import nearest_existing
+from jaxlib_builder.provision.choose import on_path
+from jaxlib_builder.provision.store import Store
+
+# Rough sizes of Bazel's outputs, in bytes and in files.
+_OUTPUTS = {"jax": (20 * GIB, 500_000), "kernels": (GIB, 50_000)}
+# An archive is kept beside what it unpacks to.
+_GROWTH = 5
+
+_MOUNTS = Path("/proc/self/mounts")
+_NETWORK_FILE_SYSTEMS = re.compile(r"nfs4?|afs|beegfs|ceph|cifs|smb3|gpfs|lustre|fuse\.sshfs")
+_CACHE_SETTING = "JAXLIB_BUILDER_CACHE_DIR"
+
+
+@dataclass(frozen=True)
+class _Place:
+    """A folder that the build fills, by how much, and the setting that moves it."""
+
+    folder: Path
+    setting: str
+    size: int
+    files: int = 0
+
+
+def disk_has_room(request: Request) -> Iterator[Problem]:
+    for place in _places(request):
+        existing = nearest_existing(place.folder)
+        advice = f"Free some space, or choose another disk with {place.setting}."
+        need = f"this build can need {in_gib(place.size)}"
+        if (free := shutil.disk_usage(existing).free) < place.size:
+            yield warning(f"The disk of {place.folder} has {in_gib(free)} free; {need}.", advice)
+        elif (left := _quota_left(existing, request)) is not None and left < place.size:
+            yield warning(f"Your quota on {place.folder} has {in_gib(left)} left; {need}.", advice)
+        elif (files := _files_left(existing)) is not None and files < place.files:
+            yield warning(f"The disk of {place.folder} has room for only {files} files.", advice)
+
+
+def file_system_suits_bazel(request: Request) -> Iterator[Problem]:
+    for place in _places(request):
+        _, kind, options = _mount_of(place.folder)
+        advice = f"Choose a folder on a local disk with {place.setting}."
+        if "noexec" in options.split(","):
+            yield Problem(f"Programs cannot run from {place.folder}: it is noexec.", advice)
+        elif _NETWORK_FILE_SYSTEMS.fullmatch(kind):
+            yield warning(
+                f"{place.folder} is on a network file system ({kind.upper()}), where Bazel is "
+                "slow and its locks can fail.",
+                advice,
+            )
+
+
+def _places(request: Request) -> list[_Place]:
+    store, cache = Store(request.host), request.host.cache_dir
+    toolchains = _GROWTH * sum(map(store.left_to_download, request.toolchains))
+    size, files = _OUTPUTS[request.plan.workspace_kind if request.compiles else "kernels"]
+    outputs, setting = _output_folder(request)
+    if outputs.is_relative_to(cache):
+        return [_Place(cache, _CACHE_SETTING, size + toolchains, files)]
+    places = [_Place(outputs, setting, size, files)]
+    return places + [_Place(cache, _CACHE_SETTING, toolchains)] * bool(request.toolchains)
+
+
+def _output_folder(request: Request) -> tuple[Path, str]:
+    startup = (*request.plan.options.startup, *request.plan.launcher)
+    for name in ("output_base", "output_user_root"):
+        if value := last_value(startup, name):
+            folder = request.plan.workspace / os.path.expanduser(value)  # noqa: PTH111
+            return folder, f"--bazel_startup_options=--{name}=DIR"
+    environment = request.host.environment
+    home_cache = Path(environment.get("HOME", "/tmp"), ".cache")
+    return Path(environment.get("XDG_CACHE_HOME") or home_cache, "bazel"), _CACHE_SETTING
+
+
+def _mount_of(folder: Path) -> tuple[str, str, str]:
+    """The mount point, kind and options. Of mounts in one place, the last is on top."""
+    real = Path(os.path.realpath(folder))
+    found = ("", "", "")
+    for line in os.fsdecode(_MOUNTS.read_bytes()).split("\n") if _MOUNTS.exists() else ():
+        if len(fields := line.split(" ")) >= 4:
+            point = re.sub(r"\\([0-7]{3})", lambda code: chr(int(code[1], 8)), fields[1])
+            if real.is_relative_to(point) and len(point) >= len(found[0]):
+                found = (point, fields[2], fields[3])
+    return found
+
+
+def _quota_left(folder: Path, request: Request) -> int | None:
+    """A user's quota, which the free space of a disk does not reflect."""
+    if not (program := on_path("quota", request.host)):
+        return None
+    answer = process.ask([str(program), "--no-wrap", f"--filesystem={_mount_of(folder)[0]}"])
+    # The file system, then the KiB in use, the soft limit and the hard one. 0 is no limit.
+    row = re.search(r"^\s*\S+\s+([0-9]+)\*?\s+([0-9]+)\s+([0-9]+)\s", answer or "", re.MULTILINE)
+    used, *limits = map(int, row.groups()) if row else (0,)
+    return min((max(0, limit - used) * 1024 for limit in limits if limit), default=None)
+
+
+def _files_left(folder: Path) -> int | None:
+    facts = os.statvfs(folder) if hasattr(os, "statvfs") else None
+    return facts.f_favail if facts and facts.f_files else None

@@ -1,0 +1,154 @@
+"""Bundles, which carry toolchains to a machine with no network.
+
+A bundle is a plain tar file: `bundle.json`, then the locks' archives as `archives/<sha256>/<file>`.
+An import trusts nothing in it. It takes only archives that this tool's own locks name, checks each
+against its lock, and never writes to a path that the bundle gives.
+"""
+
+import io
+import json
+import os
+import shutil
+import tarfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+from jaxlib_builder.errors import BuilderError, RefusedError
+from jaxlib_builder.events import Emit, Notice, step
+from jaxlib_builder.provision.downloads import Downloads
+from jaxlib_builder.provision.locks import Archive, Lock, all_locks
+from jaxlib_builder.provision.store import Store
+
+_SCHEMA = 1
+_INDEX = "bundle.json"
+_LARGEST_INDEX = 2**20
+_EXPORT_AGAIN = "Copy it again, or make another with `jaxlib-builder toolchains export`."
+
+
+def export_bundle(store: Store, locks: Sequence[Lock], path: Path, emit: Emit) -> None:
+    """The same locks give the same bytes."""
+    _refuse_unwritable(path)
+    locks = sorted(locks, key=lambda lock: lock.title)
+    entries = [{"name": lock.name, "version": lock.version, "lock": lock.digest} for lock in locks]
+    index = json.dumps({"schema": _SCHEMA, "toolchains": entries}, indent=1).encode()
+    draft = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    try:
+        with tarfile.open(draft, "w") as bundle:
+            bundle.addfile(_header(_INDEX, len(index)), io.BytesIO(index))
+            added: set[str] = set()
+            for lock in locks:
+                with step(f"Adding {lock.title}", emit), store.working_on(lock, emit) as scratch:
+                    downloads = store.download(lock, scratch, emit)
+                    for archive in (each for each in lock.archives if each.sha256 not in added):
+                        _add(bundle, archive, downloads.path_of(archive), path)
+                        added.add(archive.sha256)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def import_bundle(store: Store, path: Path, emit: Emit) -> list[Lock]:
+    """Installs nothing until every archive has passed its check."""
+    with _opened(path) as bundle:
+        locks = _locks_in(bundle, path, emit)
+        checked: set[str] = set()
+        for lock in locks:
+            with step(f"Checking {lock.title}", emit), store.working_on(lock, emit) as scratch:
+                downloads = Downloads(store.downloads_dir, scratch, lock.archives, emit)
+                for archive in (each for each in lock.archives if each.sha256 not in checked):
+                    _take(bundle, archive, downloads)
+                    checked.add(archive.sha256)
+    for lock in locks:
+        replace(store, offline=True).ensure(lock, emit, thorough=True)
+    return locks
+
+
+def _name_of(archive: Archive) -> str:
+    return f"archives/{archive.sha256}/{archive.file}"
+
+
+def _header(name: str, size: int) -> tarfile.TarInfo:
+    header = tarfile.TarInfo(name)
+    header.size = size
+    return header
+
+
+def _add(bundle: tarfile.TarFile, archive: Archive, source: Path, destination: Path) -> None:
+    with source.open("rb") as file:
+        try:
+            bundle.addfile(_header(_name_of(archive), archive.size), file)
+        except OSError as error:  # Said here, or the store would take the full disk for its own.
+            raise BuilderError(
+                f"Cannot write {destination}: {error.strerror}.", "Choose a disk with more space."
+            ) from error
+
+
+def _refuse_unwritable(path: Path) -> None:
+    advice = "Name a new file in a folder that you can write to."
+    if not (path.parent.is_dir() and os.access(path.parent, os.W_OK)):
+        raise RefusedError(f"Cannot write to the folder {path.parent}.", advice)
+    if os.path.lexists(path) and not (path.is_file() and _may_be_replaced(path)):
+        raise RefusedError(f"{path} exists and is not a bundle, so it is not replaced.", advice)
+
+
+def _may_be_replaced(path: Path) -> bool:
+    """A tar file begins with the name of its first member."""
+    with path.open("rb") as file:
+        return file.read(len(_INDEX) + 1) in (b"", f"{_INDEX}\0".encode())
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[tarfile.TarFile]:
+    if not path.is_file():
+        raise RefusedError(f"{path} is not a file.", "Name a bundle from `toolchains export`.")
+    try:
+        bundle = tarfile.open(path, "r:")  # noqa: SIM115
+    except tarfile.TarError as error:
+        raise RefusedError(f"{path} is not a toolchain bundle.", _EXPORT_AGAIN) from error
+    try:
+        with bundle:
+            yield bundle
+    except tarfile.TarError as error:
+        raise BuilderError(
+            f"{path} is cut short or damaged: {error}. Nothing was installed.", _EXPORT_AGAIN
+        ) from error
+
+
+def _locks_in(bundle: tarfile.TarFile, path: Path, emit: Emit) -> list[Lock]:
+    try:
+        header = next((each for each in bundle if each.name.removeprefix("./") == _INDEX), None)
+        file = bundle.extractfile(header) if header and header.isfile() else None
+        if file is None:
+            raise ValueError(f"it has no {_INDEX}")
+        index = json.loads(file.read(_LARGEST_INDEX))
+        if index["schema"] != _SCHEMA:
+            raise ValueError(f"its format is version {index['schema']}, and this tool reads 1")
+        listed = {f"{each['name']} {each['version']}": each["lock"] for each in index["toolchains"]}
+    except (KeyError, RecursionError, TypeError, ValueError) as error:
+        raise RefusedError(f"Cannot read the bundle {path}: {error}.", _EXPORT_AGAIN) from error
+    locks = [lock for lock in all_locks() if listed.get(lock.title) == lock.digest]
+    if others := sorted(listed.keys() - {lock.title for lock in locks}):
+        message = f"This jaxlib-builder has other locks than the bundle for {', '.join(others)}."
+        advice = "Export and import with the same version of jaxlib-builder."
+        if not locks:
+            raise RefusedError(message, advice)
+        emit(Notice(f"{message} They are left out. {advice}", is_warning=True))
+    return locks
+
+
+def _take(bundle: tarfile.TarFile, archive: Archive, downloads: Downloads) -> None:
+    name = _name_of(archive)
+    header = next((each for each in bundle if each.name.removeprefix("./") == name), None)
+    is_whole = header and header.isfile() and header.size == archive.size
+    file = bundle.extractfile(header) if header and is_whole else None
+    if file is None:
+        raise BuilderError(
+            f"The bundle has no {archive.file} of the size and sha256 that its lock gives. "
+            "Nothing was installed.",
+            _EXPORT_AGAIN,
+        )
+    with (downloads.scratch / archive.file).open("wb") as copy:
+        shutil.copyfileobj(file, copy)
+    downloads.admit(archive, _EXPORT_AGAIN)

@@ -1,0 +1,118 @@
+"""What a store holds, who uses it, and pruning the rest.
+
+Only what proves to be the store's own is ever listed or deleted: a folder by the lock inside it,
+and an archive by its hash.
+"""
+
+import os
+import re
+import shutil
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from jaxlib_builder.bazel.options import RC_FILE
+from jaxlib_builder.errors import RefusedError
+from jaxlib_builder.files import sha256_of
+from jaxlib_builder.provision.claims import unclaimed
+from jaxlib_builder.provision.downloads import place_of
+from jaxlib_builder.provision.inventory import size_on_disk
+from jaxlib_builder.provision.locks import Lock, all_locks
+from jaxlib_builder.provision.store import MANIFEST, Store
+
+IDLE_DAYS = 30
+
+_PARTIAL = re.compile(r"[a-z][a-z-]*-[0-9][0-9.]*-[0-9a-f]{12}\.partial")
+
+
+@dataclass(frozen=True)
+class Removal:
+    path: Path
+    size: int
+
+
+def installed(store: Store) -> list[Lock]:
+    """By whichever version of this tool."""
+    locks = []
+    for manifest in sorted(store.toolchains_dir.glob(f"*/{MANIFEST}")):
+        with suppress(OSError, RefusedError):
+            lock = Lock.read(manifest)
+            if store.path_of(lock) == manifest.parent and not manifest.parent.is_symlink():
+                locks.append(lock)
+    return locks
+
+
+def workspaces_using(store: Store, lock: Lock) -> list[Path]:
+    """Those whose rc file names it, so that a plain `bazel` command there needs it."""
+    folder = store.path_of(lock)
+    lines = _bytes_of(Path(f"{folder}.users")).splitlines()
+    workspaces = (Path(os.fsdecode(line)) for line in dict.fromkeys(lines))
+    return [each for each in workspaces if folder.name.encode() in _bytes_of(each / RC_FILE)]
+
+
+def prune(store: Store, *, everything: bool, dry_run: bool) -> list[Removal]:
+    """Of the toolchains not in use, the superseded and the long idle; or `everything`."""
+    current = {lock.digest for lock in all_locks()}
+    removals, kept = [], []
+    for lock in installed(store):
+        folder = store.path_of(lock)
+        is_wanted = lock.digest in current and not everything and not _is_idle(folder)
+        with unclaimed(Path(f"{folder}.users")) as is_free:
+            if is_wanted or not is_free or workspaces_using(store, lock) or _is_running(folder):
+                kept.append(lock)
+                continue
+            removals.append(Removal(folder, size_on_disk(folder)))
+            if not dry_run:
+                _uninstall(folder)
+    if store.toolchains_dir.is_dir():
+        # Whoever installs, exports or imports has a claim on this.
+        with unclaimed(store.downloads_claim) as is_free:
+            for path in _leftovers(store, kept) if is_free else ():
+                removals.append(Removal(path, size_on_disk(path)))
+                if not dry_run:
+                    shutil.rmtree(path)
+    return removals
+
+
+def _uninstall(folder: Path) -> None:
+    """Renamed first: what an interruption leaves is then a leftover, and not a toolchain."""
+    doomed = Path(f"{folder}.partial")
+    shutil.rmtree(doomed, ignore_errors=True)
+    Path(f"{folder}.files").unlink(missing_ok=True)
+    shutil.rmtree(folder.rename(doomed))
+
+
+def _leftovers(store: Store, kept: list[Lock]) -> Iterator[Path]:
+    """What killed runs left, and the archives of toolchains that are gone."""
+    for path in sorted(store.toolchains_dir.iterdir()):
+        if _PARTIAL.fullmatch(path.name) and path.is_dir() and not path.is_symlink():
+            yield path
+    needed = {place_of(each, store.downloads_dir).parent for lock in kept for each in lock.archives}
+    for folder in sorted(set(store.downloads_dir.glob("[0-9a-f]" * 12)) - needed):
+        files = list(folder.iterdir()) if folder.is_dir() and not folder.is_symlink() else []
+        if files and all(f.is_file() and sha256_of(f).startswith(folder.name) for f in files):
+            yield folder
+
+
+def _is_idle(folder: Path) -> bool:
+    marks = filter(Path.exists, (folder / MANIFEST, Path(f"{folder}.users")))
+    last_used = max((mark.stat().st_mtime for mark in marks), default=0)
+    return time.time() - last_used > IDLE_DAYS * 24 * 3600
+
+
+def _is_running(folder: Path) -> bool:
+    """A Bazel server outlives the build that started it."""
+    for process in Path("/proc").glob("[0-9]*"):
+        with suppress(OSError):
+            if (process / "exe").readlink().is_relative_to(folder):
+                return True
+    return False
+
+
+def _bytes_of(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except (OSError, ValueError):
+        return b""
