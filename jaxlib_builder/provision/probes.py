@@ -26,6 +26,8 @@ def is_bazelisk(program: Path) -> bool:
 
 def bazel_version(program: Path, workspace: Path | None) -> str | None:
     """Never call this on Bazelisk, which downloads a Bazel in order to answer."""
+    if not program.stat().st_size:  # What a failed download leaves.
+        return None
     # In the workspace, because Debian's `bazel` is a script that reads .bazelversion.
     answer = process.ask([str(program), "--version"], cwd=workspace)
     found = re.search(r"^bazel ([0-9]+\.[0-9]+\.[0-9]+)", answer or "", re.MULTILINE)
