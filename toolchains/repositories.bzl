@@ -38,7 +38,7 @@ def _host_repositories():
         build_file = Label("//toolchains/mkl:mkl.BUILD"),
     )
 
-def _gpu_repositories():
+def _cuda_repositories():
     cuda_repository(
         name = "hermetic_cuda",
         root = "HERMETIC_CUDA_ROOT",
@@ -47,11 +47,18 @@ def _gpu_repositories():
         build_file = Label("//toolchains/cuda:cuda.BUILD"),
     )
     _store_repository(
+        name = "hermetic_cuda_clang",
+        root = "HERMETIC_CUDA_CLANG_ROOT",
+        build_file = Label("//toolchains/cuda:clang.BUILD"),
+    )
+    _store_repository(
         name = "hermetic_cuda_math",
         root = "HERMETIC_CUDA_MATH_ROOT",
         optional_targets = ["headers"],
         build_file = Label("//toolchains/cuda:math.BUILD"),
     )
+
+def _rocm_repositories():
     _store_repository(
         name = "hermetic_hip",
         root = "HERMETIC_HIP_ROOT",
@@ -92,5 +99,6 @@ def _wheel_repositories():
 def kernel_toolchains():
     """Declares the toolchain repositories. Bazel opens only those that a build uses."""
     _host_repositories()
-    _gpu_repositories()
+    _cuda_repositories()
+    _rocm_repositories()
     _wheel_repositories()

@@ -32,7 +32,7 @@ def set_up_cuda(setup: Setup, settings: Settings, clang: ClangChoice) -> CudaCho
     release = _local_toolkit(setup, settings) if settings.cuda_path else _locked(setup, settings)
     setup.use(_math_headers(release))
 
-    device_clang = clang.major if settings.build_cuda_with_clang else None
+    device_clang = _device_clang(setup, release, clang) if settings.build_cuda_with_clang else None
     asked = settings.cuda_compute_capabilities
     if asked is None:
         asked = _default_capabilities(release, device_clang)
@@ -123,6 +123,15 @@ def _math_headers(release: str) -> Lock:
     locked = {version_numbers(version): version for version in locked_versions("cuda-math")}
     nearest = min(locked, key=lambda each: (each[0] != major, abs(each[1] - minor)))
     return find_lock("cuda-math", locked[nearest])
+
+
+def _device_clang(setup: Setup, release: str, host_clang: ClangChoice) -> int | None:
+    """The major version of the clang for `.cu` files. The locked host clang predates CUDA 13."""
+    if host_clang.path or release.startswith("12."):
+        return host_clang.major
+    lock = find_lock("cuda-clang")
+    setup.use(lock)
+    return version_numbers(lock.version)[0]
 
 
 def _default_capabilities(release: str, device_clang: int | None) -> str:

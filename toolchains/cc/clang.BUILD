@@ -11,14 +11,23 @@ GCC = glob(
     exclude_directories = 0,
 )[0]
 
+BEFORE_16 = int(COMPILER_VERSION.partition(".")[0]) < 16
+
 # Without these, clang resolves its own location and reads settings from beside it.
 DRIVER_FLAGS = [
     "-no-canonical-prefixes",
     "--target=x86_64-conda-linux-gnu",
-] + ([
+] + (["--gcc-toolchain=" + ROOT] if BEFORE_16 else [
     "--no-default-config",
     "--gcc-install-dir=%s/%s" % (ROOT, GCC),
-] if int(COMPILER_VERSION.partition(".")[0]) >= 16 else ["--gcc-toolchain=" + ROOT])
+])
+
+# Later ones find these by themselves.
+CXX_LIBRARY_FLAGS = [
+    "-stdlib++-isystem%s/%s/include/c++%s" % (ROOT, GCC, folder)
+    for folder in ("", "/x86_64-conda-linux-gnu", "/backward")
+    if BEFORE_16
+]
 
 LOCAL_CLANG = glob(["local/**"])
 
@@ -103,7 +112,7 @@ cc_toolchain_config(
     ],
     compiler = "clang",
     cpu = "k8",
-    cxx_flags = ["-std=c++17"],
+    cxx_flags = ["-std=c++17"] + CXX_LIBRARY_FLAGS,
     dbg_compile_flags = ["-g"],
     host_system_name = "x86_64-linux-gnu",
     link_flags = DRIVER_FLAGS + [

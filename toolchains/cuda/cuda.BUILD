@@ -1,6 +1,6 @@
 load("@jaxlib_builder//toolchains:components.bzl", "component")
 load("@jaxlib_builder//toolchains/cuda:toolchain.bzl", "clang_cuda_toolchain", "nvcc_toolchain")
-load(":constants.bzl", "HERMETIC_CUDA_COMPUTE_CAPABILITIES", "LICENSES", "VERSION")
+load(":constants.bzl", "HAS_NEWER_CLANG", "HERMETIC_CUDA_COMPUTE_CAPABILITIES", "LICENSES", "VERSION")
 
 package(default_visibility = ["//visibility:public"])
 
@@ -29,6 +29,7 @@ nvcc_toolchain(
 clang_cuda_toolchain(
     name = "clang",
     capabilities = CAPABILITIES,
+    newer_clang = ["@hermetic_cuda_clang//:files"] if HAS_NEWER_CLANG else [],
     tools = ASSEMBLERS + [
         LIBDEVICE,
         "lib/libcudart_static.a",  # clang before 17 wants a lib folder.

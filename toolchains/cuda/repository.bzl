@@ -31,6 +31,10 @@ def _stage_toolkit(ctx, root):
     ctx.file("stand_ins/curand_mtgp32_kernel.h")
 
     number = int(defined_in(header, "CUDART_VERSION"))
-    return {"LICENSES": licenses or ["LICENSE"], "VERSION": "%d.%d" % (number // 1000, number % 1000 // 10)}
+    return {
+        "HAS_NEWER_CLANG": bool(ctx.getenv("HERMETIC_CUDA_CLANG_ROOT")),
+        "LICENSES": licenses or ["LICENSE"],
+        "VERSION": "%d.%d" % (number // 1000, number % 1000 // 10),
+    }
 
 cuda_repository = repository_rule(lambda ctx: stage(ctx, _stage_toolkit), attrs = ATTRS)

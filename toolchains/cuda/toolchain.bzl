@@ -61,6 +61,7 @@ def _clang_cuda_toolchain_impl(ctx):
         "--cuda-path=" + root,
         "-idirafter" + root + "/stand_ins",
         "-Wno-unknown-cuda-version",
+        "-D_NV_RSQRT_SPECIFIER=",  # CUDA 13.2 defines it in a header that clang skips.
         "--no-cuda-include-ptx=all",
     ]
     for capability in ctx.attr.capabilities:
@@ -70,8 +71,8 @@ def _clang_cuda_toolchain_impl(ctx):
             flags.append("--cuda-include-ptx=sm_" + number)
     return platform_common.ToolchainInfo(
         command = clang_command,
-        clang = None,
-        files = depset(ctx.files.tools),
+        clang = ([f for f in ctx.files.newer_clang if f.dirname.endswith("/bin")] or [None])[0],
+        files = depset(ctx.files.tools + ctx.files.newer_clang),
         flags = flags,
         env = {},
         mnemonic = "CudaCompile",
@@ -82,6 +83,7 @@ clang_cuda_toolchain = rule(
     implementation = _clang_cuda_toolchain_impl,
     attrs = {
         "capabilities": attr.string_list(allow_empty = False),
+        "newer_clang": attr.label_list(doc = "A clang's files, to use in place of the host's."),
         "tools": attr.label_list(allow_files = True),
     },
 )

@@ -1,0 +1,10 @@
+load(":constants.bzl", "VERSION")
+
+filegroup(
+    name = "files",
+    srcs = ["bin/clang-" + VERSION.partition(".")[0]] + glob([
+        "lib/*.so.*",
+        "lib/clang/*/include/**",
+    ]),
+    visibility = ["//visibility:public"],
+)
