@@ -9,7 +9,7 @@ from jaxlib_builder.plan import ClangChoice, CudaChoice
 from jaxlib_builder.provision.choose import version_numbers
 from jaxlib_builder.provision.locks import Lock, find_lock, locked_versions
 from jaxlib_builder.settings.model import Settings
-from jaxlib_builder.workspaces.kernels_setup import Setup
+from jaxlib_builder.workspaces.kernels.setup import Setup
 
 # Of each major version, the release that asks least of the driver and knows Blackwell's forms.
 _DEFAULT_RELEASES = {"12": "12.9", "13": "13.0"}

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from jaxlib_builder.accelerators import cuda
+from jaxlib_builder.accelerators.cuda import gpu_code_of
 from jaxlib_builder.bazel.options import OptionSet, last_value
 from jaxlib_builder.binaries.fatbin import GpuCode
 from jaxlib_builder.errors import RefusedError
@@ -25,11 +25,11 @@ from jaxlib_builder.settings.model import SETTINGS, Settings
 from jaxlib_builder.settings.selectors import CUDA_PLUGIN, JAX_CHECKOUT_ONLY, ROCM_PLUGIN
 from jaxlib_builder.settings.stamp import Stamp
 from jaxlib_builder.wheels.project import Project
-from jaxlib_builder.workspaces.kernels_cpu import set_up_clang, set_up_features, set_up_mkl
-from jaxlib_builder.workspaces.kernels_cuda import set_up_cuda
-from jaxlib_builder.workspaces.kernels_manifest import read_manifest
-from jaxlib_builder.workspaces.kernels_rocm import set_up_rocm
-from jaxlib_builder.workspaces.kernels_setup import Setup
+from jaxlib_builder.workspaces.kernels.cpu import set_up_clang, set_up_features, set_up_mkl
+from jaxlib_builder.workspaces.kernels.cuda import set_up_cuda
+from jaxlib_builder.workspaces.kernels.manifest import read_manifest
+from jaxlib_builder.workspaces.kernels.rocm import set_up_rocm
+from jaxlib_builder.workspaces.kernels.setup import Setup
 
 
 @dataclass(frozen=True)
@@ -128,7 +128,7 @@ class KernelWorkspace:
     ) -> PlannedWheel:
         code = GpuCode()
         if selector == CUDA_PLUGIN and cuda_choice:
-            code = cuda.gpu_code_of(cuda_choice.capabilities)
+            code = gpu_code_of(cuda_choice.capabilities)
         return PlannedWheel(selector, self.targets[selector], code)
 
 

@@ -9,7 +9,7 @@ from jaxlib_builder.plan import RocmChoice
 from jaxlib_builder.provision.locks import find_lock
 from jaxlib_builder.settings.host import Host
 from jaxlib_builder.settings.model import Settings
-from jaxlib_builder.workspaces.kernels_setup import Setup
+from jaxlib_builder.workspaces.kernels.setup import Setup
 
 DEFAULT_TARGETS = "gfx90a,gfx942,gfx1100"
 # AMD's installer, then the system's HIP package.

@@ -10,7 +10,7 @@ from jaxlib_builder.provision.choose import choose_local_clang, version_numbers
 from jaxlib_builder.provision.locks import find_lock
 from jaxlib_builder.settings.host import Host
 from jaxlib_builder.settings.model import Settings
-from jaxlib_builder.workspaces.kernels_setup import Setup
+from jaxlib_builder.workspaces.kernels.setup import Setup
 
 CPU_INFO = Path("/proc/cpuinfo")
 

@@ -1,0 +1,82 @@
+"""The stubs that stand in for libamdhip64, against a small library that reports its calls."""
+
+import os
+
+import pytest
+
+from support.clone import run
+from support.packages import FILL, package
+from support.rocm import rocm_path
+
+RULES = """
+gpu_library(name = "launch", srcs = ["launch.cu"], deps = ["//plugins/runtime:vendor"])
+cc_binary(name = "main", deps = [":launch"])
+cc_binary(name = "libamdhip64.so.5", srcs = ["library.cc"], linkshared = True)
+"""
+
+LAUNCH = f"""
+#include <cstdio>
+#include "plugins/runtime/vendor.h"
+namespace gpu = jaxlib_builder::gpu;
+{FILL}
+int main() {{
+  std::puts("started");
+  Fill<<<3, 5, 0, gpu::Stream(9)>>>(reinterpret_cast<int*>(42));
+  std::puts(gpu::Describe(gpu::LastStatus()));
+  std::puts(gpu::Describe(hipDeviceSynchronize()));
+}}
+"""
+
+LIBRARY = r"""
+#include <cstdio>
+#pragma GCC visibility push(default)
+struct Size { unsigned x, y, z; };
+static struct { Size grid, block; long bytes, stream; } pushed;
+static void *code, *kernel;
+extern "C" {
+void** __hipRegisterFatBinary(char** wrapper) { std::printf("%.24s\n", wrapper[1]); return &code; }
+void __hipRegisterFunction(void** owner, void* stub, char* name) {
+  if (owner == &code) kernel = stub, std::puts(name);
+}
+int __hipPushCallConfiguration(Size grid, Size block, long bytes, long stream) {
+  return pushed = {grid, block, bytes, stream}, 0;
+}
+int __hipPopCallConfiguration(Size* grid, Size* block, long* bytes, long* stream) {
+  return *grid = pushed.grid, *block = pushed.block, *bytes = pushed.bytes, *stream = pushed.stream, 0;
+}
+int hipLaunchKernel(void* stub, Size grid, Size block, long** arguments, long, long stream) {
+  return stub != kernel || !std::printf("%u %u %ld %ld\n", grid.x, block.x, **arguments, stream);
+}
+int hipGetLastError() { return 0; }
+const char* hipGetErrorString(int) { return "no error"; }
+}
+"""  # noqa: E501
+
+
+@pytest.fixture(scope="module")
+def built(fresh_clone):
+    rocm = (f"--rocm_path={rocm_path()}", "--rocm_amdgpu_targets=gfx942")
+    fresh_clone.run("--wheels=jax-rocm-plugin", "--configure_only", *rocm)
+    with package(fresh_clone, "hip", RULES, {"launch.cu": LAUNCH, "library.cc": LIBRARY}):
+        fresh_clone.bazel("build", "//hip:all")
+    return fresh_clone.root / "bazel-bin" / "hip"
+
+
+def test_the_first_call_loads_the_library_and_registers_the_code(built):
+    done = run(built / "main", env={**os.environ, "LD_LIBRARY_PATH": str(built)})
+    assert done.stdout.splitlines() == [
+        "started",
+        "__CLANG_OFFLOAD_BUNDLE__",
+        "_Z4FillPi",
+        "3 5 42 9",
+        "no error",
+        "libamdhip64.so.5 has no function hipDeviceSynchronize.",
+    ]
+
+
+def test_a_library_that_cannot_be_loaded_is_named(built, tmp_path):
+    (tmp_path / "libamdhip64.so.5").write_text("Hides any copy that the machine has.")
+    environment = {"LD_LIBRARY_PATH": str(tmp_path), "ROCM_PATH": str(tmp_path)}
+    status = run(built / "main", env=environment).stdout.splitlines()[1]
+    assert status.startswith("Cannot load libamdhip64.so.5 (")
+    assert status.endswith("Install the HIP runtime, or set ROCM_PATH.")
