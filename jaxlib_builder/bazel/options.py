@@ -78,5 +78,6 @@ def quote(word: str) -> str:
 
 def last_value(options: Sequence[str], name: str) -> str | None:
     """The value that Bazel would use for `--name=value`."""
-    values = [option.partition("=")[2] for option in options if option.startswith(f"--{name}=")]
+    prefix = f"--{name}="
+    values = [option.removeprefix(prefix) for option in options if option.startswith(prefix)]
     return values[-1] if values else None

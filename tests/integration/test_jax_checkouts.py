@@ -38,7 +38,9 @@ class Jax:
 
 @pytest.fixture(scope="module", params=GENERATIONS)
 def shared_checkout(request, tmp_path_factory):
-    root = tmp_path_factory.mktemp("jax").resolve() / "a $checkout's folder"
+    # Bazel 6 refuses a workspace with a space in its path.
+    name = "$checkout's" if request.param == RUN else "a $checkout's folder"
+    root = tmp_path_factory.mktemp("jax").resolve() / name
     jax = Jax(write_checkout(root, request.param), request.param)
     yield jax
     jax.run("bazel", "clean", "--expunge")  # Also stops the server.

@@ -79,3 +79,26 @@ def test_a_folder_in_a_wheels_place_is_left_alone(wheels, dist):
     with pytest.raises(BuilderError):
         publish(wheels, dist)
     assert snapshot(dist) == before
+
+
+def project(folder, *names):
+    for name in names:
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(folder.parent.name)
+    return folder
+
+
+def test_a_folder_loses_only_the_files_of_the_last_build(tmp_path, dist):
+    publish([project(tmp_path / "one" / "lib", "setup.py", "gone/a.py", "b.py")], dist)
+    (dist / "lib" / "gone" / "mine.txt").write_text("mine")
+    publish([project(tmp_path / "two" / "lib", "setup.py")], dist)
+    kept = {k: v for k, v in snapshot(dist / "lib").items() if v and not k.startswith(".")}
+    assert kept == {"setup.py": b"two", "gone/mine.txt": b"mine"}
+
+
+def test_a_folder_of_the_users_stops_the_whole_set(tmp_path, wheels, dist):
+    project(dist / "lib", "source.cc")
+    before = snapshot(dist)
+    with pytest.raises(BuilderError, match="did not make"):
+        publish([*wheels, project(tmp_path / "one" / "lib", "setup.py")], dist)
+    assert snapshot(dist) == before

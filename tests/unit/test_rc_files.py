@@ -1,0 +1,41 @@
+from hypothesis import given
+from hypothesis import strategies as st
+
+from jaxlib_builder.bazel.changes import changes
+from jaxlib_builder.bazel.options import quote
+from jaxlib_builder.bazel.rc_files import RcFiles, split_line
+
+AWKWARD = st.sampled_from("\\\"'#$ \t")
+WORDS = st.text(AWKWARD | st.characters(exclude_characters="\0\n\r"), min_size=1)
+
+
+@given(st.lists(WORDS, max_size=4))
+def test_splitting_undoes_quoting(words):
+    assert split_line(" ".join(map(quote, words)) + " # A comment.") == words
+
+
+def test_configs_expand_in_place_across_imports(tmp_path):
+    (tmp_path / ".bazelrc").write_bytes(
+        b"\xef\xbb\xbfbuild --repo_env A=first --repo_env=B='b b'\r\n"
+        b"test:outer --repo_env=A=tests_only\n"
+        b"build:outer --config inner \\\n --config=outer --action_env=A=weaker\n"
+        b"import %workspace%/more.rc\n"
+        b"try-import %workspace%/.jax_configure.bazelrc\n"
+    )
+    (tmp_path / "more.rc").write_text("common:inner --repo_env=A=second\nimport .bazelrc\n")
+    (tmp_path / ".jax_configure.bazelrc").write_text("build --repo_env=C=stale\n")
+    rc = RcFiles(tmp_path, ".bazelrc")
+    assert rc.repository_variables([]) == {"A": "first", "B": "b b"}
+    assert rc.repository_variables(["--config=outer"]) == {"A": "second", "B": "b b"}
+    assert rc.defines("inner")
+    assert not rc.defines("other")
+
+
+def test_changes_name_what_costs_work_and_no_secret():
+    before = ["--repo_env=PY=3.12", "--config=avx", "--copt=-O2", "--jobs=1"]
+    after = ["--repo_env=PY=3.13", "--copt=-O2", "--copt=-g", "--remote_header=token=secret"]
+    assert changes(before, after) == [
+        "changed --repo_env=PY from 3.12 to 3.13",
+        "added --copt=-g",
+        "removed --config=avx",
+    ]
