@@ -50,18 +50,9 @@ class Collector:
                 )
 
 
-def final_form(artifact: Artifact, output_dir: Path) -> Path:
-    if not artifact.wheel.linked_to:
-        return artifact.path
-    from jaxlib_builder.linked_project import link_project
-
-    return link_project(artifact.path, artifact.wheel.linked_to, output_dir)
-
-
 def _made(wheel: PlannedWheel, outputs: Mapping[str, Sequence[Path]]) -> Iterator[Artifact]:
-    files = (
-        list(wheel.tool_output.glob("*")) if wheel.tool_output else outputs.get(wheel.target, [])
-    )
+    written = wheel.tool_output
+    files = list(written.glob("*")) if written else outputs.get(wheel.target, [])
     if wheel.editable_folder and not wheel.linked_to:
         yield Artifact("editable", wheel, _project_folder(wheel, files))
     else:

@@ -11,31 +11,19 @@ from jaxlib_builder.bazel.disk_cache import DiskCache, trimmed
 from jaxlib_builder.bazel.options import RC_FILE
 from jaxlib_builder.bazel.rc_files import written_options
 from jaxlib_builder.bazel.runner import Actions, BadInvocationError, Built, run_build, run_tool
-from jaxlib_builder.binaries.fatbin import GpuCode
-from jaxlib_builder.collect import Artifact, Collector, empty_tool_outputs, final_form
+from jaxlib_builder.collect import Collector, empty_tool_outputs
+from jaxlib_builder.deliver import PublishedWheel, deliver
 from jaxlib_builder.events import Emit, Notice, step
-from jaxlib_builder.files import locked, restored_on, sha256_of, write_private
+from jaxlib_builder.files import locked, restored_on, write_private
 from jaxlib_builder.plan import Plan, state_dir_of
 from jaxlib_builder.preflight import preflight
 from jaxlib_builder.provision.locks import Lock
 from jaxlib_builder.provision.store import Store
-from jaxlib_builder.publish import publish
 from jaxlib_builder.settings.host import Host
 from jaxlib_builder.settings.model import Settings
 from jaxlib_builder.settings.saved import SETTINGS_FILE, save_settings
 from jaxlib_builder.workspaces import Workspace
 from jaxlib_builder.workspaces.matrix import plan_matrix
-
-
-@dataclass(frozen=True)
-class PublishedWheel:
-    """An editable folder has no hash."""
-
-    selector: str
-    path: Path
-    sha256: str | None
-    size: int
-    gpu_code: GpuCode
 
 
 @dataclass(frozen=True)
@@ -68,7 +56,6 @@ class Pipeline:
             pass
 
     def build(self) -> Outcome:
-        output_dir = self.plans[0].output_dir
         with (
             self._holding(lock for plan in self.plans for lock in plan.toolchains),
             tempfile.TemporaryDirectory(dir=self._state_dir) as scratch,
@@ -78,14 +65,8 @@ class Pipeline:
                 built = self._run(plan)
                 collector.add(plan, built.outputs)
                 actions += built.actions
-            artifacts = collector.artifacts
-            with step("Verifying", self._emit):
-                wheels = [_verify(each, output_dir) for each in artifacts if each.kind != "sdist"]
-            # A kernel wheel becomes an editable folder only once it has been verified.
-            final = {each.path.name: final_form(each, output_dir) for each in artifacts}
-            publish(list(final.values()), output_dir)
-            wheels = [_as_published(wheel, final[wheel.path.name]) for wheel in wheels]
-        sdists = [output_dir / each.path.name for each in artifacts if each.kind == "sdist"]
+            verify = not self._settings.no_verify
+            wheels, sdists = deliver(collector.artifacts, self.plans[0], self._emit, verify=verify)
         return Outcome(wheels, actions, sdists)
 
     def _run(self, plan: Plan) -> Built:
@@ -127,27 +108,8 @@ class Pipeline:
             yield
 
 
-def _as_published(wheel: PublishedWheel, form: Path) -> PublishedWheel:
-    if form.name == wheel.path.name:
-        return wheel
-    return replace(wheel, path=wheel.path.with_name(form.name), sha256=None, size=0)
-
-
 def _announce_changes(plan: Plan, emit: Emit) -> None:
     before = written_options(plan.workspace)
     if before and (found := changes(before, plan.options.shared)):
         heading = "The options differ from the last build's, and Bazel will redo what they affect:"
         emit(Notice("\n  ".join([heading, *found])))
-
-
-def _verify(artifact: Artifact, output_dir: Path) -> PublishedWheel:
-    from jaxlib_builder.verify import Expectations, verify_wheel
-
-    wheel, file = artifact.wheel, artifact.path
-    if artifact.kind == "editable":
-        return PublishedWheel(wheel.selector, output_dir / file.name, None, 0, GpuCode())
-    facts = verify_wheel(file, Expectations(gpu_code=wheel.gpu_code))
-    size = file.stat().st_size
-    return PublishedWheel(
-        wheel.selector, output_dir / file.name, sha256_of(file), size, facts.gpu_code
-    )

@@ -75,12 +75,12 @@ def run(arguments: Sequence[str]) -> int:
     """Runs one command line and returns its exit status."""
     output = Output(as_json="--json" in arguments)
     try:
-        jaxlib_builder.main(arguments, "jaxlib-builder", standalone_mode=False, obj=output)
+        status = jaxlib_builder.main(arguments, "jaxlib-builder", standalone_mode=False, obj=output)
     except Exception as error:
         failure = _explain(error)
         output.fail(failure)
         return failure.exit_status
-    return 0
+    return int(status or 0)
 
 
 def main() -> NoReturn:

@@ -10,8 +10,10 @@ from rich.console import Console
 from rich.table import Column, Table
 
 from jaxlib_builder.bazel.options import RC_FILE
+from jaxlib_builder.binaries.fatbin import GpuCode
 from jaxlib_builder.cli.progress import format_size
-from jaxlib_builder.pipeline import Outcome, PublishedWheel
+from jaxlib_builder.deliver import PublishedWheel
+from jaxlib_builder.pipeline import Outcome
 from jaxlib_builder.plan import Plan
 from jaxlib_builder.provision.locks import Lock
 from jaxlib_builder.provision.store import Store
@@ -35,7 +37,7 @@ def as_json(plans: Sequence[Plan], outcome: Outcome | None) -> dict[str, object]
                 "selector": wheel.selector,
                 "path": str(wheel.path),
                 "sha256": wheel.sha256,
-                "gpu_code": dataclasses.asdict(wheel.gpu_code),
+                "gpu_code": _gpu_code(wheel.gpu_code),
             }
             for wheel in outcome.wheels
         ]
@@ -43,6 +45,10 @@ def as_json(plans: Sequence[Plan], outcome: Outcome | None) -> dict[str, object]
             fields["sdists"] = [str(path) for path in outcome.sdists]
         fields["actions"] = dataclasses.asdict(outcome.actions)
     return fields
+
+
+def _gpu_code(code: GpuCode) -> dict[str, object]:
+    return {"sass": code.sass, "ptx": code.ptx, **({"gfx": code.gfx} if code.gfx else {})}
 
 
 def _invocations(plan: Plan) -> dict[str, object]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from jaxlib_builder.accelerators.cuda import gpu_code_of
+from jaxlib_builder.accelerators.rocm import processor_of
 from jaxlib_builder.binaries.fatbin import GpuCode
 from jaxlib_builder.errors import Problem
 from jaxlib_builder.plan import CudaChoice, PlannedWheel, RocmChoice, state_dir_of
@@ -53,8 +54,11 @@ class Targets:
     def wheels(
         self, host: Host, cuda: CudaChoice | None, rocm: RocmChoice | None
     ) -> tuple[PlannedWheel, ...]:
+        cuda_code = gpu_code_of(cuda.capabilities if cuda else ())
         code = {
-            "jax-cuda-plugin": gpu_code_of(cuda.capabilities if cuda else ()),
+            "jax-cuda-plugin": cuda_code,
+            "jax-cuda-pjrt": cuda_code,
+            "jax-rocm-plugin": GpuCode.of(gfx=map(processor_of, rocm.targets if rocm else ())),
         }
         return tuple(
             self._wheel(selector, host, code.get(selector, GpuCode()))

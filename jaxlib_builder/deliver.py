@@ -1,0 +1,62 @@
+"""From what was collected to what is in the output folder: verify as a set, then publish."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from jaxlib_builder.binaries.fatbin import GpuCode
+from jaxlib_builder.collect import Artifact
+from jaxlib_builder.events import Emit, Notice, step
+from jaxlib_builder.files import sha256_of
+from jaxlib_builder.plan import Plan
+from jaxlib_builder.publish import publish
+
+
+@dataclass(frozen=True)
+class PublishedWheel:
+    """An editable folder has no hash and no size. GPU code is known only from verifying."""
+
+    selector: str
+    path: Path
+    sha256: str | None
+    size: int
+    gpu_code: GpuCode
+
+
+def deliver(
+    artifacts: Sequence[Artifact], plan: Plan, emit: Emit, *, verify: bool
+) -> tuple[list[PublishedWheel], list[Path]]:
+    """Returns the wheels and the sdists, as they stand in the output folder."""
+    packed = [artifact for artifact in artifacts if artifact.kind == "wheel"]
+    gpu_code = _verified(packed, plan, emit) if verify and packed else {}
+    forms = [_final_form(artifact, plan.output_dir) for artifact in artifacts]
+    publish(forms, plan.output_dir)
+    wheels, sdists = [], []
+    for artifact, form in zip(artifacts, forms, strict=True):
+        path, code = plan.output_dir / form.name, gpu_code.get(artifact.path, GpuCode())
+        if artifact.kind == "sdist":
+            sdists.append(path)
+        else:
+            sha256, size = (None, 0) if form.is_dir() else (sha256_of(form), form.stat().st_size)
+            wheels.append(PublishedWheel(artifact.wheel.selector, path, sha256, size, code))
+    return wheels, sdists
+
+
+def _verified(wheels: Sequence[Artifact], plan: Plan, emit: Emit) -> dict[Path, GpuCode]:
+    from jaxlib_builder.verify import Expectations, verify_wheels
+
+    with step("Verifying", emit):
+        report = verify_wheels({each.path: Expectations(each.wheel.gpu_code) for each in wheels})
+        report.raise_if_failed()
+    for finding in report.warnings:
+        emit(Notice(f"{finding.wheel.name}: {finding}", is_warning=True))
+    return {path: facts.gpu_code for path, facts in report.wheels.items()}
+
+
+def _final_form(artifact: Artifact, output_dir: Path) -> Path:
+    """A kernel wheel becomes an editable folder only once it has been verified."""
+    if not artifact.wheel.linked_to:
+        return artifact.path
+    from jaxlib_builder.linked_project import link_project
+
+    return link_project(artifact.path, artifact.wheel.linked_to, output_dir)
