@@ -17,6 +17,7 @@ from jaxlib_builder.events import Emit, Notice, step
 from jaxlib_builder.files import locked, restored_on, write_private
 from jaxlib_builder.plan import Plan, state_dir_of
 from jaxlib_builder.preflight import preflight
+from jaxlib_builder.preflight.check import toolchains_of
 from jaxlib_builder.provision.locks import Lock
 from jaxlib_builder.provision.store import Store
 from jaxlib_builder.settings.host import Host
@@ -54,6 +55,20 @@ class Pipeline:
             self._configured(self.plans[-1]),
         ):
             pass
+
+    def fetch(self) -> None:
+        """Gets all that `build` would download, so that it then works offline."""
+        needed = toolchains_of(self.plans)
+        for lock in needed:
+            self._store.ensure(lock, self._emit, thorough=True)
+        with self._holding(needed):
+            # Only JAX's rules download. Analysis fetches each repository that the targets need.
+            for plan in (plan for plan in self.plans if plan.workspace_kind == "jax"):
+                with self._configured(plan), step("Fetching Bazel's repositories", self._emit):
+                    for command in (each for each in plan.commands if each.verb == "build"):
+                        analysis = replace(command, options=(*command.options, "--nobuild"))
+                        arguments = plan.arguments_of(analysis)
+                        run_tool(arguments, {}, plan.workspace, self._state_dir, self._emit)
 
     def build(self) -> Outcome:
         with (

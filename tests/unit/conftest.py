@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import pytest
 
-from jaxlib_builder import cli
+from jaxlib_builder import cli, process
 from jaxlib_builder.provision.store import Store
 from support import CHECKOUT
 
@@ -17,6 +17,7 @@ def no_processes_or_downloads(monkeypatch, tmp_path):
         pytest.fail(f"A unit test reached outside: {arguments}")
 
     monkeypatch.setattr(subprocess, "Popen", refuse)
+    monkeypatch.setattr(process, "ask", lambda *_, **__: None)  # As for a missing program.
     monkeypatch.setattr(os, "execv", refuse)
     monkeypatch.setattr(Store, "ensure", refuse)
     for name in [name for name in os.environ if name.startswith(("JAXLIB_BUILDER_", "JAXCI_"))]:
