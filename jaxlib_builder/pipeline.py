@@ -8,9 +8,10 @@ from pathlib import Path
 
 from jaxlib_builder.bazel.changes import changes
 from jaxlib_builder.bazel.disk_cache import DiskCache, trimmed
+from jaxlib_builder.bazel.failures import BadInvocationError
 from jaxlib_builder.bazel.options import RC_FILE
 from jaxlib_builder.bazel.rc_files import written_options
-from jaxlib_builder.bazel.runner import Actions, BadInvocationError, Built, run_build, run_tool
+from jaxlib_builder.bazel.runner import Actions, Built, Runner
 from jaxlib_builder.collect import Collector, empty_tool_outputs
 from jaxlib_builder.deliver import PublishedWheel, deliver
 from jaxlib_builder.events import Emit, Notice, step
@@ -23,6 +24,7 @@ from jaxlib_builder.provision.store import Store
 from jaxlib_builder.settings.host import Host
 from jaxlib_builder.settings.model import Settings
 from jaxlib_builder.settings.saved import SETTINGS_FILE, save_settings
+from jaxlib_builder.settings.shown import without_secrets
 from jaxlib_builder.workspaces import Workspace
 from jaxlib_builder.workspaces.matrix import plan_matrix
 
@@ -71,20 +73,22 @@ class Pipeline:
                         run_tool(arguments, {}, plan.workspace, self._state_dir, self._emit)
 
     def build(self) -> Outcome:
+        first = self.plans[0]
         with (
             self._holding(lock for plan in self.plans for lock in plan.toolchains),
             tempfile.TemporaryDirectory(dir=self._state_dir) as scratch,
+            Runner(first.workspace, self._state_dir, first.options, self._emit) as runner,
         ):
             collector, actions = Collector(Path(scratch)), Actions()
             for plan in self.plans:
-                built = self._run(plan)
+                built = self._run(plan, runner)
                 collector.add(plan, built.outputs)
                 actions += built.actions
             verify = not self._settings.no_verify
-            wheels, sdists = deliver(collector.artifacts, self.plans[0], self._emit, verify=verify)
+            wheels, sdists = deliver(collector.artifacts, first, self._emit, verify=verify)
         return Outcome(wheels, actions, sdists)
 
-    def _run(self, plan: Plan) -> Built:
+    def _run(self, plan: Plan, runner: Runner) -> Built:
         title = f"Building {', '.join(wheel.selector for wheel in plan.wheels)}"
         if len(self.plans) > 1:
             title += f" for Python {plan.python_version}"
@@ -93,11 +97,10 @@ class Pipeline:
             empty_tool_outputs(plan)
             for command in plan.commands:
                 arguments = plan.arguments_of(command)
-                place = (plan.workspace, self._state_dir, self._emit)
                 if command.verb == "build":
-                    built += run_build(arguments, plan.options, *place)
+                    built += runner.build(arguments, plan.options)
                 else:
-                    run_tool(arguments, command.environment, *place)
+                    runner.run_tool(arguments, command.environment)
         return built
 
     @contextmanager
@@ -127,4 +130,4 @@ def _announce_changes(plan: Plan, emit: Emit) -> None:
     before = written_options(plan.workspace)
     if before and (found := changes(before, plan.options.shared)):
         heading = "The options differ from the last build's, and Bazel will redo what they affect:"
-        emit(Notice("\n  ".join([heading, *found])))
+        emit(Notice("\n  ".join([heading, *map(without_secrets, found)])))

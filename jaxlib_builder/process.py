@@ -3,6 +3,7 @@
 import os
 import subprocess
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
 from jaxlib_builder.errors import BuilderError
@@ -18,8 +19,12 @@ def run(
     emit: Emit,
     cwd: Path | None = None,
     extra_environment: Mapping[str, str] | None = None,
+    watch: Callable[[Callable[[], None]], AbstractContextManager[object]] = nullcontext,
 ) -> int:
-    """Passes each line of a program's output to `on_line`, and returns its exit status."""
+    """Passes each line of a program's output to `on_line`, and returns its exit status.
+
+    `watch` is entered while the program runs, and is given a function that asks it to stop.
+    """
     emit(CommandStarted(tuple(arguments)))
     try:
         child = subprocess.Popen(
@@ -37,7 +42,7 @@ def run(
             f"Cannot start {arguments[0]}: {error.strerror}.",
             "Check that it is a program for this machine, on a disk that allows execution.",
         ) from error
-    with child:
+    with child, watch(child.terminate):
         assert child.stdout is not None
         try:
             for line in child.stdout:

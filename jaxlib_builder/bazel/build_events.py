@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ class BuildEvents:
     outputs: dict[str, list[Path]]
     executed: int
     cached: int
+    remote: int
 
 
 def read_build_events(path: Path) -> BuildEvents:
@@ -19,16 +21,15 @@ def read_build_events(path: Path) -> BuildEvents:
     file_sets: dict[str, Any] = {}
     targets: dict[str, Any] = {}
     summary: dict[str, Any] = {}
-    with path.open("rb") as lines:
-        for event in map(json.loads, lines):
-            if "workspaceInfo" in event:
-                execution_root = Path(event["workspaceInfo"]["localExecRoot"])
-            elif "namedSetOfFiles" in event:
-                file_sets[event["id"]["namedSet"]["id"]] = event["namedSetOfFiles"]
-            elif "completed" in event and "aspect" not in event["id"]["targetCompleted"]:
-                targets[event["id"]["targetCompleted"]["label"].lstrip("@")] = event["completed"]
-            elif "buildMetrics" in event:
-                summary = event["buildMetrics"].get("actionSummary", {})
+    for event in _events(path):
+        if "workspaceInfo" in event:
+            execution_root = Path(event["workspaceInfo"]["localExecRoot"])
+        elif "namedSetOfFiles" in event:
+            file_sets[event["id"]["namedSet"]["id"]] = event["namedSetOfFiles"]
+        elif "completed" in event and "aspect" not in event["id"]["targetCompleted"]:
+            targets[event["id"]["targetCompleted"]["label"].lstrip("@")] = event["completed"]
+        elif "buildMetrics" in event:
+            summary = event["buildMetrics"].get("actionSummary", {})
 
     outputs = {
         label: [
@@ -39,7 +40,15 @@ def read_build_events(path: Path) -> BuildEvents:
         ]
         for label, completed in targets.items()
     }
-    return BuildEvents(outputs, *_executed_and_cached(summary))
+    return BuildEvents(outputs, *_counts(summary))
+
+
+def _events(path: Path) -> Iterator[dict[str, Any]]:
+    """A build that was cut short leaves no file, or half a line."""
+    with suppress(FileNotFoundError), path.open("rb") as lines:
+        for line in lines:
+            with suppress(json.JSONDecodeError):
+                yield json.loads(line)
 
 
 def _files(holder: dict[str, Any], file_sets: dict[str, Any]) -> Iterator[Path]:
@@ -50,11 +59,12 @@ def _files(holder: dict[str, Any], file_sets: dict[str, Any]) -> Iterator[Path]:
         yield from _files(file_sets[nested["id"]], file_sets)
 
 
-def _executed_and_cached(summary: dict[str, Any]) -> tuple[int, int]:
+def _counts(summary: dict[str, Any]) -> tuple[int, int, int]:
+    runners = {each["name"]: each.get("count", 0) for each in summary.get("runnerCount", [])}
     executed, cached = 0, summary.get("actionCacheStatistics", {}).get("hits", 0)
-    for runner in summary.get("runnerCount", []):
-        if runner["name"].endswith("cache hit"):
-            cached += runner.get("count", 0)
-        elif runner["name"] not in ("total", "internal"):
-            executed += runner.get("count", 0)
-    return executed, cached
+    for name, count in runners.items():
+        if name.endswith("cache hit"):
+            cached += count
+        elif name not in ("total", "internal"):
+            executed += count
+    return executed, cached, runners.get("remote", 0)

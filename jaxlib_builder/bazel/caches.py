@@ -10,12 +10,14 @@ from pathlib import Path
 
 from jaxlib_builder.bazel.disk_cache import DiskCache
 from jaxlib_builder.bazel.options import last_value
+from jaxlib_builder.bazel.remote import remote_options
 from jaxlib_builder.bazel.version import is_pinned_before
 from jaxlib_builder.errors import RefusedError
 from jaxlib_builder.settings.host import Host
 from jaxlib_builder.settings.model import Settings
 
 _NATIVE = re.compile(r"-m(arch|cpu|tune)=native|--config=native_arch")
+_REMOTE = re.compile(r"--remote_(http_)?cache=.|--config=\w*(cache|rbe)")
 _CPU_FACTS = re.compile(r"^(?:vendor_id|cpu family|model|flags|CPU part|Features)\s*:.*", re.M)
 
 
@@ -30,14 +32,25 @@ class CachedBuild:
 
 
 def cache_options(build: CachedBuild, settings: Settings, host: Host) -> tuple[str, ...]:
-    """They go before the user's own, and leave out any that the user has given."""
+    """They go before the user's own options, which override them."""
     disk = DiskCache.of(settings, host, build.workspace)
-    cpu = _cpu_identity() if any(map(_NATIVE.search, build.options)) else ""
-    options = list(_disk_options(disk, build, settings, cpu))
-    if not build.is_jax:
+    # Our own rules put the CPU into their keys when they are asked for `native` by that name.
+    is_keyed = not build.is_jax and settings.target_cpu_features == "native"
+    cpu = _cpu_identity() if not is_keyed and any(map(_NATIVE.search, build.options)) else ""
+    if cpu and settings.remote_executor:
+        raise RefusedError(
+            "With --remote_executor, `native` would mean whichever CPU each worker has.",
+            "Pass --target_cpu_features=release, or --bazel_options=--copt=-march=NAME.",
+        )
+    options = [
+        *_disk_options(disk, build, settings, cpu),
+        *remote_options(settings, is_jax=build.is_jax),
+    ]
+    is_remote = any(map(_REMOTE.match, (*options, *build.options)))
+    if settings.remote_cache or settings.remote_executor or not build.is_jax:
         # Otherwise a hit leaves its files in the cache, where they may be gone when needed.
         options.append("--remote_download_outputs=all")
-    if cpu and disk and not disk.is_default:
+    if cpu and (is_remote or (disk and not disk.is_default)):
         options += _keyed_by(cpu)
     return tuple(options)
 

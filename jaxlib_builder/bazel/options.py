@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from jaxlib_builder.errors import RefusedError
+from jaxlib_builder.settings.shown import without_secrets
 
 RC_FILE = ".jax_configure.bazelrc"
 
@@ -26,14 +27,15 @@ class OptionSet:
 
     def __post_init__(self) -> None:
         for option in (*self.startup, *self.shared):
+            shown = repr(without_secrets(option))
             if re.search(r"[\0\n\r]", option):
                 raise RefusedError(
-                    f"Bazel's rc files cannot hold the line break or NUL in {option!r}.",
+                    f"Bazel's rc files cannot hold the line break or NUL in {shown}.",
                     "Leave it out of the option or path.",
                 )
             if not option.startswith("-"):
                 raise RefusedError(
-                    f"{option!r} is not a Bazel option.",
+                    f"{shown} is not a Bazel option.",
                     "Give each option with its value, as in --bazel_options=--copt=-O2.",
                 )
 

@@ -1,35 +1,41 @@
-"""Runs one Bazel build and gathers what it did."""
+"""Runs the Bazel commands of one build, and gathers what they did."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Self
 
 from jaxlib_builder import process
 from jaxlib_builder.bazel.build_events import read_build_events
-from jaxlib_builder.bazel.execution_log import FORMS, compiled_sources
-from jaxlib_builder.bazel.options import OptionSet, last_value
+from jaxlib_builder.bazel.credentials import Credentials
+from jaxlib_builder.bazel.failover import Failover
+from jaxlib_builder.bazel.failures import BadInvocationError, failure
+from jaxlib_builder.bazel.journal import Journal
+from jaxlib_builder.bazel.options import OptionSet
+from jaxlib_builder.bazel.reports import Reports
 from jaxlib_builder.bazel.transcript import Transcript
-from jaxlib_builder.errors import BuilderError, InterruptedRunError
 from jaxlib_builder.events import Emit
+from jaxlib_builder.files import write_private
 
-_BAD_COMMAND_LINE = 2
-_INTERRUPTED = 8
 _PLAIN = ("--color=no", "--curses=no", "--noshow_timestamps")
-
-
-class BadInvocationError(BuilderError):
-    """The program or its options are at fault, not the workspace."""
 
 
 @dataclass(frozen=True)
 class Actions:
+    """`remote` counts those of the executed ones that a remote executor ran."""
+
     executed: int = 0
     cached: int = 0
     compiled: list[str] = field(default_factory=list)
+    remote: int = 0
 
     def __add__(self, other: "Actions") -> "Actions":
-        compiled = sorted(self.compiled + other.compiled)
-        return Actions(self.executed + other.executed, self.cached + other.cached, compiled)
+        return Actions(
+            self.executed + other.executed,
+            self.cached + other.cached,
+            sorted(self.compiled + other.compiled),
+            self.remote + other.remote,
+        )
 
 
 @dataclass(frozen=True)
@@ -41,77 +47,69 @@ class Built:
         return Built(self.outputs | other.outputs, self.actions + other.actions)
 
 
-def run_build(
-    command: Sequence[str], options: OptionSet, workspace: Path, log_dir: Path, emit: Emit
-) -> Built:
-    """`options` must be in the workspace's rc file. What is added here changes no action."""
-    asked: list[str] = []
+class Runner:
+    """The options must be in the workspace's rc file. What is added here changes no action."""
 
-    def report_file(option: str, name: str) -> Path:
-        """Bazel writes each report once, so one that the user asks for is read where it goes."""
-        if users := last_value(options.build, option):
-            return workspace / users
-        asked.append(f"--{option}={log_dir / name}")
-        (log_dir / name).unlink(missing_ok=True)
-        return log_dir / name
+    def __init__(self, workspace: Path, folder: Path, options: OptionSet, emit: Emit) -> None:
+        self._workspace, self._folder, self._emit = workspace, folder, emit
+        self._credentials = Credentials(options, workspace)
+        self._failover = Failover(options.shared, emit)
+        self._journal = Journal(folder, emit)
+        self._log = folder / "bazel.log"
 
-    users_forms = [f for f in FORMS if last_value(options.build, f"execution_log_{f}_file")]
-    form = users_forms[0] if users_forms else "compact"
-    execution_log = report_file(f"execution_log_{form}_file", "execution.log.zst")
-    events_file = report_file("build_event_json_file", "events.json")
-    _run_logged([*command, *_PLAIN, *asked], workspace, log_dir / "bazel.log", emit)
+    def __enter__(self) -> Self:
+        """Brackets all the commands of a run, which `explain` treats as one build."""
+        self._folder.chmod(0o700)
+        write_private(self._log, "")
+        self._failover.drop_unreachable()
+        return self
 
-    if not events_file.exists():
-        raise BadInvocationError(
-            f"{command[0]} exited with 0 but reported no build.",
-            "Check that --bazel_path names Bazel.",
-        )
-    events = read_build_events(events_file)
-    compiled = compiled_sources(execution_log, form) if events.executed else []
-    return Built(events.outputs, Actions(events.executed, events.cached, compiled))
+    def __exit__(self, failure_type: object, *_: object) -> None:
+        self._journal.save(succeeded=failure_type is None)
 
+    def build(self, command: Sequence[str], options: OptionSet) -> Built:
+        self._journal.note_options(options.shared)
+        reports = Reports(options.build, self._workspace, self._folder)
+        built, finished = Built(), False
+        while not finished:
+            try:
+                with reports.being_written(), self._credentials.guarding(command, reports.events):
+                    finished = self._attempt([*command, *reports.arguments])
+            finally:
+                compiled = self._journal.read(reports.log, reports.form)
+            events = read_build_events(reports.events)
+            actions = Actions(events.executed, events.cached, compiled, events.remote)
+            built += Built(events.outputs, actions)
+        if not reports.events.exists():
+            raise BadInvocationError(
+                f"{command[0]} exited with 0 but reported no build.",
+                "Check that --bazel_path names Bazel.",
+            )
+        self._failover.review(built.actions.executed, built.actions.remote)
+        return built
 
-def run_tool(
-    command: Sequence[str],
-    environment: Mapping[str, str],
-    workspace: Path,
-    log_dir: Path,
-    emit: Emit,
-) -> None:
-    """A `bazel run` command."""
-    end = command.index("--") if "--" in command else len(command)
-    plain = [*command[:end], *_PLAIN, *command[end:]]
-    _run_logged(plain, workspace, log_dir / "tool.log", emit, environment)
+    def run_tool(self, command: Sequence[str], environment: Mapping[str, str]) -> None:
+        """A `bazel run` command."""
+        with self._credentials.guarding(command):
+            while not self._attempt(command, environment):
+                pass
 
+    def _attempt(
+        self, command: Sequence[str], environment: Mapping[str, str] | None = None
+    ) -> bool:
+        """False if a cache or executor spoilt it, and the next attempt will do without that."""
+        end = command.index("--") if "--" in command else len(command)
+        command = [*command[:end], *_PLAIN, *self._failover.overrides, *command[end:]]
+        transcript = Transcript(self._emit, self._failover.hear)
+        with self._log.open("a", encoding="utf-8", buffering=1) as log:
 
-def _run_logged(
-    command: Sequence[str],
-    workspace: Path,
-    log: Path,
-    emit: Emit,
-    environment: Mapping[str, str] | None = None,
-) -> None:
-    transcript = Transcript(emit)
-    with log.open("w", encoding="utf-8", buffering=1) as file:
+            def on_line(line: str) -> None:
+                line = self._credentials.hidden_in(line)
+                log.write(line + "\n")
+                transcript.add(line)
 
-        def on_line(line: str) -> None:
-            file.write(line + "\n")
-            transcript.add(line)
-
-        status = process.run(command, on_line, emit, workspace, environment)
-    if status == _INTERRUPTED:
-        raise InterruptedRunError
-    if status == _BAD_COMMAND_LINE:
-        raise BadInvocationError(
-            "Bazel rejected its command line.",
-            "Check --bazel_options and --bazel_startup_options.",
-            details=transcript.errors(),
-            log=log,
-        )
-    if status:
-        raise BuilderError(
-            f"Bazel failed with exit status {status}.",
-            "Mend the cause above and run again; finished work is kept.",
-            details=transcript.errors(),
-            log=log,
-        )
+            watch = self._failover.watching
+            status = process.run(command, on_line, self._emit, self._workspace, environment, watch)
+        if status and (transcript.ran_tool or not self._failover.recovers_from(status)):
+            raise failure(status, transcript, self._log)
+        return status == 0

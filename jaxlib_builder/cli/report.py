@@ -18,6 +18,7 @@ from jaxlib_builder.plan import Plan
 from jaxlib_builder.provision.locks import Lock
 from jaxlib_builder.provision.store import Store
 from jaxlib_builder.settings.host import Host
+from jaxlib_builder.settings.shown import without_secrets
 
 _ONE_LINE_ROWS = 116  # The width of the main job's table.
 
@@ -54,7 +55,11 @@ def _gpu_code(code: GpuCode) -> dict[str, object]:
 def _invocations(plan: Plan) -> dict[str, object]:
     commands = [plan.arguments_of(command) for command in plan.commands]
     imports = {"imports": plan.options.imports} if plan.options.imports else {}
-    return {"options": plan.options.shared, "commands": commands, **imports}
+    return {"options": _shown_options(plan), "commands": commands, **imports}
+
+
+def _shown_options(plan: Plan) -> list[str]:
+    return list(map(without_secrets, plan.options.shared))
 
 
 def _toolchains(plans: Sequence[Plan]) -> list[Lock]:
@@ -71,7 +76,7 @@ def print_plans(console: Console, plans: Sequence[Plan], host: Host, *, is_writt
         console.print(f"Options, {'in' if is_written else 'for'} {RC_FILE}", style="bold")
         for name in plan.options.imports:
             console.print(f"  import {name}")
-        for option in plan.options.shared:
+        for option in _shown_options(plan):
             console.print(f"  {shlex.quote(option)}")
         console.print(f"Command{'s' * (len(plan.commands) > 1)}, not run", style="bold")
         for command in plan.commands:
@@ -86,8 +91,9 @@ def print_outcome(console: Console, outcome: Outcome) -> None:
         console.print()
     actions = outcome.actions
     if actions.executed or actions.cached:
+        remote = f", {actions.remote} remotely" if actions.remote else ""
         console.print(
-            f"Actions: {actions.executed} run ({len(actions.compiled)} compiling), "
+            f"Actions: {actions.executed} run ({len(actions.compiled)} compiling{remote}), "
             f"{actions.cached} cached"
         )
     else:

@@ -50,11 +50,12 @@ def test_a_bad_cache_is_refused(run, flag):
     assert run("--dry_run", flag).status == 2
 
 
-@pytest.mark.parametrize("cache", [[], ["--disk_cache=/a"]])
 @pytest.mark.parametrize(
-    "native", ["--target_cpu_features=native", "--bazel_options=--copt=-march=native"]
+    "cache", [[], ["--disk_cache=/a"], ["--disk_cache=", "--remote_cache=a:1"]]
 )
-def test_native_code_is_kept_apart_by_cpu(plan, monkeypatch, cache, native):
+def test_native_code_is_kept_apart_by_cpu(plan, monkeypatch, cache):
+    native = "--bazel_options=--copt=-march=native"
+
     def options_on(cpu, *flags):
         monkeypatch.setattr(caches, "_cpu_identity", lambda: cpu)
         return plan(*cache, *flags)["options"]

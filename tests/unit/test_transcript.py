@@ -19,7 +19,7 @@ ERROR: Build did NOT complete successfully
 
 def read(text):
     events = []
-    transcript = Transcript(events.append)
+    transcript = Transcript(events.append, events.append)
     for line in text.splitlines():
         transcript.add(line)
     return transcript, events
