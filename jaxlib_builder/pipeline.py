@@ -51,7 +51,7 @@ class Pipeline:
 
     def configure(self, *, bazel_only: bool = False) -> None:
         """Leaves the workspace as a build would: set up for the last Python."""
-        needed = (lock for plan in self.plans for lock in plan.toolchains)
+        needed = toolchains_of(self.plans)
         with (
             self._holding(lock for lock in needed if lock.name == "bazel" or not bazel_only),
             self._configured(self.plans[-1]),
@@ -66,18 +66,20 @@ class Pipeline:
         with self._holding(needed):
             # Only JAX's rules download. Analysis fetches each repository that the targets need.
             for plan in (plan for plan in self.plans if plan.workspace_kind == "jax"):
-                with self._configured(plan), step("Fetching Bazel's repositories", self._emit):
+                with (
+                    self._runner() as runner,
+                    self._configured(plan),
+                    step("Fetching Bazel's repositories", self._emit),
+                ):
                     for command in (each for each in plan.commands if each.verb == "build"):
                         analysis = replace(command, options=(*command.options, "--nobuild"))
-                        arguments = plan.arguments_of(analysis)
-                        run_tool(arguments, {}, plan.workspace, self._state_dir, self._emit)
+                        runner.run_tool(plan.arguments_of(analysis), {})
 
     def build(self) -> Outcome:
-        first = self.plans[0]
         with (
-            self._holding(lock for plan in self.plans for lock in plan.toolchains),
+            self._holding(toolchains_of(self.plans)),
             tempfile.TemporaryDirectory(dir=self._state_dir) as scratch,
-            Runner(first.workspace, self._state_dir, first.options, self._emit) as runner,
+            self._runner() as runner,
         ):
             collector, actions = Collector(Path(scratch)), Actions()
             for plan in self.plans:
@@ -85,8 +87,11 @@ class Pipeline:
                 collector.add(plan, built.outputs)
                 actions += built.actions
             verify = not self._settings.no_verify
-            wheels, sdists = deliver(collector.artifacts, first, self._emit, verify=verify)
+            wheels, sdists = deliver(collector.artifacts, self.plans[0], self._emit, verify=verify)
         return Outcome(wheels, actions, sdists)
+
+    def _runner(self) -> Runner:
+        return Runner(self.plans[0].workspace, self._state_dir, self.plans[0].options, self._emit)
 
     def _run(self, plan: Plan, runner: Runner) -> Built:
         title = f"Building {', '.join(wheel.selector for wheel in plan.wheels)}"

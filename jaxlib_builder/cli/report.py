@@ -15,7 +15,7 @@ from jaxlib_builder.cli.progress import format_size
 from jaxlib_builder.deliver import PublishedWheel
 from jaxlib_builder.pipeline import Outcome
 from jaxlib_builder.plan import Plan
-from jaxlib_builder.provision.locks import Lock
+from jaxlib_builder.preflight.check import toolchains_of
 from jaxlib_builder.provision.store import Store
 from jaxlib_builder.settings.host import Host
 from jaxlib_builder.settings.shown import without_secrets
@@ -28,7 +28,9 @@ def as_json(plans: Sequence[Plan], outcome: Outcome | None) -> dict[str, object]
     fields: dict[str, object] = {
         "workspace": {"kind": first.workspace_kind, "path": str(first.workspace)},
         **_invocations(first),
-        "toolchains": [{"name": lock.name, "version": lock.version} for lock in _toolchains(plans)],
+        "toolchains": [
+            {"name": lock.name, "version": lock.version} for lock in toolchains_of(plans)
+        ],
     }
     if len(plans) > 1:
         fields["matrix"] = [{"python": p.python_version, **_invocations(p)} for p in plans]
@@ -62,12 +64,8 @@ def _shown_options(plan: Plan) -> list[str]:
     return list(map(without_secrets, plan.options.shared))
 
 
-def _toolchains(plans: Sequence[Plan]) -> list[Lock]:
-    return list({lock.title: lock for plan in plans for lock in plan.toolchains}.values())
-
-
 def print_plans(console: Console, plans: Sequence[Plan], host: Host, *, is_written: bool) -> None:
-    if toolchains := _toolchains(plans):
+    if toolchains := toolchains_of(plans):
         console.print("Toolchains", style="bold")
     for lock in toolchains:
         size = format_size(sum(archive.size for archive in lock.archives))

@@ -17,7 +17,13 @@ def version_suffix(variables):
         return os.environ["WHEEL_VERSION_SUFFIX"]
     kind = "release" if os.environ.get("JAX_RELEASE") else variables["ML_WHEEL_TYPE"]
     date = (variables["ML_WHEEL_BUILD_DATE"] or "").replace("-", "")
-    return {"release": "", "nightly": f".dev{date}"}.get(kind, ".dev0+selfbuilt")
+    commit = (variables["ML_WHEEL_GIT_HASH"] or "").lstrip("0")[:9]
+    suffixes = {
+        "release": variables["ML_WHEEL_VERSION_SUFFIX"] or "",
+        "nightly": f".dev{date}",
+        "custom": f".dev{date}+{commit}",
+    }
+    return suffixes.get(kind, ".dev0+selfbuilt")
 
 
 def write_wheel(folder, name, version, python, members):

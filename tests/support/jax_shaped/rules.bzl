@@ -5,7 +5,9 @@ load("//:constants.bzl", "PYTHON", "VERSION")
 _VARIABLES = [
     "HERMETIC_PYTHON_VERSION",
     "ML_WHEEL_BUILD_DATE",
+    "ML_WHEEL_GIT_HASH",
     "ML_WHEEL_TYPE",
+    "ML_WHEEL_VERSION_SUFFIX",
     "TF_ROCM_AMDGPU_TARGETS",
 ]
 
