@@ -5,7 +5,7 @@ import re
 import tomllib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
@@ -13,7 +13,6 @@ from packaging.version import InvalidVersion, Version
 from pyproject_metadata import ConfigurationError, StandardMetadata
 
 from jaxlib_builder.errors import RefusedError
-from jaxlib_builder.settings.model import WheelType
 from jaxlib_builder.settings.stamp import Stamp
 from jaxlib_builder.wheels.writer import Content
 
@@ -91,16 +90,6 @@ class Project:
         return min(floors)
 
     def stamped(self, stamp: Stamp) -> "Project":
-        if stamp.type and stamp.type not in get_args(WheelType):
-            raise RefusedError(
-                f"{stamp.type!r} is not a wheel type.",
-                f"Set ML_WHEEL_TYPE to one of {', '.join(get_args(WheelType))}.",
-            )
-        if stamp.type == "nightly" and not stamp.date:
-            raise RefusedError(
-                "A nightly version needs a date.",
-                "Set ML_WHEEL_BUILD_DATE too, or pass --wheel_type=nightly for today's.",
-            )
         text = f"{self.version}{stamp.suffix}"
         try:
             version = Version(text)

@@ -3,11 +3,46 @@ import sys
 
 import pytest
 
+from jaxlib_builder.workspaces.kernels import cpu, rocm
 from support import BOTH, CHECKOUT, snapshot
+
+ROCM = "--wheels=jaxlib,jax-rocm-plugin"
 
 
 def names(toolchains):
     return {toolchain["name"] for toolchain in toolchains}
+
+
+def variables(planned):
+    prefix = "--repo_env="
+    return dict(o.removeprefix(prefix).split("=", 1) for o in planned["options"] if prefix in o)
+
+
+def write(root, files):
+    for name, text in files.items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_text(text)
+    return root
+
+
+def hip(root, major=6, minor=4):
+    version = f"#define HIP_VERSION_MAJOR {major}\n#define HIP_VERSION_MINOR {minor}\n"
+    return write(root, {"include/hip/hip_version.h": version, "include/hip/hip_runtime_api.h": ""})
+
+
+def toolkit(root, version=12060):
+    programs = ("bin/nvcc", "bin/cudafe++", "bin/fatbinary", "bin/ptxas", "nvvm/bin/cicc")
+    data = ("lib64/libcudart_static.a", "nvvm/libdevice/libdevice.10.bc")
+    empty = dict.fromkeys((*programs, *data, "include/cuda_runtime_api.h"), "")
+    return write(root, {**empty, "include/cuda.h": f"#define CUDA_VERSION {version}\n"})
+
+
+@pytest.fixture
+def places(tmp_path, monkeypatch):
+    """Stand-ins for /opt/rocm and /usr, as yet empty."""
+    monkeypatch.delenv("ROCM_PATH", raising=False)
+    monkeypatch.setattr(rocm, "USUAL_PLACES", (tmp_path / "opt" / "rocm", tmp_path / "usr"))
+    return rocm.USUAL_PLACES
 
 
 def test_one_command_builds_every_wheel(plan, workspace):
@@ -55,14 +90,10 @@ def test_cpu_features(plan, features, configs):
     assert [o for o in options if o.endswith("_posix")] == [f"--config={c}" for c in configs]
 
 
-def test_the_configs_in_bazelrc_are_those_that_plans_use(plan):
-    options = (
-        plan(BOTH)["options"]
-        + plan(BOTH, "--target_cpu_features=native", "--build_cuda_with_clang")["options"]
-    )
-    used = {"rocm"} | {
-        option.removeprefix("--config=") for option in options if "--config=" in option
-    }
+def test_the_configs_in_bazelrc_are_those_that_plans_use(plan, tmp_path):
+    others = (f"{BOTH},jax-rocm-plugin", "--target_cpu_features=native", "--build_cuda_with_clang")
+    options = plan(BOTH)["options"] + plan(*others, f"--rocm_path={hip(tmp_path)}")["options"]
+    used = {option.removeprefix("--config=") for option in options if "--config=" in option}
     assert used == set(re.findall(r"^\w+:(\w+)", (CHECKOUT / ".bazelrc").read_text(), re.MULTILINE))
 
 
@@ -98,3 +129,121 @@ def test_files_saved_on_windows_read_the_same(plan, workspace):
         path = workspace / name
         path.write_bytes(b"\xef\xbb\xbf" + path.read_bytes().replace(b"\n", b"\r\n"))
     assert plan(BOTH) == expected
+
+
+def test_native_builds_on_different_cpus_share_no_cache_entry(plan, tmp_path, monkeypatch):
+    def options(flags, speed, *arguments):
+        write(tmp_path, {"cpuinfo": f"model : 1\ncpu MHz : {speed}\nflags : {flags}\n"})
+        return plan(*arguments)["options"]
+
+    monkeypatch.setattr(cpu, "CPU_INFO", tmp_path / "cpuinfo")
+    for native in ("--target_cpu_features=native", "--bazel_options=--copt=-march=native"):
+        assert options("avx", 1, native) == options("avx", 2, native) != options("sse", 1, native)
+        assert any(option.endswith("+no-remote-exec") for option in options("avx", 1, native))
+    assert options("avx", 1) == options("sse", 1)
+
+
+def test_mkl_is_a_config_and_a_toolchain_unless_disabled(plan):
+    default, disabled = plan(), plan("--disable_mkl_dnn")
+    assert names(default["toolchains"]) - names(disabled["toolchains"]) == {"mkl"}
+    dropped = {option.split("=/")[0] for option in {*default["options"]} - {*disabled["options"]}}
+    assert dropped == {"--config=mkl_open_source_only", "--repo_env=HERMETIC_MKL_ROOT"}
+
+
+@pytest.mark.parametrize(
+    ("flag", "release"),
+    [
+        ("--cuda_major_version=12", "12.9"),
+        ("--cuda_major_version=13", "13.0"),
+        ("--cuda_version=13", "13.0"),
+        ("--cuda_version=12.8.1", "12.8"),
+        ("--bazel_options=--repo_env=HERMETIC_CUDA_VERSION=13.2.0", "13.2"),
+    ],
+)
+def test_the_toolkit_and_its_math_headers_follow_the_version(plan, flag, release):
+    chosen = variables(plan(BOTH, flag))
+    assert f"/cuda-{release}-" in chosen["HERMETIC_CUDA_ROOT"]
+    assert f"/cuda-math-{release}-" in chosen["HERMETIC_CUDA_MATH_ROOT"]
+
+
+@pytest.mark.parametrize(
+    ("major", "newest", "newer_clang"), [(12, "compute_90", False), (13, "compute_120", True)]
+)
+def test_the_default_list_suits_the_clang_that_compiles_it(plan, major, newest, newer_clang):
+    planned = plan(BOTH, "--build_cuda_with_clang", f"--cuda_major_version={major}")
+    assert variables(planned)["HERMETIC_CUDA_COMPUTE_CAPABILITIES"].endswith(newest)
+    assert ("cuda-clang" in names(planned["toolchains"])) == newer_clang
+
+
+def test_a_local_toolkit_replaces_the_locked_one_and_sets_the_defaults(plan, tmp_path):
+    planned = plan(BOTH, f"--cuda_path={toolkit(tmp_path / 'cuda')}")
+    assert "cuda" not in names(planned["toolchains"])
+    assert variables(planned)["HERMETIC_CUDA_ROOT"] == str(tmp_path / "cuda")
+    assert "/cuda-math-12.8-" in variables(planned)["HERMETIC_CUDA_MATH_ROOT"]
+    assert variables(planned)["HERMETIC_CUDA_COMPUTE_CAPABILITIES"].endswith("compute_90")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "expected"),
+    [
+        ([BOTH, "--cuda_version=11.8"], "only for 12.8, 12.9, 13.0"),
+        ([BOTH, "--cuda_version=latest"], "not a CUDA version"),
+        ([BOTH, "--cuda_major_version=11"], "12 or 13"),
+        ([BOTH, "--cuda_major_version=13", "--cuda_version=12.9"], "disagree"),
+        ([BOTH, "--cuda_path=hip"], "lacks include/cuda.h"),
+        ([BOTH, "--cuda_path=old"], "not from CUDA 12 or 13"),
+        ([BOTH, "--cuda_path=cuda", "--cuda_major_version=13"], "is 12.6"),
+        ([ROCM], "apt-get install libamdhip64-dev"),
+        ([ROCM, "--rocm_path=cuda"], "lacks include/hip/hip_runtime_api.h"),
+        ([ROCM, "--rocm_path=hip", "--rocm_version=7"], "holds ROCm 6.4"),
+        ([ROCM, "--rocm_path=hip", "--rocm_version=../x"], "not a ROCm version"),
+        (["--python_version=3.12-ft"], "3.13-ft, 3.14-ft"),
+        (["--wheel_type=release", "--wheel_version_suffix=!"], "'0.1.0!'"),
+    ],
+)
+def test_a_choice_that_cannot_work_is_refused(run, workspace, places, arguments, expected):
+    hip(workspace / "hip"), toolkit(workspace / "cuda"), toolkit(workspace / "old", 11080)
+    done = run("--dry_run", *arguments)
+    assert done.status == 2
+    assert expected in " ".join(done.err.split())
+
+
+def test_faults_in_several_toolchains_are_reported_together(run, places):
+    done = run(f"{BOTH},jax-rocm-plugin", "--dry_run", "--python_version=3.9", "--cuda_version=10")
+    assert done.err.count("error: ") == 3
+
+
+def test_where_rocm_is_looked_for(plan, places, tmp_path, monkeypatch):
+    def found(*arguments):
+        return variables(plan(ROCM, *arguments))["ROCM_PATH"]
+
+    default, system = places
+    assert str(hip(system, 5)) == found()
+    assert str(hip(default)) == found() == found("--rocm_version=60")
+    assert str(hip(default.with_name("rocm-7.1.0"), 7, 1)) == found("--rocm_version=7.1.0")
+    monkeypatch.setenv("ROCM_PATH", str(hip(tmp_path / "variable")))
+    assert found() == str(tmp_path / "variable")
+    assert found(f"--rocm_path={system}") == str(system)
+
+
+def test_rocms_defaults_and_its_missing_math_headers(run, places):
+    hip(places[0])
+    done = run(ROCM, "--dry_run", "--json")
+    assert variables(done.json)["TF_ROCM_AMDGPU_TARGETS"] == "gfx1100,gfx90a,gfx942"
+    assert "without hipBLAS and hipSOLVER" in done.err
+    write(places[0], {"include/hipblas/hipblas.h": "", "include/hipsolver/hipsolver.h": ""})
+    assert "warning" not in run(ROCM, "--dry_run").err
+
+
+@pytest.mark.parametrize("flag", ["--cudnn_version=9.8.0", "--disable_nccl", "--local_xla_path=."])
+def test_a_flag_for_jax_gets_a_warning_and_changes_nothing(run, plan, flag):
+    done = run(BOTH, "--dry_run", "--json", flag)
+    assert f"{flag.partition('=')[0]} has no effect in a kernel workspace" in done.err
+    assert done.json["options"] == plan(BOTH)["options"]
+
+
+def test_a_fork_with_the_first_rules_gets_only_what_they_know(run, plan, workspace):
+    write(workspace, {"toolchains/cuda/gpu_library.bzl": ""})
+    assert "--config=mkl_open_source_only" not in plan(BOTH)["options"]
+    done = run("--dry_run", "--wheel_type=snapshot")
+    assert (done.status, "too old for a version stamp" in done.err) == (2, True)

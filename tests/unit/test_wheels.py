@@ -1,5 +1,6 @@
 from email import message_from_bytes
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from packaging.metadata import Metadata
@@ -7,6 +8,7 @@ from packaging.tags import Tag
 from packaging.version import Version
 from wheel.wheelfile import WheelFile
 
+from jaxlib_builder.settings.stamp import Stamp
 from jaxlib_builder.wheels.project import Project
 from jaxlib_builder.wheels.record import Entry, format_record, parse_record
 from jaxlib_builder.wheels.writer import write_wheel
@@ -60,3 +62,30 @@ def test_a_plugin_pins_its_project_and_takes_none_of_its_scripts(tmp_path):
     assert metadata.license_files == ["x/COPYING"]
     assert files["licenses/x/COPYING"] == path
     assert files["entry_points.txt"] == b"[k.plugins]\ncuda12 = k_cuda12\n"
+
+
+@pytest.mark.parametrize(
+    ("stamp", "version"),
+    [
+        (Stamp(), "2.1"),
+        (Stamp("snapshot"), "2.1.dev0+selfbuilt"),
+        (Stamp("release", custom_suffix="-rc1"), "2.1rc1"),
+        (Stamp("nightly", "2025-01-31"), "2.1.dev20250131"),
+    ],
+)
+def test_a_stamp_reaches_the_pins_between_a_project_and_its_plugins(tmp_path, stamp, version):
+    def requirements(project):
+        metadata = Metadata.from_email(project.dist_info({})["METADATA"])
+        assert metadata.version == Version(version)
+        return list(map(str, metadata.requires_dist))
+
+    path = tmp_path / "pyproject.toml"
+    path.write_text('[project]\nname = "k"\nversion = "2.1"\noptional-dependencies.mkl = ["mkl"]\n')
+    project = Project.read(path).stamped(stamp)
+    assert requirements(project.offering(["cuda13", "rocm7"])) == [
+        f'k-cuda13[with-cuda]=={version}; extra == "cuda13"',
+        f'k-rocm7=={version}; extra == "rocm7"',
+        'mkl; extra == "mkl"',
+    ]
+    plugin = project.as_plugin("cuda13", ["nvidia-cublas"])
+    assert requirements(plugin) == [f"k=={version}", 'nvidia-cublas; extra == "with-cuda"']

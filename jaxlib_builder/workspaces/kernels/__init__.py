@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from jaxlib_builder.accelerators.cuda import gpu_code_of
-from jaxlib_builder.bazel.options import OptionSet, last_value
+from jaxlib_builder.bazel.options import OptionSet
 from jaxlib_builder.binaries.fatbin import GpuCode
 from jaxlib_builder.errors import RefusedError
 from jaxlib_builder.plan import (
@@ -18,16 +18,19 @@ from jaxlib_builder.plan import (
     state_dir_of,
 )
 from jaxlib_builder.provision.choose import choose_bazel, read_bazel_pin
-from jaxlib_builder.provision.locks import find_lock, locked_versions
+from jaxlib_builder.provision.locks import find_lock
 from jaxlib_builder.provision.store import Store
 from jaxlib_builder.settings.host import Host
 from jaxlib_builder.settings.model import SETTINGS, Settings
 from jaxlib_builder.settings.selectors import CUDA_PLUGIN, JAX_CHECKOUT_ONLY, ROCM_PLUGIN
 from jaxlib_builder.settings.stamp import Stamp
 from jaxlib_builder.wheels.project import Project
+from jaxlib_builder.workspaces.kernels.bazel_options import adopting_bazel_options
 from jaxlib_builder.workspaces.kernels.cpu import set_up_clang, set_up_features, set_up_mkl
 from jaxlib_builder.workspaces.kernels.cuda import set_up_cuda
+from jaxlib_builder.workspaces.kernels.first_rules import fitted_to_the_rules
 from jaxlib_builder.workspaces.kernels.manifest import read_manifest
+from jaxlib_builder.workspaces.kernels.python import set_up_python
 from jaxlib_builder.workspaces.kernels.rocm import set_up_rocm
 from jaxlib_builder.workspaces.kernels.setup import Setup
 
@@ -41,20 +44,18 @@ class KernelWorkspace:
 
     def plan(self, settings: Settings, host: Host) -> Plan:
         self._refuse_unknown(settings.wheels)
-        settings = _adopting_variables(settings, self.root)
-        python = settings.python_versions(host.python_version)[0]
         stamp = Stamp.of(settings, self.root)
+        settings = adopting_bazel_options(settings, self.root)
+        settings = fitted_to_the_rules(settings, stamp, self.root)
+        python = settings.python_versions(host.python_version)[0]
         bazel = choose_bazel(settings, host, self.bazel_version, False, self.root)
-        setup = Setup(Store(host), notes=list(bazel.notes))
-        if not settings.bazel_path:  # Preflight checks that one.
-            setup.problems += bazel.problems
+        setup = Setup(Store(host), problems=list(bazel.problems), notes=list(bazel.notes))
 
         clang = set_up_clang(setup, settings, host)
         set_up_features(setup, settings)
-        if not self._has_rules_from_before_mkl():
-            set_up_mkl(setup, settings)
+        set_up_mkl(setup, settings)
         with setup.keeping_refusal():
-            _set_up_python(setup, python)
+            set_up_python(setup, python)
         with setup.keeping_refusal():
             self._set_up_packing(setup, stamp)
         cuda_choice, rocm_choice = _set_up_gpus(setup, settings, host, clang)
@@ -102,11 +103,6 @@ class KernelWorkspace:
                 f"For all of them, pass --wheels={','.join(self.targets)}.",
             )
 
-    def _has_rules_from_before_mkl(self) -> bool:
-        """A fork of an earlier release keeps its own rules, and a .bazelrc without that config."""
-        rules = self.root / "toolchains"
-        return (rules / "repositories.bzl").is_file() and not (rules / "mkl").is_dir()
-
     def _set_up_packing(self, setup: Setup, stamp: Stamp) -> None:
         advice = f"Require that jaxlib in {self.project.path}."
         setup.use(find_lock("xla-ffi", str(self.project.oldest_jaxlib()), advice))
@@ -129,38 +125,9 @@ class KernelWorkspace:
         code = GpuCode()
         if selector == CUDA_PLUGIN and cuda_choice:
             code = gpu_code_of(cuda_choice.capabilities)
+        elif selector == ROCM_PLUGIN and rocm_choice:
+            code = GpuCode.of(gfx=rocm_choice.targets)
         return PlannedWheel(selector, self.targets[selector], code)
-
-
-def _adopting_variables(settings: Settings, root: Path) -> Settings:
-    """JAX's repository variables in --bazel_options stand for flags, and win as they do there."""
-
-    def given(variable: str) -> str | None:
-        return last_value(settings.bazel_options, f"repo_env={variable}") or None
-
-    cuda_path, rocm_path = given("LOCAL_CUDA_PATH"), given("ROCM_PATH")
-    capabilities = given("HERMETIC_CUDA_COMPUTE_CAPABILITIES")
-    return replace(
-        settings,
-        cuda_path=root / cuda_path if cuda_path else settings.cuda_path,
-        cuda_version=given("HERMETIC_CUDA_VERSION") or settings.cuda_version,
-        cuda_compute_capabilities=capabilities or settings.cuda_compute_capabilities,
-        rocm_path=root / rocm_path if rocm_path else settings.rocm_path,
-        rocm_amdgpu_targets=given("TF_ROCM_AMDGPU_TARGETS") or settings.rocm_amdgpu_targets,
-    )
-
-
-def _set_up_python(setup: Setup, version: str) -> None:
-    locks = dict.fromkeys(locked_versions("python"), "python")
-    locks |= {f"{each}-ft": "python-ft" for each in locked_versions("python-ft")}
-    if version not in locks:
-        raise RefusedError(
-            f"There is no lock file for python {version!r}, only for {', '.join(locks)}.",
-            "Choose one with --python_version.",
-        )
-    setup.variables["HERMETIC_PYTHON_VERSION"] = version
-    setup.use(find_lock(locks[version], version.removesuffix("-ft")), "python")
-    setup.use(find_lock("nanobind"))
 
 
 def _set_up_gpus(

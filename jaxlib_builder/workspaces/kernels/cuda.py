@@ -1,17 +1,17 @@
 """The CUDA toolkit, device compiler and architectures of a kernel workspace."""
 
-import re
 from pathlib import Path
 
 from jaxlib_builder.accelerators import cuda
 from jaxlib_builder.errors import RefusedError
 from jaxlib_builder.plan import ClangChoice, CudaChoice
+from jaxlib_builder.preflight.toolkits import release_of_toolkit
 from jaxlib_builder.provision.choose import version_numbers
 from jaxlib_builder.provision.locks import Lock, find_lock, locked_versions
 from jaxlib_builder.settings.model import Settings
 from jaxlib_builder.workspaces.kernels.setup import Setup
 
-# Of each major version, the release that asks least of the driver and knows Blackwell's forms.
+# The last CUDA 12, and the CUDA 13 that asks least of the driver.
 _DEFAULT_RELEASES = {"12": "12.9", "13": "13.0"}
 _BEFORE_BLACKWELL = "sm_75,sm_80,compute_90"
 
@@ -83,7 +83,7 @@ def _local_toolkit(setup: Setup, settings: Settings) -> str:
     assert root is not None
     needed = _TOOLKIT if settings.build_cuda_with_clang else _TOOLKIT | _NVCC
     found = {name: _first(root, folders, name) for name, folders in needed.items()}
-    header = found["cuda_runtime_api.h"]
+    header = found["cuda.h"]
     if missing := [f"{needed[name][-1]}/{name}" for name, path in found.items() if not path]:
         raise RefusedError(
             f"The CUDA toolkit in {root} lacks {', '.join(missing)}.",
@@ -107,14 +107,13 @@ def _first(root: Path, folders: tuple[str, ...], name: str) -> Path | None:
 
 
 def _release_in(header: Path) -> str:
-    found = re.search(rb"#define\s+CUDART_VERSION\s+([0-9]{1,6})\b", header.read_bytes())
-    major, rest = divmod(int(found[1]), 1000) if found else (0, 0)
-    if str(major) not in _DEFAULT_RELEASES:
+    release = release_of_toolkit(header.parent.parent) or ""
+    if release.partition(".")[0] not in _DEFAULT_RELEASES:
         raise RefusedError(
             f"{header} is not from CUDA {' or '.join(_DEFAULT_RELEASES)}.",
             "Name a toolkit that is, or leave --cuda_path out to use a locked one.",
         )
-    return f"{major}.{rest // 10}"
+    return release
 
 
 def _math_headers(release: str) -> Lock:

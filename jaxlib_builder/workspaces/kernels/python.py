@@ -1,0 +1,18 @@
+"""The Python that a kernel workspace's binding is compiled for."""
+
+from jaxlib_builder.errors import RefusedError
+from jaxlib_builder.provision.locks import find_lock, locked_versions
+from jaxlib_builder.workspaces.kernels.setup import Setup
+
+
+def set_up_python(setup: Setup, version: str) -> None:
+    locks = dict.fromkeys(locked_versions("python"), "python")
+    locks |= {f"{each}-ft": "python-ft" for each in locked_versions("python-ft")}
+    if version not in locks:
+        raise RefusedError(
+            f"There is no lock file for python {version!r}, only for {', '.join(locks)}.",
+            "Choose one with --python_version.",
+        )
+    setup.variables["HERMETIC_PYTHON_VERSION"] = version
+    setup.use(find_lock(locks[version], version.removesuffix("-ft")), "python")
+    setup.use(find_lock("nanobind"))
