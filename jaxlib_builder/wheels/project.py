@@ -2,10 +2,8 @@
 
 import dataclasses
 import re
-import tomllib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
@@ -14,6 +12,7 @@ from pyproject_metadata import ConfigurationError, StandardMetadata
 
 from jaxlib_builder.errors import RefusedError
 from jaxlib_builder.settings.stamp import Stamp
+from jaxlib_builder.settings.toml import read_toml
 from jaxlib_builder.wheels.writer import Content
 
 _WITH_CUDA = "with-cuda"
@@ -23,15 +22,6 @@ _PARTS_OF_JAX = re.compile(r"jax|jaxlib|jax_plugins|jax_(cuda|rocm|oneapi)\d*_(p
 def is_part_of_jax(package: str) -> bool:
     """Whether installing a project with this import name would break JAX."""
     return bool(_PARTS_OF_JAX.fullmatch(package))
-
-
-def read_toml(path: Path) -> dict[str, Any]:
-    try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except OSError as error:
-        raise RefusedError(f"Cannot read {path}: {error.strerror}.", "Check the path.") from error
-    except ValueError as error:
-        raise RefusedError(f"Cannot read {path}: {error}.", "It must be TOML, in UTF-8.") from error
 
 
 @dataclasses.dataclass(frozen=True)

@@ -13,6 +13,7 @@ from jaxlib_builder.binaries.manylinux import outside_libraries, satisfied_platf
 from jaxlib_builder.errors import BuilderError
 from jaxlib_builder.settings.stamp import Stamp
 from jaxlib_builder.wheels.project import Project
+from jaxlib_builder.wheels.sbom import WHEEL_SBOM, wheel_sbom
 from jaxlib_builder.wheels.writer import Content, write_wheel
 
 MODULE = "_kernels"
@@ -98,6 +99,8 @@ def assemble(recipe: Recipe, output: Path) -> None:
     members[f"{project.package}/{module}"] = extension
     dist_info = project.dist_info(third_party_licenses(recipe))
     dist_info["jaxlib-builder.json"] = build_record(recipe)
+    linked = (recipe.components, binary.needed)
+    dist_info[WHEEL_SBOM] = wheel_sbom(project.name, str(project.version), *linked)
     write_wheel(output, project.package, project.version, tag, members, dist_info)
 
 

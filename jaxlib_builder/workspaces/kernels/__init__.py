@@ -36,6 +36,12 @@ from jaxlib_builder.workspaces.kernels.setup import Setup
 
 
 @dataclass(frozen=True)
+class _Gpus:
+    cuda: CudaChoice | None
+    rocm: RocmChoice | None
+
+
+@dataclass(frozen=True)
 class KernelWorkspace:
     root: Path
     targets: Mapping[str, str]
@@ -58,13 +64,13 @@ class KernelWorkspace:
             set_up_python(setup, python)
         with setup.keeping_refusal():
             self._set_up_packing(setup, stamp)
-        cuda_choice, rocm_choice = _set_up_gpus(setup, settings, host, clang)
+        gpus = _set_up_gpus(setup, settings, host, clang)
         _warn_of_flags_for_jax(setup, settings)
 
-        variables = (f"--repo_env={name}={value}" for name, value in setup.variables.items())
+        startup = (*self._output_locations(settings, host), *bazel.startup)
         options = OptionSet(
-            startup=(*self._output_locations(settings, host), *bazel.startup),
-            repositories=(*variables, *stamp.options),
+            startup=startup,
+            repositories=(*setup.repository_options, *stamp.options),
             build=tuple(setup.options),
         )
         return Plan(
@@ -75,11 +81,11 @@ class KernelWorkspace:
             launcher=(*bazel.launcher, *settings.bazel_startup_options),
             options=options.followed_by(settings.bazel_options),
             commands=(Command("build", tuple(self.targets[name] for name in settings.wheels)),),
-            wheels=tuple(self._wheel(name, cuda_choice, rocm_choice) for name in settings.wheels),
+            wheels=tuple(self._wheel(s, gpus, settings.editable) for s in settings.wheels),
             output_dir=settings.output_path or self.root / "dist",
             clang=clang,
-            cuda=cuda_choice,
-            rocm=rocm_choice,
+            cuda=gpus.cuda,
+            rocm=gpus.rocm,
             problems=tuple(setup.problems),
             notes=tuple(setup.notes),
         )
@@ -119,20 +125,21 @@ class KernelWorkspace:
             f"--output_base={state_dir_of(self.root, host) / 'bazel'}",
         )
 
-    def _wheel(
-        self, selector: str, cuda_choice: CudaChoice | None, rocm_choice: RocmChoice | None
-    ) -> PlannedWheel:
-        code = GpuCode()
-        if selector == CUDA_PLUGIN and cuda_choice:
-            code = gpu_code_of(cuda_choice.capabilities)
-        elif selector == ROCM_PLUGIN and rocm_choice:
-            code = GpuCode.of(gfx=rocm_choice.targets)
-        return PlannedWheel(selector, self.targets[selector], code)
+    def _wheel(self, selector: str, gpus: _Gpus, editable: bool) -> PlannedWheel:
+        package, code = self.project.package, GpuCode()
+        if selector == CUDA_PLUGIN and gpus.cuda:
+            package += f"_cuda{gpus.cuda.version.partition('.')[0]}"
+            code = gpu_code_of(gpus.cuda.capabilities)
+        elif selector == ROCM_PLUGIN and gpus.rocm and gpus.rocm.version:
+            package += f"_rocm{gpus.rocm.version.partition('.')[0]}"
+            code = GpuCode.of(gfx=gpus.rocm.targets)
+        wheel = PlannedWheel(selector, self.targets[selector], code)
+        if editable:
+            return replace(wheel, editable_folder=package, linked_to=self.project.path.parent)
+        return wheel
 
 
-def _set_up_gpus(
-    setup: Setup, settings: Settings, host: Host, clang: ClangChoice
-) -> tuple[CudaChoice | None, RocmChoice | None]:
+def _set_up_gpus(setup: Setup, settings: Settings, host: Host, clang: ClangChoice) -> _Gpus:
     cuda_choice = rocm_choice = None
     if CUDA_PLUGIN in settings.wheels or settings.keep_cuda_options:
         with setup.keeping_refusal():
@@ -140,7 +147,7 @@ def _set_up_gpus(
     if ROCM_PLUGIN in settings.wheels:
         with setup.keeping_refusal():
             rocm_choice = set_up_rocm(setup, settings, host)
-    return cuda_choice, rocm_choice
+    return _Gpus(cuda_choice, rocm_choice)
 
 
 def _warn_of_flags_for_jax(setup: Setup, settings: Settings) -> None:

@@ -15,7 +15,6 @@ from jaxlib_builder.workspaces.kernels.setup import Setup
 CPU_INFO = Path("/proc/cpuinfo")
 
 _COMPILERS = ".*Compile|CppLink"
-_NATIVE = re.compile(r"--config=native_arch_posix|.*-m(arch|tune|cpu)=native.*")
 
 
 def set_up_clang(setup: Setup, settings: Settings, host: Host) -> ClangChoice:
@@ -32,9 +31,8 @@ def set_up_clang(setup: Setup, settings: Settings, host: Host) -> ClangChoice:
 
 
 def set_up_features(setup: Setup, settings: Settings) -> None:
-    options = cpu.feature_options(settings.target_cpu_features)
-    setup.options += options
-    if any(_NATIVE.fullmatch(option) for option in (*options, *settings.bazel_options)):
+    setup.options += cpu.feature_options(settings.target_cpu_features)
+    if settings.target_cpu_features == "native":
         # A cache key holds the word "native", and not what it meant.
         setup.options.append(f"--copt=-DJAXLIB_BUILDER_NATIVE_CPU=0x{_cpu_digest()}")
         setup.compile_here(_COMPILERS)

@@ -8,7 +8,7 @@ from typing import Any
 
 from jaxlib_builder.errors import RefusedError
 from jaxlib_builder.settings.selectors import CUDA_PLUGIN, JAXLIB, ROCM_PLUGIN
-from jaxlib_builder.wheels.project import read_toml
+from jaxlib_builder.settings.toml import read_toml
 
 _SCHEMA = 1
 _KEYS = ("schema", "project", "wheels")

@@ -20,6 +20,10 @@ class Setup:
     problems: list[Problem] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
+    @property
+    def repository_options(self) -> list[str]:
+        return [f"--repo_env={name}={value}" for name, value in self.variables.items()]
+
     def use(self, lock: Lock, repository: str | None = None) -> None:
         """Has a toolchain fetched, and shown to Bazel as `@hermetic_<repository>`."""
         self.toolchains.append(lock)
