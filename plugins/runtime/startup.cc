@@ -1,0 +1,119 @@
+#include "plugins/runtime/startup.h"
+
+#include <string.h>
+
+#if defined(__x86_64__)
+#include <cpuid.h>
+#endif
+
+using Initializer = void (*)();
+extern "C" const Initializer jaxlib_builder_initializers[], jaxlib_builder_initializers_end[];
+
+namespace jaxlib_builder {
+
+void RunInitializers() {
+  [[maybe_unused]] static const bool done = [] {
+    for (auto* run = jaxlib_builder_initializers; run != jaxlib_builder_initializers_end; ++run) {
+      (*run)();
+    }
+    return true;
+  }();
+}
+
+#if defined(__x86_64__)
+namespace {
+
+enum Register { kEax, kEbx, kEcx, kEdx };
+
+// The bits of XCR0 that say the operating system saves these registers.
+constexpr unsigned kYmm = 0x06, kZmm = 0xe6;
+constexpr unsigned kExtended = 0x80000000;
+
+struct Feature {
+  const char* name;
+  bool required;
+  unsigned leaf, subleaf;
+  Register reg;
+  int bit;
+  unsigned saved_state = 0;
+};
+
+// The compiler defines __AVX__ as 1 if it may use AVX, and otherwise leaves the name as it is.
+#define TEXT(macro) #macro
+#define IS_ONE(macro) (TEXT(macro)[0] == '1')
+#define FEATURE(name, ...) {#name, IS_ONE(__##name##__), __VA_ARGS__}
+
+// What a compiler emits unasked, with its place in the answer to CPUID.
+constexpr Feature kFeatures[] = {
+    FEATURE(SSE3, 1, 0, kEcx, 0),
+    FEATURE(SSSE3, 1, 0, kEcx, 9),
+    FEATURE(SSE4_1, 1, 0, kEcx, 19),
+    FEATURE(SSE4_2, 1, 0, kEcx, 20),
+    FEATURE(SSE4A, kExtended + 1, 0, kEcx, 6),
+    FEATURE(POPCNT, 1, 0, kEcx, 23),
+    FEATURE(LZCNT, kExtended + 1, 0, kEcx, 5),
+    FEATURE(MOVBE, 1, 0, kEcx, 22),
+    FEATURE(BMI, 7, 0, kEbx, 3),
+    FEATURE(BMI2, 7, 0, kEbx, 8),
+    FEATURE(ADX, 7, 0, kEbx, 19),
+    FEATURE(TBM, kExtended + 1, 0, kEcx, 21),
+    FEATURE(GFNI, 7, 0, kEcx, 8),
+    FEATURE(AVX, 1, 0, kEcx, 28, kYmm),
+    FEATURE(F16C, 1, 0, kEcx, 29, kYmm),
+    FEATURE(FMA, 1, 0, kEcx, 12, kYmm),
+    FEATURE(FMA4, kExtended + 1, 0, kEcx, 16, kYmm),
+    FEATURE(XOP, kExtended + 1, 0, kEcx, 11, kYmm),
+    FEATURE(AVX2, 7, 0, kEbx, 5, kYmm),
+    FEATURE(AVXVNNI, 7, 1, kEax, 4, kYmm),
+    FEATURE(AVXIFMA, 7, 1, kEax, 23, kYmm),
+    FEATURE(AVX512F, 7, 0, kEbx, 16, kZmm),
+    FEATURE(AVX512DQ, 7, 0, kEbx, 17, kZmm),
+    FEATURE(AVX512IFMA, 7, 0, kEbx, 21, kZmm),
+    FEATURE(AVX512CD, 7, 0, kEbx, 28, kZmm),
+    FEATURE(AVX512BW, 7, 0, kEbx, 30, kZmm),
+    FEATURE(AVX512VL, 7, 0, kEbx, 31, kZmm),
+    FEATURE(AVX512VBMI, 7, 0, kEcx, 1, kZmm),
+    FEATURE(AVX512VBMI2, 7, 0, kEcx, 6, kZmm),
+    FEATURE(AVX512VNNI, 7, 0, kEcx, 11, kZmm),
+    FEATURE(AVX512BITALG, 7, 0, kEcx, 12, kZmm),
+    FEATURE(AVX512VPOPCNTDQ, 7, 0, kEcx, 14, kZmm),
+    FEATURE(AVX512BF16, 7, 1, kEax, 5, kZmm),
+    FEATURE(AVX512FP16, 7, 0, kEdx, 23, kZmm),
+};
+
+JAXLIB_BUILDER_ANY_CPU unsigned Cpuid(unsigned leaf, unsigned subleaf, Register reg) {
+  unsigned answer[4];
+  __cpuid(leaf & kExtended, answer[kEax], answer[kEbx], answer[kEcx], answer[kEdx]);
+  if (leaf > answer[kEax]) return 0;  // The CPU is older than the question.
+  __cpuid_count(leaf, subleaf, answer[kEax], answer[kEbx], answer[kEcx], answer[kEdx]);
+  return answer[reg];
+}
+
+JAXLIB_BUILDER_ANY_CPU unsigned SavedState() {
+  if (!(Cpuid(1, 0, kEcx) & bit_OSXSAVE)) return 0;
+  unsigned low, high;
+  __asm__ volatile("xgetbv" : "=a"(low), "=d"(high) : "c"(0));
+  return low;
+}
+
+JAXLIB_BUILDER_ANY_CPU void Append(char* list, const char* name) {
+  strcat(strcat(list, *list ? ", " : ""), name);
+}
+
+}  // namespace
+#endif
+
+JAXLIB_BUILDER_ANY_CPU void CheckCpu(CpuFeatures& features) {
+  features.required[0] = features.missing[0] = '\0';
+#if defined(__x86_64__)
+  const unsigned saved = SavedState();
+  for (const Feature& feature : kFeatures) {
+    if (!feature.required) continue;
+    Append(features.required, feature.name);
+    const bool in_cpu = Cpuid(feature.leaf, feature.subleaf, feature.reg) >> feature.bit & 1;
+    if (!in_cpu || (feature.saved_state & ~saved)) Append(features.missing, feature.name);
+  }
+#endif
+}
+
+}  // namespace jaxlib_builder

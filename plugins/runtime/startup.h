@@ -1,0 +1,30 @@
+// What an extension module does before any code that was compiled for a particular CPU may run.
+
+#ifndef PLUGINS_RUNTIME_STARTUP_H_
+#define PLUGINS_RUNTIME_STARTUP_H_
+
+// Marks a function that runs on every CPU, whatever -m options the build has. It may call only its
+// like and the C library. Without SSE3 there is no AVX either.
+#if defined(__x86_64__)
+#define JAXLIB_BUILDER_ANY_CPU \
+  __attribute__((target("no-sse3,no-bmi,no-bmi2,no-lzcnt,no-movbe,no-popcnt,no-tbm")))
+#else
+#define JAXLIB_BUILDER_ANY_CPU
+#endif
+
+namespace jaxlib_builder {
+
+// Names of instruction sets, with ", " between them.
+struct CpuFeatures {
+  char required[512];  // Those that the compiler was allowed to use.
+  char missing[512];   // Those of them that this CPU or its operating system lacks.
+};
+
+JAXLIB_BUILDER_ANY_CPU void CheckCpu(CpuFeatures& features);
+
+// Runs the static initializers that startup.lds kept from the dynamic loader, once.
+void RunInitializers();
+
+}  // namespace jaxlib_builder
+
+#endif  // PLUGINS_RUNTIME_STARTUP_H_
