@@ -1,18 +1,22 @@
-// Enqueues each kernel's work on a stream.
+// Enqueues a kernel's work on a stream, without waiting for it.
 
 #ifndef PLUGINS_GPU_LAUNCH_H_
 #define PLUGINS_GPU_LAUNCH_H_
 
-#include "plugins/kernels/lu_pivots.h"
-#include "plugins/kernels/threefry.h"
+#include "plugins/kernels/cholesky_update.h"
 #include "plugins/runtime/vendor.h"
 
 namespace jaxlib_kernels {
 
 namespace gpu = jaxlib_builder::gpu;
 
-gpu::Status Launch(gpu::Stream stream, const LuPivotsToPermutation& work);
-gpu::Status Launch(gpu::Stream stream, const Threefry2x32& work);
+// Calls `work` once for each index below its `count`. launch.cu lists the types that it may have.
+template <typename Work>
+gpu::Status Launch(gpu::Stream stream, const Work& work);
+
+// Gives each matrix a block of threads.
+template <typename T>
+gpu::Status LaunchInTeams(gpu::Stream stream, const CholeskyUpdate<T>& work);
 
 }  // namespace jaxlib_kernels
 

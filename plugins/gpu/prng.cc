@@ -7,8 +7,7 @@ namespace {
 
 ffi::Error Threefry(gpu::Stream stream, Words key1, Words key2, Words x1, Words x2,
                     ffi::Result<Words> y1, ffi::Result<Words> y2) {
-  const auto work = DescribeThreefry(key1, key2, x1, x2, *y1, *y2);
-  return work.has_value() ? gpu::AsError(Launch(stream, *work)) : work.error();
+  return gpu::AsError(Launch(stream, DescribeThreefry(key1, key2, x1, x2, *y1, *y2)));
 }
 
 JAXLIB_BUILDER_HANDLER("threefry2x32", gpu::kPlatform, Threefry,

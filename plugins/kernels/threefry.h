@@ -10,15 +10,22 @@
 
 namespace jaxlib_kernels {
 
-// `count` independent blocks. Calling it with an index enciphers that block.
+// `count` independent blocks, of which each `run` in a row share a key. Calling it with an index
+// enciphers that block.
 struct Threefry2x32 {
-  std::int64_t count;
+  std::int64_t count, run;
   const std::uint32_t *key1, *key2, *x1, *x2;
   std::uint32_t *y1, *y2;
 
   JAXLIB_BUILDER_HOST_DEVICE void operator()(std::int64_t i) const {
+    const std::int64_t key = run == 1 ? i : i / run;
+    Encipher(i, key1[key], key2[key]);
+  }
+
+  JAXLIB_BUILDER_HOST_DEVICE void Encipher(std::int64_t i, std::uint32_t k0,
+                                           std::uint32_t k1) const {
     constexpr std::uint32_t kParity = 0x1BD11BDA;
-    const std::uint32_t k0 = key1[i], k1 = key2[i], k2 = k0 ^ k1 ^ kParity;
+    const std::uint32_t k2 = k0 ^ k1 ^ kParity;
     Block block{x1[i], x2[i]};
     block.Inject(k0, k1);
     block.Mix<13, 15, 26, 6>().Inject(k1, k2 + 1);

@@ -5,30 +5,29 @@
 
 #include <cstdint>
 
+#include "plugins/kernels/buffers.h"
 #include "plugins/kernels/threefry.h"
-#include "xla/ffi/api/ffi.h"
 
 namespace jaxlib_kernels {
 
-namespace ffi = xla::ffi;
-
 using Words = ffi::Buffer<ffi::U32>;
 
-inline ffi::ErrorOr<Threefry2x32> DescribeThreefry(Words key1, Words key2, Words x1, Words x2,
-                                                   Words y1, Words y2) {
-  for (const Words& buffer : {key1, key2, x1, x2, y2}) {
-    if (buffer.element_count() != y1.element_count()) {
-      return ffi::Unexpected(
-          ffi::Error::InvalidArgument("threefry2x32: the arrays differ in size"));
-    }
-  }
-  return Threefry2x32{static_cast<std::int64_t>(y1.element_count()),
-                      key1.typed_data(),
-                      key2.typed_data(),
-                      x1.typed_data(),
-                      x2.typed_data(),
-                      y1.typed_data(),
-                      y2.typed_data()};
+// There is a key for each block, or one for each of the equal runs that the blocks divide into.
+inline Threefry2x32 DescribeThreefry(Words key1, Words key2, Words x1, Words x2, Words y1,
+                                     Words y2) {
+  const auto size = [](Words words) { return static_cast<std::int64_t>(words.element_count()); };
+  const std::int64_t count = size(y1), keys = size(key1);
+  Expect(size(x1) == count && size(x2) == count && size(y2) == count && size(key2) == keys &&
+             (count == 0 || (keys > 0 && count % keys == 0)),
+         "threefry2x32: the arrays differ in size");
+  return {count,
+          count == 0 ? 1 : count / keys,
+          key1.typed_data(),
+          key2.typed_data(),
+          x1.typed_data(),
+          x2.typed_data(),
+          y1.typed_data(),
+          y2.typed_data()};
 }
 
 }  // namespace jaxlib_kernels

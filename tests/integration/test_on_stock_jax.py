@@ -4,7 +4,7 @@ import json
 import os
 import re
 import sys
-import venv
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -15,57 +15,135 @@ from support.clone import run
 HAS_GPU = Path("/dev/nvidiactl").exists()
 # jaxlib 0.6.2 was published for Python 3.13 and older.
 JAX_VERSIONS = {"newest": ""} | ({"oldest": "==0.6.2"} if sys.version_info < (3, 14) else {})
+WITHOUT_MKL = {"JAXLIB_KERNELS_MKL_LIBRARY": ""}
+KERNELS = [
+    "cholesky_update",
+    "csr_matvec",
+    "eigh",
+    "lu",
+    "lu_pivots_to_permutation",
+    "threefry2x32",
+]
+TARGETS = [f"jaxlib_kernels.{kernel}" for kernel in KERNELS]
 
 
 @pytest.fixture(scope="module", params=JAX_VERSIONS)
 def python(request, wheels, tmp_path_factory):
     folder = tmp_path_factory.mktemp("stock-jax")
-    venv.create(folder, symlinks=True)
+    # With one cache beside them, the environments share MKL's gigabyte by hard links.
+    uv = (sys.executable, "-m", "uv", "--cache-dir", folder.parent / "uv-cache")
+    run(*uv, "venv", "--python", sys.executable, folder)
     python = folder / "bin" / "python"
     jax = ("jax[cuda12]" if HAS_GPU else "jax") + JAX_VERSIONS[request.param]
-    pip = (sys.executable, "-m", "pip", "--python", python)
-    run(*pip, "install", "--no-compile", jax, "pytest", *wheels.values())
+    ours = (f"{wheels['jaxlib']}[with-mkl]", wheels["jax-cuda-plugin"])
+    run(*uv, "pip", "install", "--python", python, jax, "pytest", *ours)
     return python
 
 
-def test_the_kernels_match_jax(python):
-    environment = {**os.environ, "REQUIRE_GPU": "1" if HAS_GPU else ""}
+def execute(python, code, status=0, **environment):
+    options = {"env": os.environ | environment, "status": status}
+    return run(python, "-I", "-W", "always::RuntimeWarning", "-c", code, **options)
+
+
+def build_info(python, **environment):
+    code = "import json, jaxlib_kernels; print(json.dumps(jaxlib_kernels.build_info()))"
+    return json.loads(execute(python, code, **environment).stdout)
+
+
+def run_kernel_tests(python, *files, **environment):
+    environment = os.environ | environment | {"REQUIRE_GPU": "1" if HAS_GPU else ""}
     pytest_there = (python, "-I", "-m", "pytest", "-p", "no:cacheprovider", "-q")
-    summary = run(*pytest_there, CHECKOUT / "tests" / "kernels", env=environment).stdout
+    summary = run(*pytest_there, *files, cwd=CHECKOUT / "tests" / "kernels", env=environment).stdout
     passed, skipped = re.search(r"(\d+) passed(?:, (\d+) skipped)?", summary).groups()
     assert skipped == (None if HAS_GPU else passed)
 
 
+@contextmanager
+def edited(python, pattern, old, new):
+    """Changes an installed file, but not the other links to it."""
+    (path,) = python.parents[1].glob(f"lib/*/site-packages/{pattern}")
+    original = path.rename(path.with_suffix(".original"))
+    path.write_text(re.sub(old, new, original.read_text()))
+    try:
+        yield
+    finally:
+        original.replace(path)
+
+
+def test_the_kernels_match_jax_without_mkl(python):
+    assert build_info(python, **WITHOUT_MKL)["lapack"] == "scipy"
+    run_kernel_tests(python, **WITHOUT_MKL)
+
+
+def test_the_kernels_match_jax_with_mkl(python):
+    run_kernel_tests(python, "test_blas.py", "test_solver.py")
+
+
+def test_mkl_gets_the_larger_matrices_whatever_its_integer_setting(python):
+    code = """
+import numpy as np
+from jaxlib_kernels import blas, solver
+for n in (16, 17):
+    a = np.eye(n, dtype="f4")[::-1]
+    assert blas.lu(a)[2].tolist() == list(range(n))[::-1]
+    solver.eigh(a)[0].block_until_ready()
+"""
+    log = execute(python, code, MKL_VERBOSE="1", MKL_INTERFACE_LAYER="ILP64").stdout
+    calls = re.findall(r"MKL_VERBOSE (SGETRF|SSYEVD)\w*\([A-Z,]*(\d+)", log)
+    assert calls == [("SGETRF", "17"), ("SSYEVD", "17")]
+
+
+def test_build_info(python):
+    info = build_info(python)
+    summary = [info[key] for key in ("target_cpu_features", "avx", "mkl", "lapack", "ffi_version")]
+    assert summary == ["release", True, True, "mkl", "0.1"]
+    assert Path(info["libraries"]["mkl"]["path"]).resolve().is_relative_to(python.parents[1])
+    cuda = info["plugins"]["cuda12"]
+    assert "sm_90" in cuda["options"]["cuda_compute_capabilities"]
+    for name, soname in {"cublas": "libcublas.so.12", "cusolver": "libcusolver.so.11"}.items():
+        assert soname in (cuda["libraries"][name]["path"] or cuda["libraries"][name]["error"])
+
+
 SPY = """
-import json, jax
+import atexit, json, jax
 calls, register = [], jax.ffi.register_ffi_target
 def spy(name, capsule, platform):
-    calls.append([platform, name])
+    if name.startswith("jaxlib_kernels."):
+        calls.append([platform, name])
     register(name, capsule, platform=platform)
 jax.ffi.register_ffi_target = spy
+atexit.register(lambda: print(json.dumps(sorted(calls))))
 from jaxlib_kernels import linalg
 with jax.default_device(jax.devices("cpu")[0]):
     assert linalg.lu_pivots_to_permutation(jax.numpy.array([1, 1]), 2).tolist() == [1, 0]
-print(json.dumps(sorted(calls)))
 """
-TARGETS = ["jaxlib_kernels.lu_pivots_to_permutation", "jaxlib_kernels.threefry2x32"]
 
 
 def test_the_plugin_is_found_by_entry_point_and_imports_without_a_driver(python):
-    done = run(python, "-I", "-W", "error::RuntimeWarning", "-c", SPY)
+    done = execute(python, SPY)
+    assert "RuntimeWarning" not in done.stderr
     assert json.loads(done.stdout) == [[p, name] for p in ("CUDA", "cpu") for name in TARGETS]
 
 
 def test_a_plugin_of_another_version_is_skipped_with_a_warning(python):
-    (metadata,) = python.parents[1].glob("lib/*/site-packages/jaxlib_kernels_cuda12-*/METADATA")
-    original = metadata.read_text()
-    metadata.write_text(re.sub(r"\nVersion: .*", "\nVersion: 0.0.1", original))
-    try:
-        done = run(python, "-I", "-c", SPY)
-    finally:
-        metadata.write_text(original)
+    with edited(python, "jaxlib_kernels_cuda12-*/METADATA", "\nVersion: .*", "\nVersion: 0.0.1"):
+        done = execute(python, SPY)
     assert "Skipping jaxlib-kernels-cuda12: it is version 0.0.1" in done.stderr
     assert json.loads(done.stdout) == [["cpu", name] for name in TARGETS]
+
+
+@pytest.mark.parametrize(
+    ("edit", "reason"),
+    [
+        (("jaxlib/include/xla/ffi/api/c_api.h", r"API_MINOR \d+", "API_MINOR 0"), "version 0.0"),
+        (("jaxlib_kernels-*/jaxlib-builder.json", '"0.6.2"', '"9.0.0"'), "is older than 9.0.0"),
+    ],
+)
+def test_nothing_is_registered_with_too_old_an_ffi(python, edit, reason):
+    with edited(python, *edit):
+        done = execute(python, SPY, status=1)
+    assert re.search(f"ImportError: jaxlib_kernels needs version 0.1 .*{reason}", done.stderr)
+    assert json.loads(done.stdout) == []
 
 
 def test_two_handlers_of_one_name_are_refused_before_xla_sees_them(python):
@@ -75,4 +153,4 @@ handlers = _kernels.handlers()
 _kernels.handlers = lambda: handlers * 2
 _loader.register_handlers("0")
 """
-    assert "has 2 cpu handlers named" in run(python, "-I", "-c", code, status=1).stderr
+    assert "has 2 cpu handlers named" in execute(python, code, status=1).stderr

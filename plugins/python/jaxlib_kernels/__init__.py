@@ -2,10 +2,11 @@
 
 import importlib.metadata
 
-from jaxlib_kernels import linalg, prng
-from jaxlib_kernels._loader import register_handlers
+# `_loader` comes first: it checks the CPU before JAX is imported.
+from jaxlib_kernels import _loader, blas, linalg, prng, solver, sparse
+from jaxlib_kernels._build_info import build_info
 
-__all__ = ["linalg", "prng"]
+__all__ = ["blas", "build_info", "linalg", "prng", "solver", "sparse"]
 __version__ = importlib.metadata.version("jaxlib-kernels")
 
-register_handlers(__version__)
+_loader.register_handlers(__version__)

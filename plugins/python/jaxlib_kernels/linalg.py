@@ -6,9 +6,10 @@ import jax
 import jax.numpy as jnp
 from jax.typing import ArrayLike
 
+from jaxlib_kernels._arrays import as_floats, batch_shape
 from jaxlib_kernels._loader import target
 
-__all__ = ["lu_pivots_to_permutation"]
+__all__ = ["cholesky_update", "lu_pivots_to_permutation"]
 
 
 @functools.partial(jax.jit, static_argnames="size")
@@ -27,3 +28,21 @@ def lu_pivots_to_permutation(pivots: ArrayLike, size: int) -> jax.Array:
         target("lu_pivots_to_permutation"), permutation, vmap_method="broadcast_all"
     )
     return call(pivots)
+
+
+@jax.jit
+def cholesky_update(r: ArrayLike, w: ArrayLike) -> jax.Array:
+    """Given the upper-triangular `r` with `a = r.T @ r`, returns that of `a + outer(w, w)`.
+
+    The shapes are `[..., n, n]` and `[..., n]`; leading dimensions broadcast.
+    """
+    r, w = as_floats("cholesky_update", r=r, w=w)
+    if w.ndim == 0 or r.shape[-2:] != (w.shape[-1], w.shape[-1]):
+        raise ValueError(
+            "cholesky_update: r and w must have shapes [..., n, n] and [..., n], "
+            f"not {r.shape} and {w.shape}"
+        )
+    batch, n = batch_shape("cholesky_update", r.shape[:-2], w.shape[:-1]), w.shape[-1]
+    updated = jax.ShapeDtypeStruct((*batch, n, n), r.dtype)
+    call = jax.ffi.ffi_call(target("cholesky_update"), updated, vmap_method="broadcast_all")
+    return call(jnp.broadcast_to(r, updated.shape), jnp.broadcast_to(w, (*batch, n)))

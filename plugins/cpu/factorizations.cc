@@ -1,0 +1,163 @@
+#include "plugins/cpu/factorizations.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstdint>
+#include <memory>
+
+#include "plugins/cpu/lapack.h"
+#include "plugins/kernels/small_eigh.h"
+#include "plugins/kernels/small_lu.h"
+
+namespace jaxlib_kernels {
+namespace {
+
+// The sizes up to which a full set of lanes beats LAPACK.
+constexpr int kSmallLu = 16, kSmallEigh = 16;
+
+template <typename T>
+bool AllFinite(const T* values, std::int64_t count) {
+  int others = 0;  // Without an early exit, the loop vectorises.
+  for (std::int64_t i = 0; i < count; ++i) others |= !IsFinite(values[i]);
+  return !others;
+}
+
+// Calls `visit(row, column)` for each element, in tiles that stay in cache when transposed.
+template <typename Visit>
+void ForEachElement(std::int64_t rows, std::int64_t columns, Visit visit) {
+  constexpr std::int64_t kTile = 8;
+  for (std::int64_t top = 0; top < rows; top += kTile) {
+    const std::int64_t bottom = std::min(top + kTile, rows);
+    for (std::int64_t column = 0; column < columns; ++column) {
+      for (std::int64_t row = top; row < bottom; ++row) visit(row, column);
+    }
+  }
+}
+
+template <typename T>
+void TransposeMatrix(std::int64_t rows, std::int64_t columns, const T* from, T* to) {
+  ForEachElement(rows, columns, [=](auto i, auto j) { to[j * rows + i] = from[i * columns + j]; });
+}
+
+// Each of these solves matrix `i`, with room for a matrix in `scratch`.
+
+template <typename T>
+void SolveByLapack(const Lapack<T>& lapack, const Lu<T>& work, std::int64_t i, T* scratch) {
+  const std::int64_t m = work.rows, n = work.columns;
+  TransposeMatrix(m, n, work.matrices + i * m * n, scratch);
+  lapack.getrf(m, n, scratch, work.pivots + i * work.swaps());
+  TransposeMatrix(n, m, scratch, work.factors + i * m * n);
+  work.Permute()(i);
+}
+
+template <typename T>
+void SolveByLapack(const Lapack<T>& lapack, const Eigh<T>& work, std::int64_t i, T* scratch) {
+  const std::int64_t n = work.size;
+  const T* a = work.matrices + i * n * n;
+  T *values = work.values + i * n, *vectors = work.vectors + i * n * n;
+  ForEachElement(n, n,
+                 [=](auto r, auto c) { scratch[c * n + r] = Mean(a[r * n + c], a[c * n + r]); });
+  if (lapack.syevd(n, scratch, values)) return TransposeMatrix(n, n, scratch, vectors);
+  std::fill_n(values, n, T(NAN));
+  std::fill_n(vectors, n * n, T(NAN));
+}
+
+// Each of these solves `count` matrices from `first` on, in a lane each.
+
+template <typename T>
+void SolveInLanes(const Lu<T>& work, std::int64_t first, int count) {
+  const int size = work.rows * work.columns, swaps = work.swaps();
+  Lanes<T> a[kSmallLu * kSmallLu], pivots[kSmallLu];
+  LoadLanes(work.matrices + first * size, count, size, a);
+  SmallLu<T>(work.rows, work.columns, a, pivots);
+  StoreLanes(a, count, size, work.factors + first * size);
+  StoreLanes(pivots, count, swaps, work.pivots + first * swaps);
+  for (int lane = 0; lane < count; ++lane) work.Permute()(first + lane);
+}
+
+template <typename T>
+void SolveInLanes(const Eigh<T>& work, std::int64_t first, int count) {
+  const int n = work.size;
+  Lanes<T> a[kSmallEigh * kSmallEigh], values[kSmallEigh], vectors[kSmallEigh * kSmallEigh];
+  LoadLanes(work.matrices + first * n * n, count, n * n, a);
+  SmallEigh<T>(n, a, values, vectors).Solve();
+  StoreLanes(values, count, n, work.values + first * n);
+  StoreLanes(vectors, count, n * n, work.vectors + first * n * n);
+}
+
+// SciPy's OpenBLAS chooses by the size of the matrix.
+
+template <typename T>
+bool OpenBlasUsesThreads(const Lu<T>& work) {
+  return work.rows * work.columns >= 10'000;
+}
+
+template <typename T>
+bool OpenBlasUsesThreads(const Eigh<T>& work) {
+  return work.size > 32;
+}
+
+// In both functions below, a matrix with a NaN or an infinity goes to SciPy's LAPACK. JAX calls the
+// same one, so the NaNs of the answer are where JAX has them.
+
+template <typename T, template <typename> class Work>
+void SolveSmall(const Workers& workers, const Work<T>& work, std::int64_t size, double cost) {
+  const std::int64_t groups = (work.count + kLanes<T> - 1) / kLanes<T>;
+  workers.ForEachRange(groups, cost, [&](std::int64_t begin, std::int64_t end) {
+    for (std::int64_t first = begin * kLanes<T>; first < end * kLanes<T>; first += kLanes<T>) {
+      const int count = std::min<std::int64_t>(kLanes<T>, work.count - first);
+      SolveInLanes(work, first, count);
+      if (AllFinite(work.matrices + first * size, count * size)) continue;
+      T scratch[std::max(kSmallLu * kSmallLu, kSmallEigh * kSmallEigh)];
+      for (std::int64_t i = first; i < first + count; ++i) {
+        if (!AllFinite(work.matrices + i * size, size)) SolveByLapack(Scipy<T>(), work, i, scratch);
+      }
+    }
+  });
+}
+
+template <typename T, template <typename> class Work>
+void SolveLarge(const Workers& workers, const Work<T>& work, std::int64_t size, double cost) {
+  // Threads go to the batch or to each matrix, never both. MKL can be told which.
+  const bool across_batch =
+      !OpenBlasUsesThreads(work) || (Mkl<T>(true) && work.count >= workers.threads());
+  const Lapack<T>* const mkl = Mkl<T>(/*threaded=*/!across_batch);
+  const auto solve = [&](std::int64_t begin, std::int64_t end) {
+    const std::unique_ptr<T[]> scratch(new T[size]);
+    for (std::int64_t i = begin; i < end; ++i) {
+      const bool use_mkl = mkl && AllFinite(work.matrices + i * size, size);
+      SolveByLapack(use_mkl ? *mkl : Scipy<T>(), work, i, scratch.get());
+    }
+  };
+  workers.ForEachRange(work.count, across_batch ? cost : 0, solve);
+}
+
+}  // namespace
+
+template <typename T>
+void Solve(const Workers& workers, const Lu<T>& work) {
+  const std::int64_t size = work.rows * work.columns;
+  const double cost = size * (8 + work.swaps() / 16.0);
+  if (size == 0) {
+    for (std::int64_t i = 0; work.rows > 0 && i < work.count; ++i) work.Permute()(i);
+  } else if (std::max(work.rows, work.columns) <= kSmallLu) {
+    SolveSmall(workers, work, size, cost);
+  } else {
+    SolveLarge(workers, work, size, cost);
+  }
+}
+
+template <typename T>
+void Solve(const Workers& workers, const Eigh<T>& work) {
+  const std::int64_t size = work.size * work.size;
+  const double cost = size * 100.0;
+  work.size <= kSmallEigh ? SolveSmall(workers, work, size, cost)
+                          : SolveLarge(workers, work, size, cost);
+}
+
+template void Solve(const Workers&, const Lu<float>&);
+template void Solve(const Workers&, const Lu<double>&);
+template void Solve(const Workers&, const Eigh<float>&);
+template void Solve(const Workers&, const Eigh<double>&);
+
+}  // namespace jaxlib_kernels

@@ -1,0 +1,67 @@
+"""Sparse matrices."""
+
+import math
+
+import jax
+import jax.numpy as jnp
+from jax.custom_batching import custom_vmap
+from jax.typing import ArrayLike
+
+from jaxlib_kernels._arrays import as_floats, batch_shape
+from jaxlib_kernels._loader import target
+
+__all__ = ["csr_matvec"]
+
+
+@jax.jit
+def csr_matvec(data: ArrayLike, indices: ArrayLike, indptr: ArrayLike, x: ArrayLike) -> jax.Array:
+    """Multiplies an m by n matrix in compressed sparse row form by `x`, giving `[..., m]`.
+
+    The shapes are `[..., nnz]`, `[..., nnz]`, `[..., m + 1]` and `[..., n]`; leading dimensions
+    broadcast. An index outside `[0, n)` adds nothing, and `indptr` is clipped to `[0, nnz]`.
+    """
+    data, x = as_floats("csr_matvec", data=data, x=x)
+    indices, indptr = _as_int32("indices", indices), _as_int32("indptr", indptr)
+    shapes = [operand.shape for operand in (data, indices, indptr, x)]
+    if () in shapes or data.shape[-1] != indices.shape[-1] or indptr.shape[-1] == 0:
+        raise ValueError(
+            "csr_matvec: data, indices, indptr and x must have shapes [..., nnz], [..., nnz], "
+            f"[..., m + 1] and [..., n], not {', '.join(map(str, shapes))}"
+        )
+    product: jax.Array = _multiply(data, indices, indptr, x)
+    return product
+
+
+def _as_int32(name: str, operand: ArrayLike) -> jax.Array:
+    array = jnp.asarray(operand)
+    if array.dtype == jnp.int64:
+        # Clipped, so that what is out of range does not wrap around into it.
+        return jnp.clip(array, -1, 2**31 - 1).astype(jnp.int32)
+    if array.dtype != jnp.int32:
+        raise TypeError(f"csr_matvec: {name} must be int32 or int64, not {array.dtype}")
+    return array
+
+
+@custom_vmap
+def _multiply(*operands: jax.Array) -> jax.Array:
+    data, _, indptr, _ = operands
+    batch = batch_shape("csr_matvec", *(operand.shape[:-1] for operand in operands))
+    result = jax.ShapeDtypeStruct((*batch, indptr.shape[-1] - 1), data.dtype)
+    # The kernel shares an operand among the whole batch, so one matrix is not copied for each x.
+    shared_or_whole = [
+        operand
+        if math.prod(operand.shape[:-1]) == 1
+        else jnp.broadcast_to(operand, (*batch, operand.shape[-1]))
+        for operand in operands
+    ]
+    return jax.ffi.ffi_call(target("csr_matvec"), result)(*shared_or_whole)
+
+
+@_multiply.def_vmap
+def _multiply_mapped(_: int, mapped: list[bool], *operands: jax.Array) -> tuple[jax.Array, bool]:
+    rank = max(operand.ndim - axes for operand, axes in zip(operands, mapped, strict=True))
+    aligned = [
+        jnp.expand_dims(operand, range(1, rank + 2 - operand.ndim)) if is_mapped else operand
+        for operand, is_mapped in zip(operands, mapped, strict=True)
+    ]
+    return _multiply(*aligned), True
