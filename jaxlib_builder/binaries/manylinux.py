@@ -16,7 +16,9 @@ from jaxlib_builder.binaries.elf import Elf, is_dynamic_loader, version_numbers
 from jaxlib_builder.binaries.vendor import is_vendor_library
 
 _LEGACY = {"manylinux1": (2, 5), "manylinux2010": (2, 12), "manylinux2014": (2, 17)}
-_LINUX = re.compile(rf"(?:({'|'.join(_LEGACY)})|(many|musl)linux_(\d+)_(\d+)|linux)_([a-z]\w*)")
+_LINUX = re.compile(
+    rf"(?:({'|'.join(_LEGACY)})|(many|musl)linux_(\d+)_(\d+)|linux)_([a-z]\w*)", re.A
+)
 _MUSL_LIBC = re.compile(r"libc\.so|libc\.musl-\w+\.so\.1")
 
 

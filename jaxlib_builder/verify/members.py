@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from jaxlib_builder.verify.check import Defect
 from jaxlib_builder.verify.facts import WheelFacts
-from jaxlib_builder.wheels.layout import installed_path
+from jaxlib_builder.wheels.layout import AMBIGUOUS_CHARACTERS, installed_path
 
 _ABSOLUTE = re.compile(r"[/\\]|[A-Za-z]:")
 _SCHEMES = ("purelib", "platlib", "headers", "scripts", "data")
@@ -35,7 +35,7 @@ def check_paths(wheel: WheelFacts) -> Iterator[Defect]:
         top, *below = parts = re.split(r"[/\\]", member)
         if _ABSOLUTE.match(member) or ".." in parts:
             yield Defect("unsafe-path", member, "leaves the tree that it is installed in", advice)
-        elif not member or re.search(r"[\0-\x1f\\]", member):
+        elif not member or AMBIGUOUS_CHARACTERS.search(member):
             message = "has a name that installers read in different ways"
             yield Defect("unsafe-path", member, message, advice)
         elif member in wheel.members and wheel.members[member].is_symlink:

@@ -11,6 +11,8 @@ from packaging.version import Version
 
 # The signatures of RECORD, which it cannot list.
 SIGNATURES = ("RECORD.jws", "RECORD.p7s")
+# Installers treat these differently in a member's name.
+AMBIGUOUS_CHARACTERS = re.compile(r"[\0-\x1f\\]")
 
 _IN_SITE_PACKAGES = re.compile(r"[^/]+\.data/(?:pure|plat)lib/")
 _ELSEWHERE = re.compile(r"[^/]+\.data/(?=(?:data|scripts)/)")

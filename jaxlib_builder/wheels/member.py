@@ -31,7 +31,7 @@ class _Checkpoint(NamedTuple):
 
 class Member:
     def __init__(self, descriptor: int, start: int, info: zipfile.ZipInfo) -> None:
-        self.descriptor, self.start, self.info = descriptor, start, info
+        self._descriptor, self._start, self._info = descriptor, start, info
         self._is_stored = info.compress_type == zipfile.ZIP_STORED
         if self._is_stored and info.file_size != info.compress_size:
             raise DamagedArchiveError("is stored, yet has two different sizes")
@@ -47,17 +47,22 @@ class Member:
         for _, block in self._blocks_from(0):
             size, crc = size + len(block), zlib_ng.crc32(block, crc)
             yield block
-        if size != self.info.file_size:
+        if size != self._info.file_size:
             raise DamagedArchiveError("is shorter than the zip directory says")
-        if crc != self.info.CRC:
+        if crc != self._info.CRC:
             raise DamagedArchiveError("fails its CRC check")
 
+    def packed_blocks(self) -> Iterator[bytes]:
+        """The data as the archive holds it."""
+        starts = range(0, self._info.compress_size, _BLOCK_BYTES)
+        return (self._packed(start, _BLOCK_BYTES) for start in starts)
+
     def seek(self, offset: int, whence: int = os.SEEK_SET, /) -> int:
-        self._position = offset + (0, self._position, self.info.file_size)[whence]
+        self._position = offset + (0, self._position, self._info.file_size)[whence]
         return self._position
 
     def read(self, size: int, /) -> bytes:
-        end = min(self._position + size, self.info.file_size)
+        end = min(self._position + size, self._info.file_size)
         content = bytearray()
         while self._position < end:
             start, block = self._block_at(self._position)
@@ -86,13 +91,13 @@ class Member:
     def _blocks_from(self, position: int) -> Iterator[tuple[int, bytes]]:
         """Blocks with their positions, starting at `position` or a little before it."""
         if self._is_stored:
-            starts = range(position, self.info.file_size, _BLOCK_BYTES)
+            starts = range(position, self._info.file_size, _BLOCK_BYTES)
             return ((start, self._packed(start, _BLOCK_BYTES)) for start in starts)
         return self._inflate(self._checkpoint_before(position))
 
     def _inflate(self, checkpoint: _Checkpoint) -> Iterator[tuple[int, bytes]]:
         position, packed_position, inflater = *checkpoint[:2], checkpoint.inflater.copy()
-        stride = self.info.file_size // _MAX_CHECKPOINTS
+        stride = self._info.file_size // _MAX_CHECKPOINTS
         while not inflater.eof:
             if not (packed := inflater.unconsumed_tail):
                 if position > self._checkpoints[-1].position + stride:
@@ -106,11 +111,11 @@ class Member:
                 raise DamagedArchiveError(f"cannot be inflated ({error})") from error
             if not (packed or block or inflater.eof):
                 raise DamagedArchiveError("is cut short")
-            if position + len(block) > self.info.file_size:
+            if position + len(block) > self._info.file_size:
                 raise DamagedArchiveError("is longer than the zip directory says")
             yield position, block
             position += len(block)
 
     def _packed(self, offset: int, size: int) -> bytes:
-        size = min(size, self.info.compress_size - offset)
-        return os.pread(self.descriptor, size, self.start + offset)
+        size = min(size, self._info.compress_size - offset)
+        return os.pread(self._descriptor, size, self._start + offset)

@@ -1,19 +1,41 @@
-"""Writes wheels whose bytes depend on their contents alone."""
+"""Writes wheels whose bytes depend on their contents alone, on any number of threads."""
 
+import collections
+import hashlib
+import io
+import os
 import stat
-import zipfile
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
+from typing import NamedTuple
 
 from packaging.tags import Tag
 from packaging.version import Version
+from zlib_ng import zlib_ng
 
 from jaxlib_builder import __version__
+from jaxlib_builder.errors import BuilderError
+from jaxlib_builder.wheels.deflate import CHUNK_BYTES, WINDOW_BYTES, Compression, deflate_chunk
+from jaxlib_builder.wheels.output import replacing
 from jaxlib_builder.wheels.record import Entry, format_record
+from jaxlib_builder.wheels.zip_writer import ZipEntry, ZipTime, ZipWriter, source_date
 
 Content = bytes | Path
 
-_EARLIEST_ZIP_TIME = (1980, 1, 1, 0, 0, 0)
+_MAX_THREADS = 12  # One thread reads and hashes for all, and keeps no more than these busy.
+
+
+class Source(NamedTuple):
+    name: str
+    content: Content
+    is_executable: bool = False
+
+
+class _Chunk(NamedTuple):
+    entry: ZipEntry
+    is_first: bool
+    is_last: bool
 
 
 def write_wheel(
@@ -27,20 +49,79 @@ def write_wheel(
     """Writes `members`, then `dist_info` with WHEEL and RECORD added, and returns the file."""
     stem = f"{package}-{version}"
     metadata = {**dist_info, "WHEEL": _wheel_file(tag)}
-    # The specification wants the metadata last, where it can be amended cheaply.
-    ordered = sorted(members.items()) + [
-        (f"{stem}.dist-info/{member}", content) for member, content in sorted(metadata.items())
-    ]
+    contents = {**members, **{f"{stem}.dist-info/{n}": each for n, each in metadata.items()}}
+    sources = [Source(name, content, name.endswith(".so")) for name, content in contents.items()]
     path = folder / f"{stem}-{tag}.whl"
-    record = {}
-    with zipfile.ZipFile(path, "w") as archive:
-        for member, content in ordered:
-            data = content.read_bytes() if isinstance(content, Path) else content
-            _add(archive, member, data)
-            record[member] = Entry.of(data)
-        record_member = f"{stem}.dist-info/RECORD"
-        _add(archive, record_member, format_record({**record, record_member: Entry()}))
+    write_archive(path, sources, f"{stem}.dist-info")
     return path
+
+
+def write_archive(
+    path: Path,
+    sources: Iterable[Source],
+    dist_info: str,
+    compression: Compression = "default",
+    threads: int | None = None,
+) -> None:
+    """Streams the sources into `path` in a fixed order, and ends with their RECORD."""
+    # The specification wants the metadata last, where it can be amended cheaply.
+    ordered = sorted(sources, key=lambda each: (each.name.startswith(f"{dist_info}/"), each.name))
+    chunks = _chunks_with_record(ordered, f"{dist_info}/RECORD", source_date())
+    threads = min(threads or os.cpu_count() or 1, _MAX_THREADS)
+    pending: collections.deque[tuple[_Chunk, Future[bytes]]] = collections.deque()
+    with replacing(path) as file, ThreadPoolExecutor(threads) as pool:
+        archive = ZipWriter(file)
+        for chunk, data, before in chunks:
+            packed = pool.submit(deflate_chunk, data, before, chunk.is_last, compression)
+            pending.append((chunk, packed))
+            if len(pending) > 2 * threads + 4:
+                _write(archive, *pending.popleft())
+        for waiting in pending:
+            _write(archive, *waiting)
+        archive.finish()
+
+
+def _write(archive: ZipWriter, chunk: _Chunk, packed: Future[bytes]) -> None:
+    if chunk.is_first:
+        archive.begin(chunk.entry)
+    archive.file.write(packed.result())
+    if chunk.is_last:
+        archive.end(chunk.entry)
+
+
+def _chunks_with_record(
+    sources: Iterable[Source], record_name: str, time: ZipTime
+) -> Iterator[tuple[_Chunk, bytes, bytes]]:
+    record: dict[str, Entry] = {}
+    for source in sources:
+        yield from _chunks(source, time, record)
+    yield from _chunks(
+        Source(record_name, format_record(record | {record_name: Entry()})), time, {}
+    )
+
+
+def _chunks(
+    source: Source, time: ZipTime, record: dict[str, Entry]
+) -> Iterator[tuple[_Chunk, bytes, bytes]]:
+    """Each chunk with its data and the window before it. Adds the source to `record`."""
+    content = source.content
+    with content.open("rb") if isinstance(content, Path) else io.BytesIO(content) as file:
+        size = file.seek(0, os.SEEK_END)
+        file.seek(0)
+        mode = stat.S_IFREG | (0o755 if source.is_executable else 0o644)
+        entry, hashed, before = ZipEntry(source.name, size, time, mode), hashlib.sha256(), b""
+        for start in range(0, max(size, 1), CHUNK_BYTES):
+            data = file.read(CHUNK_BYTES)
+            if len(data) != min(CHUNK_BYTES, size - start):
+                raise BuilderError(
+                    f"{source.name} changed while it was being packed.",
+                    "Wait for whatever writes it, and run the command again.",
+                )
+            hashed.update(data)
+            entry.crc = zlib_ng.crc32(data, entry.crc)
+            yield _Chunk(entry, start == 0, start + CHUNK_BYTES >= size), data, before
+            before = data[-WINDOW_BYTES:]
+    record[source.name] = Entry.of_hash(hashed, size)
 
 
 def _wheel_file(tag: Tag) -> bytes:
@@ -50,9 +131,3 @@ def _wheel_file(tag: Tag) -> bytes:
         "Root-Is-Purelib: false\n"
         f"Tag: {tag}\n"
     ).encode()
-
-
-def _add(archive: zipfile.ZipFile, member: str, data: bytes) -> None:
-    info = zipfile.ZipInfo(member, _EARLIEST_ZIP_TIME)
-    info.external_attr = (stat.S_IFREG | (0o755 if member.endswith(".so") else 0o644)) << 16
-    archive.writestr(info, data, zipfile.ZIP_DEFLATED)

@@ -1,0 +1,48 @@
+"""`jaxlib-builder retag`."""
+
+import re
+from pathlib import Path
+
+import click
+
+from jaxlib_builder.cli.flags import JaxStyleCommand, as_path, output_options
+from jaxlib_builder.cli.output import Output
+from jaxlib_builder.cli.written import print_written
+from jaxlib_builder.verify.retag import retag_wheel
+
+
+@click.command(cls=JaxStyleCommand)
+@click.argument("wheel", type=Path)
+@click.option(
+    "--platform_tag",
+    metavar="TAG",
+    multiple=True,
+    help="The new tag; join several with dots. Default: the widest that the binaries satisfy.",
+)
+@click.option(
+    "--output_path",
+    "--dest_dir",
+    "-d",
+    metavar="DIR",
+    callback=as_path,
+    help="Where the new wheel goes. Default: beside the old one.",
+)
+@click.option("--remove", is_flag=True, help="Delete the old wheel afterwards.")
+@output_options
+@click.pass_obj
+def retag(
+    output: Output,
+    wheel: Path,
+    platform_tag: tuple[str, ...],
+    output_path: Path | None,
+    remove: bool,
+) -> None:
+    """Change a wheel's platform tag without recompressing it.
+
+    A tag that the wheel's binaries do not satisfy is refused.
+    """
+    platforms = [platform for text in platform_tag for platform in re.split("[.,]", text)]
+    written = retag_wheel(wheel, platforms, output_path or wheel.absolute().parent)
+    if remove and not written.samefile(wheel):
+        wheel.unlink()
+    print_written(output, written)

@@ -1,0 +1,98 @@
+"""Packs a folder that is laid out as a wheel, as `wheel unpack` leaves one."""
+
+import os
+import re
+import stat
+from collections.abc import Iterator
+from pathlib import Path
+
+from packaging.tags import parse_tag
+
+from jaxlib_builder.errors import RefusedError
+from jaxlib_builder.wheels.archive import MAX_MEMBERS, MAX_UNPACKED_BYTES
+from jaxlib_builder.wheels.deflate import Compression
+from jaxlib_builder.wheels.headers import parse_headers
+from jaxlib_builder.wheels.layout import AMBIGUOUS_CHARACTERS, WheelName, compressed_tags
+from jaxlib_builder.wheels.writer import Source, write_archive
+
+
+def pack_tree(
+    tree: Path, folder: Path, compression: Compression = "default", threads: int | None = None
+) -> Path:
+    """Writes the wheel that the tree's metadata names into `folder`. The tree is left as it is."""
+    dist_info = _dist_info_of(tree)
+    path = folder / _file_name(dist_info)
+    # The wheel of an earlier run is in the tree if that is also the output folder.
+    left_out = {dist_info / "RECORD"}
+    if folder.resolve().is_relative_to(tree.resolve()):
+        left_out.add(tree / folder.resolve().relative_to(tree.resolve()) / path.name)
+    sources, total = [], 0
+    for file, status in _files(tree):
+        if file not in left_out:
+            is_executable = bool(status.st_mode & stat.S_IXUSR)
+            sources.append(Source(_member_name(file, tree), file, is_executable))
+            total += status.st_size
+        if len(sources) >= MAX_MEMBERS or total > MAX_UNPACKED_BYTES:
+            raise RefusedError(
+                f"{tree} is past the limit of {MAX_MEMBERS:,} files "
+                f"or {MAX_UNPACKED_BYTES >> 30} GiB.",
+                "Check that it holds only the wheel's files.",
+            )
+    write_archive(path, sources, dist_info.name, compression, threads)
+    return path
+
+
+def _dist_info_of(tree: Path) -> Path:
+    advice = "Name the folder that holds the wheel's packages and its NAME-VERSION.dist-info."
+    if not tree.is_dir():
+        raise RefusedError(f"{tree} is not a folder.", advice)
+    found = [path for path in tree.glob("*.dist-info") if path.is_dir()]
+    if len(found) != 1:
+        raise RefusedError(f"{tree} has {len(found)} .dist-info folders, not one.", advice)
+    for name in ("METADATA", "WHEEL"):
+        if not (found[0] / name).is_file():
+            raise RefusedError(f"{found[0]} has no {name}.", "Add it: every wheel needs one.")
+    return found[0]
+
+
+def _file_name(dist_info: Path) -> str:
+    distribution, _, version = dist_info.name.removesuffix(".dist-info").rpartition("-")
+    try:
+        headers = parse_headers((dist_info / "WHEEL").read_bytes())
+        tags = {tag for text in headers.get("tag", []) for tag in parse_tag(text)}
+        if not tags:
+            raise ValueError("WHEEL has no Tag")
+        parts = (distribution.replace("-", "_"), version, *headers.get("build", []))
+        name = "-".join([*filter(None, parts), compressed_tags(tags)]) + ".whl"
+        if WheelName.parse(name).tags != tags:
+            raise ValueError("no one file name expresses the tags in WHEEL")
+    except ValueError as error:
+        raise RefusedError(
+            f"{dist_info} does not name a wheel: {error}.",
+            "Name it NAME-VERSION.dist-info, with a line such as `Tag: py3-none-any` in WHEEL.",
+        ) from error
+    return name
+
+
+def _files(folder: Path) -> Iterator[tuple[Path, os.stat_result]]:
+    for path in folder.iterdir():
+        if path.is_dir() and not path.is_symlink():
+            yield from _files(path)
+        elif path.is_file():
+            yield path, path.stat()
+        else:
+            raise RefusedError(
+                f"{path} is not a file, a folder or a link to a file.",
+                "Remove it, or put a copy of what it stands for in its place.",
+            )
+
+
+def _member_name(file: Path, tree: Path) -> str:
+    name = file.relative_to(tree).as_posix()
+    # Python stands a surrogate in for each byte that is not UTF-8.
+    if AMBIGUOUS_CHARACTERS.search(name) or re.search("[\ud800-\udfff]", name):
+        raise RefusedError(
+            f"{name!a} has a name that a wheel cannot carry.",
+            "Rename it in UTF-8, without backslashes or control characters.",
+        )
+    return name
