@@ -31,7 +31,6 @@ __all__ = [
     "VerificationError",
     "WheelFacts",
     "read_facts",
-    "verify_wheel",
     "verify_wheels",
 ]
 
@@ -55,12 +54,6 @@ def verify_wheels(
     facts = {path: read_facts(path) for path in wheels}
     findings = [defect.of(path) for path in wheels for defect in _defects(path, facts, wheels)]
     return Report(facts, strict=strict, ignored=ignore).adding(findings)
-
-
-def verify_wheel(path: Path, expected: Expectations) -> WheelFacts:
-    report = verify_wheels({path: expected})
-    report.raise_if_failed()
-    return report.wheels[path]
 
 
 def _defects(

@@ -20,7 +20,9 @@ def check_gpu_code(
             continue
         advice = f"Build it with {flag} listing them."
         if _should_hold_code(wheel, vendor, peers):
-            yield Defect("gpu-code", "", f"holds no GPU code for {asked}", advice)
+            yield Defect(
+                "gpu-code", "", f"holds no GPU code for {asked}", advice, expected.no_gpu_code
+            )
         for member, fatbins in _fatbins(wheel, vendor):
             held = GpuCode.union(fatbins)
             if missing := _missing(asked, held):
@@ -38,7 +40,9 @@ def check_runs_on(
         vendor = _vendor_of(gpu)
         advice = f"Build it with {gpu} in {_FLAGS[vendor]}."
         if _should_hold_code(wheel, vendor, peers):
-            yield Defect("runs-on", "", f"holds no GPU code for {gpu}", advice)
+            yield Defect(
+                "runs-on", "", f"holds no GPU code for {gpu}", advice, expected.no_gpu_code
+            )
         for member, fatbins in _fatbins(wheel, vendor):
             held = GpuCode.union(fatbins)
             if not usable_on(held, gpu):

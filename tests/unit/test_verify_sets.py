@@ -1,0 +1,100 @@
+"""Wheels that are each sound, and may or may not belong together."""
+
+import json
+
+import pytest
+
+from jaxlib_builder.verify import read_facts
+from jaxlib_builder.verify.smoke import installable_groups
+from support.wheels import checks, make_wheel
+
+
+@pytest.fixture
+def wheels(tmp_path):
+    """Makes wheels from words such as `jaxlib-1.0-cp312`. A plugin pins its PJRT wheel."""
+
+    def make(word):
+        name, version, abi, machine = [*word.split("-"), "x86_64"][:4]
+        name = name if name == "jaxlib" else f"jax_{name}"
+        pin = f"Requires-Dist: {name.replace('plugin', 'pjrt')}=={version}" * ("plugin" in name)
+        tag = f"{'py3' if abi == 'none' else abi.rstrip('t')}-{abi}-manylinux_2_27_{machine}"
+        return make_wheel(tmp_path, f"{name}-{version}", tag=tag, metadata=pin)
+
+    return lambda words: list(map(make, words.split()))
+
+
+MATRIX = (
+    "jaxlib-1-cp312 jaxlib-1-cp313 cuda12_plugin-1-cp312 cuda12_plugin-1-cp313 "
+    "cuda13_plugin-1-cp313 cuda12_pjrt-1-none cuda13_pjrt-1-none"
+)
+
+
+@pytest.mark.parametrize(
+    ("words", "expected"),
+    [
+        (MATRIX, []),
+        ("cuda12_plugin-1-cp312", []),
+        ("jaxlib-1-cp312 jaxlib-2-cp312 cuda12_plugin-1-cp312 cuda12_plugin-2-cp312", []),
+        ("jaxlib-1.dev0+selfbuilt-cp312 cuda12_plugin-1.dev5-cp312", []),
+        ("jaxlib-2-cp312 rocm7_plugin-1-cp312 rocm7_pjrt-1-none", []),
+        ("jaxlib-2-cp312 cuda12_plugin-1-cp312", ["set-version"]),
+        ("jaxlib-2-cp312 cuda12_pjrt-1-none", ["set-version"]),
+        ("jaxlib-2-cp312 jaxlib-1-cp313 cuda12_plugin-1-cp312", ["set-version"]),
+        ("cuda12_plugin-1-cp312 cuda12_pjrt-2-none", ["set-version"]),
+        ("rocm7_plugin-1-cp312 rocm7_pjrt-2-none", ["set-version"]),
+        ("cuda12_plugin-1-cp312 cuda13_pjrt-1-none", ["set-version"]),
+        ("jaxlib-1-cp313 cuda12_plugin-1-cp312", ["set-abi"]),
+        ("jaxlib-1-cp313t rocm7_plugin-1-cp313", ["set-abi"]),
+        ("cuda12_plugin-1-cp312 cuda12_pjrt-1-none-aarch64", ["set-abi"]),
+    ],
+)
+def test_versions_and_tags(wheels, words, expected):
+    assert checks(*wheels(words)) == expected
+
+
+def test_a_requirement_of_an_extra_binds_nothing(tmp_path):
+    jax = make_wheel(tmp_path, "jax-2", metadata="Requires-Dist: jaxlib==1; extra == 'oldest'")
+    assert checks(jax, make_wheel(tmp_path, "jaxlib-2")) == []
+
+
+def test_two_distributions_cannot_own_one_file(tmp_path):
+    one, newer = (make_wheel(tmp_path, stem, {"x/y.py": b""}) for stem in ("a-1", "a-2"))
+    assert checks(one, newer) == []
+    other = make_wheel(tmp_path, "b-1", {"b-1.data/purelib/x/y.py": b""})
+    assert checks(one, other) == ["file-conflict"]
+
+
+def kernel_wheel(folder, stem, headers, requires, **dist_info):
+    record = json.dumps({"schema": 1, "options": {}, "components": {"xla_ffi": headers}})
+    dist_info["jaxlib-builder.json"] = record
+    return make_wheel(folder, stem, metadata=f"Requires-Dist: {requires}", dist_info=dist_info)
+
+
+@pytest.mark.parametrize(
+    ("headers", "requires", "expected"),
+    [
+        ("0.8.0", "jaxlib>=0.4.38", []),
+        ("0.10.2", "jaxlib~=0.9.1", []),
+        ("0.10.2", "jaxlib>=0.9.0", ["ffi-version"]),
+        ("0.6.2", "jaxlib", ["ffi-version"]),
+        ("9.0", "jaxlib>=8", ["ffi-version?"]),
+    ],
+)
+def test_the_oldest_jaxlib_fits_the_ffi(tmp_path, headers, requires, expected):
+    assert checks(kernel_wheel(tmp_path, "k-1", headers, requires)) == expected
+
+
+def test_a_kernel_plugin_takes_its_oldest_jaxlib_from_its_project(tmp_path):
+    announced = {"entry_points.txt": "[k.plugins]\ncuda12 = k\n"}
+    plugin = kernel_wheel(tmp_path, "k_cuda12-1", "0.9.1", "k==1", **announced)
+    assert checks(plugin) == []
+    assert checks(plugin, kernel_wheel(tmp_path, "k-1", "0.6.2", "jaxlib>=0.6.2")) == [
+        "ffi-version"
+    ]
+
+
+def test_a_matrix_is_smoke_tested_one_python_and_toolkit_at_a_time(wheels):
+    paths = wheels(MATRIX)
+    groups = installable_groups(list(map(read_facts, paths)))
+    chosen = [sorted(paths.index(wheel.path) for wheel in group) for group in groups]
+    assert chosen == [[0, 2, 5], [1, 3, 5], [1, 4, 6]]
