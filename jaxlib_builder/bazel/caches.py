@@ -36,7 +36,7 @@ def cache_options(build: CachedBuild, settings: Settings, host: Host) -> tuple[s
     disk = DiskCache.of(settings, host, build.workspace)
     # Our own rules put the CPU into their keys when they are asked for `native` by that name.
     is_keyed = not build.is_jax and settings.target_cpu_features == "native"
-    cpu = _cpu_identity() if not is_keyed and any(map(_NATIVE.search, build.options)) else ""
+    cpu = cpu_identity() if not is_keyed and any(map(_NATIVE.search, build.options)) else ""
     if cpu and settings.remote_executor:
         raise RefusedError(
             "With --remote_executor, `native` would mean whichever CPU each worker has.",
@@ -79,7 +79,7 @@ def _keyed_by(cpu: str) -> tuple[str, ...]:
     return tuple(f"--{kind}=JAXLIB_BUILDER_NATIVE_CPU={cpu}" for kind in kinds)
 
 
-def _cpu_identity() -> str:
+def cpu_identity() -> str:
     """Differs between any two CPUs on which `-march=native` could mean different things."""
     with suppress(OSError):
         if facts := _CPU_FACTS.findall(Path("/proc/cpuinfo").read_text()):

@@ -57,7 +57,7 @@ def test_native_code_is_kept_apart_by_cpu(plan, monkeypatch, cache):
     native = "--bazel_options=--copt=-march=native"
 
     def options_on(cpu, *flags):
-        monkeypatch.setattr(caches, "_cpu_identity", lambda: cpu)
+        monkeypatch.setattr(caches, "cpu_identity", lambda: cpu)
         return plan(*cache, *flags)["options"]
 
     assert options_on("zen", native) != options_on("skylake", native)
