@@ -1,1 +1,1 @@
-"""Builds a matrix of wheels into one folder that is ready to publish."""
+"""Builds a matrix of Pythons and accelerators, and writes one folder that is ready to upload."""

@@ -13,7 +13,7 @@ from jaxlib_builder.settings.values import Decimal, Origin, kind_of
 
 CONFIG_FILE = "jaxlib-builder.toml"
 SCHEMA = 1
-ACCELERATOR_NAME = re.compile(r"cpu|cuda(?:[0-9]+(?:\.[0-9]+)*)?|rocm|oneapi")
+ACCELERATOR_NAME = re.compile(r"cpu|cuda[0-9]+|rocm|oneapi")
 
 _TOOL_NAMES = ("jaxlib-builder", "jaxlib_builder")
 _TABLES = ("profiles", "release", "workspace")
@@ -90,7 +90,6 @@ def _read(table: _Table) -> ConfigFile:
             f"{table} has schema = {getattr(schema, 'text', schema)}.",
             f"This version of jaxlib-builder reads schema = {SCHEMA}.",
         )
-    table.entries.pop("$schema", None)
     if table.take("workspace").entries and table.path.name == CONFIG_FILE:
         raise RefusedError(
             f"{table} has a workspace table.",

@@ -1,0 +1,118 @@
+"""The steps of a release: check every cell's plan, build those that are unfinished, publish."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+
+from jaxlib_builder.events import Emit, Event, Notice, step
+from jaxlib_builder.files import locked
+from jaxlib_builder.plan import state_dir_of
+from jaxlib_builder.preflight import preflight
+from jaxlib_builder.release import policy
+from jaxlib_builder.release.cell import CellJob
+from jaxlib_builder.release.checks import Checker
+from jaxlib_builder.release.folder import refuse_obstacles, strays_in, write_folder
+from jaxlib_builder.release.manifest import Manifest
+from jaxlib_builder.release.matrix import Cell, Matrix
+from jaxlib_builder.release.parts import Part, join, parts_of_one_release
+from jaxlib_builder.release.provenance import local_xla_of
+from jaxlib_builder.release.source_tree import SourceTree
+from jaxlib_builder.settings.host import Host
+from jaxlib_builder.workspaces import Workspace
+from jaxlib_builder.workspaces.jax_checkout import JaxWorkspace
+from jaxlib_builder.workspaces.matrix import plan_matrix
+
+
+@dataclass(frozen=True)
+class Released:
+    """`built` are the cells that this run built; the manifest's others were finished before."""
+
+    folder: Path
+    manifest: Manifest
+    built: list[str]
+
+
+class Release:
+    """Making one checks the request for every cell, so that none fails hours in for a typo."""
+
+    def __init__(
+        self, workspace: Workspace, matrix: Matrix, cells: Sequence[Cell], host: Host, emit: Emit
+    ) -> None:
+        self._state_dir = state_dir_of(workspace.root, host) / "release"
+        self._host, self._emit = host, _without_repeated_notices(emit)
+        read_tree = cache(SourceTree.read)
+        commit_options = _commit_options(workspace, read_tree(workspace.root))
+        self.jobs = []
+        for cell in cells:
+            options = (*commit_options, *cell.settings.bazel_options)
+            folder = self._state_dir / cell.name
+            settings = replace(cell.settings, bazel_options=options, output_path=folder)
+            (plan,) = plan_matrix(workspace, settings, host)
+            preflight([plan], settings, host, self._emit)
+            roots = filter(None, (workspace.root, local_xla_of(plan)))
+            trees = tuple(map(read_tree, roots))
+            self.jobs.append(
+                CellJob(replace(cell, settings=settings), matrix, workspace, plan, trees)
+            )
+        all_trees = list(dict.fromkeys(tree for job in self.jobs for tree in job.trees))
+        policy.enforce(matrix.stamp, all_trees, [job.plan for job in self.jobs], emit)
+
+    def run(self, folder: Path, checker: Checker) -> Released:
+        parts, built = [], []
+        with locked(self._state_dir / "lock", "another release in this workspace", self._emit):
+            for number, job in enumerate(self.jobs, start=1):
+                part = job.finished(smoke_tested=checker.smokes)
+                title = f"[{number}/{len(self.jobs)}] {job.cell.name}"
+                self._emit(Notice(f"{title}: finished in an earlier run" if part else title))
+                if part is None:
+                    part = job.run(checker, self._host, self._emit)
+                    built.append(job.cell.name)
+                parts.append(part)
+            # The cells that other runs with --only have put in this folder stay there.
+            earlier = Part.if_intact(folder)
+            if earlier and earlier.manifest.identity == parts[0].manifest.identity:
+                parts.append(earlier)
+            return Released(folder, _publish(parts, folder, checker, self._emit), built)
+
+
+def merge(places: Sequence[Path], folder: Path, checker: Checker, emit: Emit) -> Released:
+    refuse_obstacles(folder)
+    parts = parts_of_one_release(places, folder)
+    return Released(folder, _publish(parts, folder, checker, emit), built=[])
+
+
+def _publish(parts: Sequence[Part], folder: Path, checker: Checker, emit: Emit) -> Manifest:
+    joined = join(parts)
+    manifest, cells = joined.manifest, list(joined.manifest.cells)
+    for cell in joined.mixed:
+        emit(Notice(f"{cell.name} gets a wheel from another cell's build, and is checked again."))
+        wheels = [joined.paths[name] for name in cell.files if manifest.files[name].is_wheel]
+        checker.check(wheels)
+        cells[cells.index(cell)] = replace(cell, smoke_tested=checker.smokes)
+    manifest = replace(manifest, cells=cells)
+    with step("Writing the release folder", emit):
+        write_folder(folder, manifest, joined.paths)
+    if strays := strays_in(folder, manifest):
+        emit(Notice(f"{folder} also holds {', '.join(strays)}: not in this release.", True))
+    return manifest
+
+
+def _commit_options(workspace: Workspace, tree: SourceTree) -> tuple[str, ...]:
+    """JAX's own releases record their commit in jaxlib.version, through this flag."""
+    flag = "//jaxlib/tools:jaxlib_git_hash"
+    has_flag = isinstance(workspace, JaxWorkspace) and workspace.checkout.first_target(flag)
+    return (f"--{flag}={tree.commit}",) if has_flag and tree.commit else ()
+
+
+def _without_repeated_notices(emit: Emit) -> Emit:
+    """Each cell is checked twice, and most of what is said of one is true of all."""
+    said: set[Event] = set()
+
+    def emit_once(event: Event) -> None:
+        if event not in said:
+            emit(event)
+        if isinstance(event, Notice):
+            said.add(event)
+
+    return emit_once

@@ -1,0 +1,124 @@
+"""manifest.json: what a release folder holds, and what it was made from."""
+
+import json
+import re
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any, Self
+
+from jaxlib_builder.errors import RefusedError
+
+MANIFEST = "manifest.json"
+
+_FORMAT = "jaxlib-builder release"
+_SCHEMA = 1
+_MAX_BYTES = 64 << 20
+_FILE_NAME = re.compile(r"\w[\w.+!]*-[\w.+!-]+\.(whl|tar\.gz)", re.ASCII)
+
+
+@dataclass(frozen=True)
+class Identity:
+    """Cells belong in one folder if these agree. `changes` is a digest of uncommitted ones."""
+
+    project: str
+    version: str
+    wheel_type: str
+    commit: str | None
+    changes: str | None
+    matrix: list[str]
+
+
+@dataclass(frozen=True)
+class FileRecord:
+    """`needed` are the shared libraries that a wheel's binaries link and it does not hold."""
+
+    name: str
+    sha256: str
+    size: int
+    needed: list[str]
+
+    @property
+    def is_wheel(self) -> bool:
+        return self.name.endswith(".whl")
+
+    @property
+    def project(self) -> str:
+        """Its normalised name."""
+        return re.sub(r"[_.]+", "-", self.name.partition("-")[0]).lower()
+
+    @property
+    def version(self) -> str:
+        return self.name.removesuffix(".tar.gz").split("-")[1]
+
+
+@dataclass(frozen=True)
+class CellRecord:
+    """`inputs` is a digest of what was asked for: while it holds, the cell need not be redone."""
+
+    name: str
+    accelerator: str
+    python: str
+    files: list[str]
+    smoke_tested: bool
+    builder: str
+    inputs: str | None
+    xla_revision: str | None
+    options: list[str]
+    toolchains: list[dict[str, Any]]
+
+
+@dataclass(frozen=True)
+class Manifest:
+    identity: Identity
+    cells: list[CellRecord]
+    files: dict[str, FileRecord]
+
+    @property
+    def missing(self) -> list[str]:
+        present = {cell.name for cell in self.cells}
+        return [name for name in self.identity.matrix if name not in present]
+
+    def as_json(self) -> dict[str, object]:
+        return {
+            "schema": _SCHEMA,
+            "format": _FORMAT,
+            **asdict(self.identity),
+            "complete": not self.missing,
+            "files": [asdict(self.files[name]) for name in sorted(self.files)],
+            "cells": [asdict(cell) for cell in self.cells],
+        }
+
+    def write(self, folder: Path) -> None:
+        (folder / MANIFEST).write_text(json.dumps(self.as_json(), indent=2) + "\n")
+
+    @classmethod
+    def read(cls, folder: Path) -> Self:
+        try:
+            document = _document(folder)
+            if document["schema"] != _SCHEMA:
+                raise ValueError(f"its format is version {document['schema']}, not {_SCHEMA}")
+            identity = Identity(**{key: document[key] for key in Identity.__annotations__})
+            cells = [CellRecord(**entry) for entry in document["cells"]]
+            files = {entry["name"]: FileRecord(**entry) for entry in document["files"]}
+            for name in (*files, *(name for cell in cells for name in cell.files)):
+                if name not in files or not _FILE_NAME.fullmatch(name):
+                    raise ValueError(f"{name!r} is not one of its wheels or sdists")
+        except (OSError, KeyError, TypeError, ValueError) as error:
+            raise RefusedError(
+                f"Cannot read {folder / MANIFEST}: {error}.",
+                "Write that folder again with this version of jaxlib-builder, in a new place.",
+            ) from error
+        return cls(identity, cells, files)
+
+
+def is_release_folder(folder: Path) -> bool:
+    try:
+        return bool(_document(folder)["format"] == _FORMAT)
+    except (OSError, KeyError, TypeError, ValueError):
+        return False
+
+
+def _document(folder: Path) -> Any:
+    if (folder / MANIFEST).stat().st_size > _MAX_BYTES:
+        raise ValueError("it is larger than 64 MiB")
+    return json.loads((folder / MANIFEST).read_bytes())

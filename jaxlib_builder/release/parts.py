@@ -1,0 +1,108 @@
+"""Joins release folders that each hold some cells: those of one run, or of many machines."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Self
+
+from jaxlib_builder.errors import RefusedError
+from jaxlib_builder.files import sha256_of
+from jaxlib_builder.release.manifest import MANIFEST, CellRecord, Manifest, is_release_folder
+
+
+@dataclass(frozen=True)
+class Part:
+    folder: Path
+    manifest: Manifest
+
+    @classmethod
+    def read(cls, folder: Path) -> Self:
+        manifest = Manifest.read(folder)
+        for file in manifest.files.values():
+            path = folder / file.name
+            if not path.is_file() or sha256_of(path) != file.sha256:
+                raise RefusedError(
+                    f"{path} is missing, or is not the file that was built and verified.",
+                    "Copy that folder again, or build its cells again with --only.",
+                )
+        return cls(folder, manifest)
+
+    @classmethod
+    def if_intact(cls, folder: Path) -> Self | None:
+        try:
+            return cls.read(folder)
+        except RefusedError:
+            return None
+
+
+@dataclass(frozen=True)
+class Joined:
+    """`mixed` are the cells that were tested with another cell's build of a shared wheel."""
+
+    manifest: Manifest
+    paths: dict[str, Path]
+    mixed: list[CellRecord]
+
+
+def join(parts: Sequence[Part]) -> Joined:
+    """The first part to have a cell supplies it, and so does the first cell to have a file."""
+    identity = parts[0].manifest.identity
+    found = {cell.name: (cell, part) for part in reversed(parts) for cell in part.manifest.cells}
+    cells = [found[name] for name in identity.matrix if name in found]
+    suppliers = {name: part for cell, part in reversed(cells) for name in cell.files}
+    files = {name: part.manifest.files[name] for name, part in suppliers.items()}
+    mixed = [
+        cell
+        for cell, part in cells
+        if any(files[n].is_wheel and files[n] != part.manifest.files[n] for n in cell.files)
+    ]
+    manifest = Manifest(identity, [cell for cell, _ in cells], files)
+    return Joined(manifest, {name: part.folder / name for name, part in suppliers.items()}, mixed)
+
+
+def parts_of_one_release(places: Sequence[Path], output: Path) -> list[Part]:
+    """Each place is a release folder, or holds some. Together they must have every cell."""
+    parts = [Part.read(folder) for place in places for folder in _folders_in(place, output)]
+    for part in parts:
+        _refuse_other_release(parts[0], part)
+    _refuse_rival_builds(parts)
+    if missing := join(parts).manifest.missing:
+        raise RefusedError(
+            f"The release would be incomplete: no folder has {', '.join(missing)}.",
+            f"Build that with --only={','.join(missing)}, and merge its folder too.",
+        )
+    return parts
+
+
+def _folders_in(place: Path, output: Path) -> list[Path]:
+    if (place / MANIFEST).exists():
+        return [place]
+    folders = sorted(path.parent for path in place.rglob(MANIFEST))
+    if found := [f for f in folders if is_release_folder(f) and f.resolve() != output]:
+        return found
+    raise RefusedError(
+        f"{place} holds no release: there is no {MANIFEST} of one in it or below it.",
+        "Pass --merge the folders that `release --only` wrote.",
+    )
+
+
+def _refuse_other_release(first: Part, other: Part) -> None:
+    for key, value in asdict(first.manifest.identity).items():
+        if (found := getattr(other.manifest.identity, key)) != value:
+            raise RefusedError(
+                f"{first.folder} and {other.folder} are of different releases: "
+                f"one has the {key} {value}, and the other {found}.",
+                "Build every cell from one commit, with the flags that --list --json gives it.",
+            )
+
+
+def _refuse_rival_builds(parts: Sequence[Part]) -> None:
+    seen: dict[str, tuple[str | None, Part]] = {}
+    for part in parts:
+        for cell in part.manifest.cells:
+            inputs, first = seen.setdefault(cell.name, (cell.inputs, part))
+            if inputs != cell.inputs:
+                raise RefusedError(
+                    f"{first.folder} and {part.folder} have {cell.name} with different settings.",
+                    "Leave one of them out.",
+                )

@@ -1,0 +1,49 @@
+"""What a release must not be made from. A nightly or a commit's build is only warned of it."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from jaxlib_builder.errors import Problem, RefusedError
+from jaxlib_builder.events import Emit, Notice
+from jaxlib_builder.plan import Plan
+from jaxlib_builder.release.source_tree import SourceTree
+from jaxlib_builder.settings.stamp import Stamp
+
+_NATIVE = re.compile(r"--config=native_arch\w*|--(copt|cxxopt|conlyopt)=-m(arch|cpu)=native")
+_FILES_TO_NAME = 5
+
+
+def enforce(stamp: Stamp, trees: Sequence[SourceTree], plans: Sequence[Plan], emit: Emit) -> None:
+    problems = [*(problem for tree in trees for problem in _dirt(tree)), *_native_code(plans)]
+    if problems and stamp.type == "release":
+        advice = [*dict.fromkeys(problem.advice for problem in problems)]
+        raise RefusedError(
+            "\n".join(problem.message for problem in problems),
+            " ".join([*advice, "Or build no release: --wheel_type=nightly or custom."]),
+        )
+    for problem in problems:
+        emit(Notice(problem.message, is_warning=True))
+
+
+def _dirt(tree: SourceTree) -> Iterator[Problem]:
+    if tree.commit is None:
+        yield Problem(
+            f"git knows no commit of {tree.root}, so nothing records what is being built.",
+            "Commit the sources; if they are committed, see what `git status` says there.",
+        )
+    if tree.changed:
+        names = ", ".join(tree.changed[:_FILES_TO_NAME])
+        more = len(tree.changed) - _FILES_TO_NAME
+        yield Problem(
+            f"The tree at {tree.root} is dirty, with uncommitted changes in {names}"
+            + (f" and {more} more." if more > 0 else "."),
+            "Commit, stash or ignore the changes.",
+        )
+
+
+def _native_code(plans: Sequence[Plan]) -> Iterator[Problem]:
+    if found := [o for plan in plans for o in plan.options.shared if _NATIVE.fullmatch(o)]:
+        yield Problem(
+            f"With native CPU features ({found[0]}), the wheels may crash on other machines.",
+            "Use --target_cpu_features=release.",
+        )

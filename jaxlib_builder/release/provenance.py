@@ -1,0 +1,79 @@
+"""What a cell is made from, as its manifest tells it: with no secrets, and no home folder."""
+
+import hashlib
+import json
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from jaxlib_builder import __version__
+from jaxlib_builder.files import sha256_of
+from jaxlib_builder.plan import Plan
+from jaxlib_builder.release.source_tree import SourceTree
+from jaxlib_builder.settings.host import Host
+from jaxlib_builder.settings.model import Settings
+from jaxlib_builder.settings.shown import shown_settings, without_secrets
+
+# These decide how and where work is done. A failed release is often resumed with other values.
+_NO_EFFECT_ON_WHEELS = re.compile(
+    r"jobs|offline|output_path|skip_checks|credential_helper|detailed_timestamped_log"
+    r"|bazel_startup_options|disk_cache.*|remote_.*"
+)
+_LOCAL_XLA = re.compile(r"--override_(?:repository|module)=xla=(.+)")
+
+
+def local_xla_of(plan: Plan) -> Path | None:
+    paths = [found[1] for option in plan.options.shared if (found := _LOCAL_XLA.fullmatch(option))]
+    return (plan.workspace / paths[-1].replace("%workspace%", ".")).resolve() if paths else None
+
+
+def inputs_digest(plan: Plan, settings: Settings, trees: Sequence[SourceTree]) -> str | None:
+    """None where git cannot tell whether the sources change."""
+    if not all(tree.commit for tree in trees):
+        return None
+    shown = shown_settings(settings)
+    inputs = [
+        __version__,
+        [tree.state for tree in trees],
+        {name: value for name, value in shown.items() if not _NO_EFFECT_ON_WHEELS.fullmatch(name)},
+        [lock.digest for lock in plan.toolchains],
+        # Among these is the tool's own copy of the rules, named after its contents.
+        [option for option in plan.options.shared if option.startswith("--override_")],
+    ]
+    return hashlib.sha256(json.dumps(inputs).encode()).hexdigest()
+
+
+def options_of(plan: Plan, host: Host) -> list[str]:
+    places = {host.cache_dir: "$JAXLIB_BUILDER_CACHE_DIR", plan.workspace: "%workspace%"}
+    options = [without_secrets(option) for option in plan.options.shared]
+    for folder, name in places.items():
+        whole_folder = re.compile(rf"(?<![\w/]){re.escape(os.fspath(folder))}(?=/|$)")
+        options = [whole_folder.sub(name, option) for option in options]
+    return options
+
+
+def toolchains_of(plan: Plan, settings: Settings) -> list[dict[str, Any]]:
+    """A locked toolchain's hash is its lock file's, and that of the machine's own its program's."""
+    locked = [
+        {
+            "name": lock.name,
+            "version": lock.version,
+            "sha256": hashlib.sha256(lock.to_json().encode()).hexdigest(),
+            "archives": {archive.file: archive.sha256 for archive in lock.archives},
+        }
+        for lock in plan.toolchains
+    ]
+    programs = {
+        "bazel": settings.bazel_path,
+        "clang": plan.clang and plan.clang.path,
+        "cuda": plan.cuda and plan.cuda.local_toolkit and plan.cuda.local_toolkit / "bin" / "nvcc",
+        "rocm": plan.rocm and plan.rocm.path and plan.rocm.path / "bin" / "hipcc",
+    }
+    local = [
+        {"name": name, "program": str(path), "sha256": sha256_of(path)}
+        for name, path in programs.items()
+        if path and path.is_file()
+    ]
+    return [*locked, *local]

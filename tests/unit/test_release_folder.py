@@ -1,0 +1,150 @@
+import itertools
+import json
+from dataclasses import replace
+from pathlib import Path
+from zipfile import ZipInfo
+
+import pytest
+from cyclonedx.schema import SchemaVersion
+from cyclonedx.validation.json import JsonStrictValidator
+
+from jaxlib_builder.errors import BuilderError, RefusedError
+from jaxlib_builder.files import sha256_of
+from jaxlib_builder.release.folder import write_folder
+from jaxlib_builder.release.manifest import CellRecord, FileRecord, Identity, Manifest
+from jaxlib_builder.release.parts import Part, join
+from jaxlib_builder.wheels.sbom import WHEEL_SBOM, wheel_sbom
+from support import snapshot, write_zip
+
+IDENTITY = Identity("My.Kernels", "1.0+abc", "custom", "abc", None, ["cpu-py3.12", "cuda12-py3.12"])
+LINKED = {"nanobind": "2.15.0", "gcc_runtime": "13.4.0", "in_house": "1"}
+
+
+@pytest.fixture
+def part(tmp_path):
+    """Writes the folder of one cell, as --only does."""
+
+    def write(cell, folder=None, build="", **identity):
+        identity = replace(IDENTITY, **identity)
+        paths = {}
+        for name in ["my_kernels", *["my_kernels_cuda12"] * ("cuda" in cell)]:
+            stem = f"{name}-{identity.version}"
+            members = {
+                f"{stem}.dist-info/METADATA": f"Requires-Python: >=3.11\n\n{build}",
+                f"{stem}.dist-info/{WHEEL_SBOM}": wheel_sbom(name, identity.version, LINKED, []),
+            }
+            wheel = tmp_path / f"{stem}-cp312-cp312-linux_x86_64.whl"
+            paths[wheel.name] = write_zip(wheel, {ZipInfo(n): c for n, c in members.items()})
+        files = {n: FileRecord(n, sha256_of(p), 1, ["libc.so.6"]) for n, p in paths.items()}
+        record = CellRecord(cell, "", "3.12", list(paths), True, "1", build, None, [], [])
+        folder = folder or tmp_path / "parts" / cell
+        write_folder(folder, Manifest(identity, [record], files), paths)
+        return folder
+
+    return write
+
+
+@pytest.fixture
+def merge(run, tmp_path):
+    return lambda: run("release", "--json", f"--merge={tmp_path / 'parts'}")
+
+
+def test_parts_merge_into_one_folder(part, merge, workspace):
+    part("cpu-py3.12")
+    part("cuda12-py3.12")
+    report = merge().json
+    folder = workspace / "dist" / "release"
+    assert (report["path"], report["missing"], len(report["wheels"])) == (str(folder), [], 2)
+    sums = [f"{sha256_of(path)}  {path.name}" for path in sorted(folder.glob("*.whl"))]
+    assert (folder / "SHA256SUMS").read_text().splitlines() == sums
+    page = (folder / "simple" / "my-kernels-cuda12" / "index.html").read_text()
+    assert 'href="../../my_kernels_cuda12-1.0%2Babc-cp312' in page
+    assert 'data-requires-python="&gt;=3.11"' in page
+    assert json.loads((folder / "manifest.json").read_text())["complete"] is True
+
+
+def test_bills_of_materials_fit_cyclonedxs_schema(part):
+    of_release = (part("cuda12-py3.12") / "sbom.cdx.json").read_text()
+    for text in (of_release, wheel_sbom("a", "1.0", LINKED, ["libm.so.6"]).decode()):
+        assert JsonStrictValidator(SchemaVersion.V1_6).validate_str(text) is None
+        bill = json.loads(text)
+        refs = {each["bom-ref"] for each in (bill["metadata"]["component"], *bill["components"])}
+        assert {ref for edge in bill["dependencies"] for ref in edge["dependsOn"]} < refs
+        assert {f"{name}@{version}" for name, version in LINKED.items()} < refs
+
+
+def test_the_first_cell_supplies_a_shared_wheel(part):
+    cuda, cpu = (Part.read(part(c, build=c)) for c in ("cuda12-py3.12", "cpu-py3.12"))
+    joined = join([cuda, cpu])
+    assert {path.parent for path in joined.paths.values()} == {cpu.folder, cuda.folder}
+    assert joined.mixed == cuda.manifest.cells
+
+
+def damage_a_wheel(part):
+    next(part("cuda12-py3.12").glob("*.whl")).write_bytes(b"cut short")
+
+
+def rival_cell(part):
+    part("cpu-py3.12", part("cuda12-py3.12").with_name("again"), build="other")
+
+
+def edit_manifest(old, new):
+    def edit(part):
+        path = part("cuda12-py3.12") / "manifest.json"
+        path.write_text(path.read_text().replace(old, new))
+
+    return edit
+
+
+@pytest.mark.parametrize(
+    ("second_part", "expected"),
+    [
+        (lambda part: None, "no folder has cuda12-py3.12"),
+        (lambda part: part("cuda12-py3.12", commit="def"), "the commit abc, and the other def"),
+        (damage_a_wheel, "not the file that was built"),
+        (rival_cell, "different settings"),
+        (edit_manifest('"schema": 1', '"schema": 2'), "version 2"),
+        (edit_manifest('"my_kernels-', '"../my_kernels-'), "not one of its wheels"),
+    ],
+)
+def test_parts_that_make_no_release(part, merge, workspace, second_part, expected):
+    part("cpu-py3.12")
+    second_part(part)
+    done = merge()
+    assert done.status == 2
+    assert expected in done.json["error"]
+    assert not (workspace / "dist").exists()
+
+
+def test_a_release_replaces_the_last_and_keeps_other_files(part, tmp_path):
+    folder = part("cuda12-py3.12", tmp_path / "out")
+    (folder / "notes.txt").write_text("mine")
+    part("cpu-py3.12", folder, version="2.0")
+    fresh = snapshot(part("cpu-py3.12", version="2.0"))
+    assert snapshot(folder) == {**fresh, "notes.txt": b"mine"}
+
+
+@pytest.mark.parametrize("name", ["manifest.json", "SHA256SUMS", "simple/other/index.html"])
+def test_a_users_file_is_never_replaced(part, tmp_path, name):
+    path = tmp_path / "out" / name
+    path.parent.mkdir(parents=True)
+    path.write_text("mine")
+    with pytest.raises(RefusedError, match="in the way"):
+        part("cpu-py3.12", tmp_path / "out")
+    assert path.read_text() == "mine"
+
+
+@pytest.mark.parametrize("failing_step", range(11))
+def test_a_failure_at_any_step_leaves_the_last_release(part, monkeypatch, failing_step):
+    folder = part("cuda12-py3.12")
+    before, steps, rename = snapshot(folder), itertools.count(), Path.rename
+
+    def faulty(source, destination):
+        if next(steps) == failing_step:
+            raise OSError(5, "Input/output error")
+        rename(source, destination)
+
+    monkeypatch.setattr(Path, "rename", faulty)
+    with pytest.raises(BuilderError, match="Input/output error"):
+        part("cpu-py3.12", folder, version="2.0")
+    assert snapshot(folder) == before
