@@ -16,7 +16,7 @@ XLA_COMMIT = "0123456789abcdef0123456789abcdef01234567"
 
 _RC = """\
 common --experimental_repository_disable_download
-build --repo_env=BAZEL_DO_NOT_DETECT_CPP_TOOLCHAIN=1
+build --repo_env=BAZEL_DO_NOT_DETECT_CPP_TOOLCHAIN=1 --spawn_strategy=local
 try-import %workspace%/.jax_configure.bazelrc
 """
 _BAZEL_7_RC = """\
