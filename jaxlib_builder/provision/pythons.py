@@ -12,10 +12,11 @@ from jaxlib_builder.settings.host import Host
 
 def find_python(version: str | None, host: Host, emit: Emit) -> Path:
     """The running Python if it is that version or none is asked for, else the store's."""
-    if version in (None, host.python_version):
+    if version is None or version == host.python_version:
         return Path(sys.executable)
     advice = f"Run jaxlib-builder itself with Python {version}."
     if obstacle_to_locks(host):
         raise RefusedError(f"There is no locked Python {version} for this machine.", advice)
-    folder = Store(host).ensure(find_lock("python", version, advice), emit)
-    return folder / "bin" / f"python{version}".replace("-ft", "t")
+    number, is_free_threaded = version.removesuffix("-ft"), version.endswith("-ft")
+    lock = find_lock("python-ft" if is_free_threaded else "python", number, advice)
+    return Store(host).ensure(lock, emit) / "bin" / f"python{number}"

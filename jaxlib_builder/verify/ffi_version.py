@@ -5,7 +5,7 @@ Such a jaxlib takes the handlers without complaint, and then its whole backend f
 
 from collections.abc import Iterator, Sequence
 
-from packaging.version import InvalidVersion, Version
+from packaging.version import Version
 
 from jaxlib_builder.verify.check import Defect
 from jaxlib_builder.verify.facts import WheelFacts
@@ -60,5 +60,5 @@ def _is_plugin(wheel: WheelFacts) -> bool:
 def _version(text: object) -> Version | None:
     try:
         return Version(str(text))
-    except InvalidVersion:
+    except ValueError:
         return None

@@ -59,12 +59,22 @@ def version_conflict(wheel: WheelFacts, other: WheelFacts) -> str | None:
     if not (wheel.name and other.name):
         return None
     version = other.name.version
-    for requirement in requirements_on(wheel, other.distribution):
-        if not requirement.specifier.contains(version, prereleases=True):
-            return f"requires {requirement.name}{requirement.specifier}"
+    # At a release's tag, jax asks for that jaxlib, yet works with a snapshot build of it.
+    accepted = (
+        [str(version), version.base_version] if wheel.distribution == "jax" else [str(version)]
+    )
+    if all(unmet := [unmet_requirement(wheel, other.distribution, each) for each in accepted]):
+        return unmet[0]
     # JAX skips a CUDA plugin of another release, and says so only in a warning.
     if _is_released_with(wheel, other) and wheel.name.version.release != version.release:
         return f"works only with {other.distribution} {wheel.name.version.base_version}"
+    return None
+
+
+def unmet_requirement(wheel: WheelFacts, distribution: str, version: str) -> str | None:
+    for requirement in requirements_on(wheel, distribution):
+        if not requirement.specifier.contains(version, prereleases=True):
+            return f"requires {requirement.name}{requirement.specifier}"
     return None
 
 

@@ -12,6 +12,7 @@ from jaxlib_builder.verify.facts import Headers, WheelFacts
 from jaxlib_builder.verify.matching import Interpreter, interpreters_of
 from jaxlib_builder.wheels.layout import WheelName
 
+_LONGEST_FILE_NAME = 255
 _ADVICE = "Renaming a wheel is not enough: build it again, or use `jaxlib-builder retag`."
 
 
@@ -49,7 +50,7 @@ def _admits(allowed: SpecifierSet, python: Interpreter) -> bool:
 def _identity(name: WheelName, distribution: str, version: str) -> Iterator[str]:
     if canonicalize_name(distribution) != name.distribution:
         yield f"has the name {distribution!r}, but the file name says {name.distribution}"
-    if canonicalize_version(version) != canonicalize_version(name.version):
+    if canonicalize_version(version[:_LONGEST_FILE_NAME]) != canonicalize_version(name.version):
         yield f"has the version {version!r}, but the file name says {name.version}"
 
 
@@ -75,7 +76,7 @@ def _wheel_file(name: WheelName, headers: Headers | None) -> Iterator[str]:
     listed = headers.get("tag", [])
     try:
         # A compressed set multiplies out, so a long one is refused unread.
-        agrees = all(len(text) < 256 for text in listed) and name.tags == {
+        agrees = all(len(text) < _LONGEST_FILE_NAME for text in listed) and name.tags == {
             tag for text in listed[:256] for tag in parse_tag(text)
         }
     except ValueError:

@@ -144,4 +144,8 @@ def _defect(name: str, member: str, error: str) -> Defect:
     if is_vendor_library(library):
         message = f"was not imported, because this machine has no {library}"
         return Defect("smoke", member, message, "Run --smoke where it is installed.", "warning")
-    return Defect("smoke", member, f"cannot be imported: {error}", advice)
+    message = f"cannot be imported: {error}"
+    # Published jaxlibs carry such a module, _sdy_mpmd, and JAX never imports it.
+    if member.startswith("jaxlib/") and "No module named 'jax.jaxlib'" in error:
+        return Defect("smoke", member, message, "Nothing to do: JAX does not use it.", "warning")
+    return Defect("smoke", member, message, advice)

@@ -30,7 +30,8 @@ def attempt(name: str, task: Callable[[], object]) -> None:
         task()
     except Exception as error:
         traceback.print_exc()
-        _tell(name, f"{type(error).__name__}: {error}")
+        cause = f" ({error.__cause__})" if error.__cause__ else ""
+        _tell(name, f"{type(error).__name__}: {error}{cause}")
     else:
         _tell(name, "")
 

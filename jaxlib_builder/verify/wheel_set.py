@@ -14,6 +14,7 @@ from jaxlib_builder.verify.matching import (
     depends_on,
     fit_together,
     tags_overlap,
+    unmet_requirement,
     version_conflict,
 )
 from jaxlib_builder.wheels.layout import compressed_tags
@@ -28,15 +29,23 @@ def check_partners(wheel: WheelFacts, others: Sequence[WheelFacts]) -> Iterator[
             partners[other.distribution].append(other)
     for distribution, candidates in partners.items():
         alike = [other for other in candidates if tags_overlap(wheel, other)]
-        conflicts = [version_conflict(wheel, other) for other in alike or candidates]
-        if all(conflicts):
-            versions = {str(other.name.version) for other in alike or candidates if other.name}
-            message = f"{conflicts[0]}, but the set has {distribution} {_listed(versions)}"
-            yield Defect("set-version", "", message, _ONE_RUN)
+        yield from _check_versions(wheel, distribution, alike or candidates)
         if not alike:
             tags = _listed({_tags(other) for other in candidates})
             message = f"is for {_tags(wheel)}, but the set has {distribution} only for {tags}"
             yield Defect("set-abi", "", message, _ONE_RUN)
+
+
+def _check_versions(
+    wheel: WheelFacts, distribution: str, candidates: list[WheelFacts]
+) -> Iterator[Defect]:
+    versions = {str(other.name.version) for other in candidates if other.name}
+    present = f"but the set has {distribution} {_listed(versions)}"
+    if all(conflicts := [version_conflict(wheel, other) for other in candidates]):
+        yield Defect("set-version", "", f"{conflicts[0]}, {present}", _ONE_RUN)
+    elif all(unmet := [unmet_requirement(wheel, distribution, each) for each in versions]):
+        advice = "Install it with --no-deps, or build with --wheel_type=release."
+        yield Defect("set-version", "", f"{unmet[0]}, {present}", advice, "warning")
 
 
 def check_pjrt(wheel: WheelFacts, others: Sequence[WheelFacts]) -> Iterator[Defect]:

@@ -3,6 +3,7 @@
 import re
 
 _HEADER = re.compile(r"([!-9;-~]+):(.*)")
+_HUGE_NUMBER = re.compile(r"(?<![0-9])[0-9]{1000}")  # Python will not read much longer ones.
 
 
 def parse_headers(content: bytes) -> dict[str, list[str]]:
@@ -15,5 +16,7 @@ def parse_headers(content: bytes) -> dict[str, list[str]]:
     for line in re.sub(r"\n(?=[ \t])", "", block).split("\n"):
         if not (header := _HEADER.fullmatch(line)):
             break
+        if _HUGE_NUMBER.search(line):
+            raise ValueError(f"its {header[1]} holds a number that is too long to be a version")
         headers.setdefault(header[1].lower(), []).append(header[2].strip())
     return headers

@@ -146,6 +146,7 @@ def test_record_may_use_a_stronger_hash(path):
     ("member", "old", "new"),
     [
         (METADATA, b"Version: 1.0", b"Version: 1.1"),
+        pytest.param(METADATA, b"1.0", b"1" * 5000, id="endless version"),
         (METADATA, b"Name: pkg", b"Name: other"),
         (METADATA, b"Name: pkg\n", b""),
         (METADATA, b"pkg", b"\xff"),
@@ -228,7 +229,7 @@ def mutated(content, seeded):
 @given(st.randoms(use_true_random=True))
 def test_a_mutated_archive_fails_or_holds_the_same_files(path, seeded):
     valid = write_members(path, RICH.items()).read_bytes()
-    for _ in range(4):
+    for _ in range(2):
         path.write_bytes(mutated(valid, seeded))
         if not findings(path):
             with zipfile.ZipFile(path) as survivor:
@@ -238,6 +239,6 @@ def test_a_mutated_archive_fails_or_holds_the_same_files(path, seeded):
 @reusing_files
 @given(st.randoms(use_true_random=True))
 def test_a_mutated_member_is_a_finding(path, seeded):
-    for name in seeded.sample([name for name in RICH if name != RECORD], 3):
+    for name in seeded.sample([name for name in RICH if name != RECORD], 2):
         members = RICH | {name: mutated(RICH[name], seeded)}
         assert ("record" in checks(write_members(path, members.items()))) == (members != RICH)

@@ -57,6 +57,12 @@ def test_a_requirement_of_an_extra_binds_nothing(tmp_path):
     assert checks(jax, make_wheel(tmp_path, "jaxlib-2")) == []
 
 
+def test_jax_works_with_a_snapshot_of_the_jaxlib_that_it_requires(tmp_path):
+    jax = make_wheel(tmp_path, "jax-2.dev5", metadata="Requires-Dist: jaxlib>=2,<=2")
+    assert checks(jax, make_wheel(tmp_path, "jaxlib-2.dev0+selfbuilt")) == ["set-version?"]
+    assert checks(jax, make_wheel(tmp_path, "jaxlib-3.dev0")) == ["set-version"]
+
+
 def test_two_distributions_cannot_own_one_file(tmp_path):
     one, newer = (make_wheel(tmp_path, stem, {"x/y.py": b""}) for stem in ("a-1", "a-2"))
     assert checks(one, newer) == []
