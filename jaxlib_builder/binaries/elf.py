@@ -136,7 +136,7 @@ def _machine(elf: ElfTables) -> str:
     return "ppc64le" if name == "ppc64" and elf.is_little_endian else name
 
 
-def _dynamic_entries(elf: ElfTables) -> list[tuple[int, ...]]:
+def _dynamic_entries(elf: ElfTables) -> list[tuple[int, int]]:
     for segment in elf.segments:
         if segment.type == _PT_DYNAMIC:
             region = elf.file.part("the dynamic section", segment.offset, segment.size)

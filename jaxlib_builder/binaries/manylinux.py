@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from jaxlib_builder.binaries.elf import Elf, is_dynamic_loader, version_numbers
-from jaxlib_builder.binaries.vendor import is_vendor_library
+from jaxlib_builder.binaries.vendor import vendor_libraries
 
 _LEGACY = {"manylinux1": (2, 5), "manylinux2010": (2, 12), "manylinux2014": (2, 17)}
 _LINUX = re.compile(
@@ -59,8 +59,8 @@ def unmet_needs(
 
     `bundled` names the libraries that come with the binary.
     """
-    needed = [name for name in binary.needed if name not in bundled and not is_dynamic_loader(name)]
-    needed = [name for name in needed if not is_vendor_library(name)]
+    excused = vendor_libraries(binary.needed).union(bundled)
+    needed = [name for name in binary.needed if name not in excused and not is_dynamic_loader(name)]
     if not platform.libc:
         return []
     if platform.libc == "musl":

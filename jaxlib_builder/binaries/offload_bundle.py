@@ -91,5 +91,5 @@ def _expand_start(packed: Region, method: int) -> bytes:
         # clang sets the window to the whole bundle. Only the pages that are written take memory.
         expander = zstandard.ZstdDecompressor(max_window_size=1 << 31)
         return expander.stream_reader(start).read(_TABLE_BYTES)
-    except (zlib_ng.error, zstandard.ZstdError) as error:
+    except (zlib_ng.error, zstandard.ZstdError) as error:  # type: ignore[misc]
         raise ValueError(f"{packed.name} cannot be expanded ({error})") from error

@@ -1,6 +1,7 @@
 """Libraries that come with a GPU's driver or toolkit, and that a wheel may leave to the machine."""
 
 import re
+from collections.abc import Collection
 
 
 def _library(*names: str) -> re.Pattern[str]:
@@ -10,19 +11,23 @@ def _library(*names: str) -> re.Pattern[str]:
 
 NVIDIA_DRIVER = _library("cuda", "cudadebugger", "nvcuvid", "nvoptix", r"nvidia-[a-z-]+")
 AMD_RUNTIME = _library("amdhip64", "hsa-runtime64", "hsakmt")
-_TOOLKITS = _library(
-    # NVIDIA
+_CUDA = _library(
     r"cu(?:dart|blas(?:Lt|Mp)?|solver(?:Mg|Mp)?|sparse(?:Lt)?|fftw?|rand|pti|file|tensor|dss)",
     r"cudnn\w*|nccl|nvrtc(?:-builtins)?|nvJitLink|nvfatbin|nvvm|nvToolsExt|nvshmem\w*|nvinfer\w*",
-    # AMD
-    r"(?:hip|roc)(?:blas(?:lt)?|solver|sparse(?:lt)?|fftw?|rand)(?:_fortran)?",
-    r"hiprtc(?:-builtins)?|MIOpen|rccl|hiptensor",
-    r"amd_comgr|amd_smi|rocm_smi64|rocm-core|roctracer64|roctx64|rocprofiler[\w-]*|rocshmem",
-    r"hsa-amd-aqlprofile64|drm|drm_amdgpu|rocm_sysdeps_\w+",
-    # Intel
-    r"mkl_\w+|sycl|ze_loader|ur_loader|ccl|imf|svml|intlc|irng|OpenCL",
 )
+_ROCM = _library(
+    r"(?:hip|roc)(?:blas(?:lt)?|solver|sparse(?:lt)?|fftw?|rand)(?:_fortran)?",
+    r"hiprtc(?:-builtins)?|MIOpen|rccl|hiptensor|rocshmem|hsa-amd-aqlprofile64|rocm_sysdeps_\w+",
+    r"amd_comgr|amd_smi|rocm_smi64|rocm-core|roctracer64|roctx64|rocprofiler[\w-]*",
+)
+_ONEAPI = _library(r"mkl_\w+|sycl|ze_loader|ur_loader|ccl|imf|svml|intlc|irng|OpenCL")
+# AMD's runtime needs these itself, so a machine that has ROCm has them.
+_BENEATH_ROCM = _library("numa", "elf", "drm", "drm_amdgpu")
 
 
-def is_vendor_library(name: str) -> bool:
-    return any(kind.fullmatch(name) for kind in (NVIDIA_DRIVER, AMD_RUNTIME, _TOOLKITS))
+def vendor_libraries(needed: Collection[str]) -> set[str]:
+    """Those of one binary's needed libraries that a driver or toolkit brings."""
+    kinds = [NVIDIA_DRIVER, AMD_RUNTIME, _CUDA, _ROCM, _ONEAPI]
+    if any(AMD_RUNTIME.fullmatch(name) or _ROCM.fullmatch(name) for name in needed):
+        kinds.append(_BENEATH_ROCM)
+    return {name for name in needed if any(kind.fullmatch(name) for kind in kinds)}

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 from jaxlib_builder.binaries.manylinux import outside_libraries
-from jaxlib_builder.binaries.vendor import is_vendor_library
+from jaxlib_builder.binaries.vendor import vendor_libraries
 from jaxlib_builder.verify.facts import MemberFacts, WheelFacts
 from jaxlib_builder.verify.platform_tag import true_platform
 from jaxlib_builder.verify.report import wheel_as_json
@@ -67,9 +67,11 @@ class Contents:
 
 def _libraries(wheel: WheelFacts) -> list[Library]:
     users = collections.defaultdict(list)
-    outside = set()
+    outside: set[str] = set()
+    from_vendors: set[str] = set()
     for member, binary in wheel.binaries.items():
         outside.update(outside_libraries(binary.elf))
+        from_vendors.update(vendor_libraries(binary.elf.needed))
         for name in binary.elf.needed:
             users[name].append(member)
 
@@ -78,7 +80,7 @@ def _libraries(wheel: WheelFacts) -> list[Library]:
             return "wheel"
         if name not in outside:
             return "system"
-        return "vendor" if is_vendor_library(name) else "unknown"
+        return "vendor" if name in from_vendors else "unknown"
 
     return [Library(name, source(name), members) for name, members in sorted(users.items())]
 

@@ -16,14 +16,19 @@ def check_entry_points(wheel: WheelFacts) -> Iterator[Defect]:
     if not wheel.entry_points:
         return
     modules = {found[1] for path in wheel.installed if (found := _MODULE_FILE.fullmatch(path))}
+    folders = {path.rpartition("/")[0] for path in wheel.installed}
     packages = {path.partition("/")[0] for path in wheel.installed}
     required = {canonicalize_name(requirement.name) for requirement in wheel.requirements}
     for group, name, module, attribute, lacks_attribute in wheel.entry_points:
         top = module.partition(".")[0]
         is_a_dependency = top not in packages and canonicalize_name(top) in required
+        path = module.replace(".", "/")
+        # A folder of data will do, except where a plugin's loader needs the module's code.
+        may_be_folder = not attribute and not group.endswith("plugins")
+        exists = path in modules or (may_be_folder and path in folders)
         if lacks_attribute:
             problem = f"{module}:{attribute}, which that module does not define"
-        elif module.replace(".", "/") not in modules and not is_a_dependency:
+        elif not (exists or is_a_dependency):
             problem = f"{module}, which is not in the wheel"
         else:
             continue

@@ -9,7 +9,7 @@ from packaging.utils import canonicalize_name
 
 from jaxlib_builder.binaries.elf import Elf
 from jaxlib_builder.binaries.manylinux import outside_libraries
-from jaxlib_builder.binaries.vendor import is_vendor_library
+from jaxlib_builder.binaries.vendor import vendor_libraries
 from jaxlib_builder.verify.check import Defect
 from jaxlib_builder.verify.facts import WheelFacts
 from jaxlib_builder.verify.matching import fit_together
@@ -35,7 +35,7 @@ def check_needed_libraries(wheel: WheelFacts, others: Sequence[WheelFacts]) -> I
     for root in roots_first:
         if root not in reached:
             missing.update(_load(root, layout, reached))
-    absent = {canonicalize_name(requirement.name) for requirement in wheel.requirements}
+    absent: set[str] = {canonicalize_name(requirement.name) for requirement in wheel.requirements}
     absent -= {other.distribution for other in others}
     for path, library in sorted(missing):
         if path in own:
@@ -56,6 +56,7 @@ def _load(
         loaded.add(elf.soname)
         rpath = _folders(path, elf.rpath) + inherited
         folders = _folders(path, elf.runpath) if elf.runpath else rpath
+        from_vendors = vendor_libraries(elf.needed)
         for library in outside_libraries(elf):
             if library in loaded:
                 continue
@@ -65,7 +66,7 @@ def _load(
             if found := next((place for place in places if place in layout), None):
                 loaded.add(library)
                 queue.append((found, rpath))
-            elif not is_vendor_library(library):
+            elif library not in from_vendors:
                 yield path, library
 
 

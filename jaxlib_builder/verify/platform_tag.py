@@ -35,11 +35,11 @@ def platform_defects(
         unmet = {p: needs for p in platforms if (needs := _unmet(binary, p, excused))}
         if unmet:
             true = true or true_platform(wheel)
-            needs = ", ".join(dict.fromkeys(need for needs in unmet.values() for need in needs))
+            listed = ", ".join(dict.fromkeys(need for each in unmet.values() for need in each))
             yield Defect(
                 "platform-tag",
                 member,
-                f"needs {needs}, so it does not satisfy {', '.join(unmet)}; "
+                f"needs {listed}, so it does not satisfy {', '.join(unmet)}; "
                 f"the wheel's true tag is {true}",
                 "Build against an older sysroot, or give the wheel its true tag with "
                 "`jaxlib-builder retag`.",

@@ -16,9 +16,9 @@ from jaxlib_builder.verify.reading_metadata import read_metadata, unreadable
 from jaxlib_builder.wheels.archive import Archive
 from jaxlib_builder.wheels.layout import WheelName
 from jaxlib_builder.wheels.member import DamagedArchiveError
-from jaxlib_builder.wheels.record import Entry
+from jaxlib_builder.wheels.record import Entry, Hash
 
-STRONG_HASHES = ("sha256", "sha384", "sha512", "sha3_256", "sha3_384", "sha3_512", "blake2b")
+_STRONG_HASHES = ("sha256", "sha384", "sha512", "sha3_256", "sha3_384", "sha3_512", "blake2b")
 
 _MAX_THREADS = 3  # Each may hold 30 MiB.
 _WORTH_A_THREAD = 1 << 20
@@ -72,7 +72,7 @@ def _read_members(wheel: WheelFacts, archive: Archive) -> None:
 def _read_member(wheel: WheelFacts, archive: Archive, info: zipfile.ZipInfo) -> MemberFacts:
     name, size, digest = info.orig_filename, info.file_size, ""
     algorithm = (wheel.record or {}).get(name, Entry()).hash.partition("=")[0]
-    hashed = hashlib.new(algorithm if algorithm in STRONG_HASHES else "sha256")
+    hashed = hashlib.new(algorithm if algorithm in _STRONG_HASHES else "sha256")
     try:
         member = archive.open(info)
         if size >= _WORTH_TWO_THREADS:
@@ -87,7 +87,7 @@ def _read_member(wheel: WheelFacts, archive: Archive, info: zipfile.ZipInfo) -> 
     return MemberFacts(size, info.compress_size, digest, stat.S_ISLNK(info.external_attr >> 16))
 
 
-def _hash_alongside(hashed: "hashlib._Hash", blocks: Iterable[bytes]) -> None:
+def _hash_alongside(hashed: Hash, blocks: Iterable[bytes]) -> None:
     """One library is most of a wheel, and inflating it cannot be shared out. Hashing it can."""
     pending: collections.deque[Future[None]] = collections.deque()
     with ThreadPoolExecutor(1) as hasher:

@@ -9,7 +9,7 @@ from pathlib import Path
 from packaging.tags import platform_tags
 
 from jaxlib_builder import process
-from jaxlib_builder.binaries.vendor import is_vendor_library
+from jaxlib_builder.binaries.vendor import vendor_libraries
 from jaxlib_builder.events import CommandOutput, Emit, step
 from jaxlib_builder.verify import smoke_probe
 from jaxlib_builder.verify.check import Defect, Finding
@@ -141,7 +141,7 @@ def _defect(name: str, member: str, error: str) -> Defect:
     if name == smoke_probe.COMPUTATION:
         return Defect("smoke", "", f"cannot run a jitted computation: {error}", advice)
     library = error.partition(": cannot open shared object file")[0].rpartition(" ")[2]
-    if is_vendor_library(library):
+    if vendor_libraries([library]):
         message = f"was not imported, because this machine has no {library}"
         return Defect("smoke", member, message, "Run --smoke where it is installed.", "warning")
     message = f"cannot be imported: {error}"

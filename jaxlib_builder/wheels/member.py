@@ -9,7 +9,7 @@ import os
 import zipfile
 from collections import deque
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from zlib_ng import zlib_ng
 
@@ -26,7 +26,7 @@ class DamagedArchiveError(Exception):
 class _Checkpoint(NamedTuple):
     position: int
     packed_position: int
-    inflater: "zlib_ng._Decompress"
+    inflater: Any  # zlib-ng's stubs leave out its `copy`.
 
 
 class Member:
@@ -96,7 +96,8 @@ class Member:
         return self._inflate(self._checkpoint_before(position))
 
     def _inflate(self, checkpoint: _Checkpoint) -> Iterator[tuple[int, bytes]]:
-        position, packed_position, inflater = *checkpoint[:2], checkpoint.inflater.copy()
+        position, packed_position = checkpoint.position, checkpoint.packed_position
+        inflater = checkpoint.inflater.copy()
         stride = self._info.file_size // _MAX_CHECKPOINTS
         while not inflater.eof:
             if not (packed := inflater.unconsumed_tail):
@@ -107,7 +108,7 @@ class Member:
                 packed_position += len(packed)
             try:
                 block = inflater.decompress(packed, _BLOCK_BYTES)
-            except zlib_ng.error as error:
+            except zlib_ng.error as error:  # type: ignore[misc]
                 raise DamagedArchiveError(f"cannot be inflated ({error})") from error
             if not (packed or block or inflater.eof):
                 raise DamagedArchiveError("is cut short")

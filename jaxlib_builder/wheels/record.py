@@ -5,7 +5,16 @@ import csv
 import hashlib
 import io
 from collections.abc import Mapping
-from typing import NamedTuple, Self
+from typing import NamedTuple, Protocol, Self
+
+
+class Hash(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    def update(self, data: bytes, /) -> None: ...
+
+    def digest(self) -> bytes: ...
 
 
 class Entry(NamedTuple):
@@ -19,7 +28,7 @@ class Entry(NamedTuple):
         return cls.of_hash(hashlib.sha256(content), len(content))
 
     @classmethod
-    def of_hash(cls, hashed: "hashlib._Hash", size: int) -> Self:
+    def of_hash(cls, hashed: Hash, size: int) -> Self:
         digest = base64.urlsafe_b64encode(hashed.digest()).rstrip(b"=")
         return cls(f"{hashed.name}={digest.decode()}", str(size))
 

@@ -193,6 +193,11 @@ def test_entry_points(tmp_path, target, exists):
     assert checks(wheel) == ([] if exists else ["entry-point"])
 
 
+def test_an_entry_point_may_name_a_folder_of_data(tmp_path):
+    declared = {"entry_points.txt": "[pkg_config]\nx = pkg.data\n"}
+    assert checks(make_wheel(tmp_path, files={"pkg/data/x.pc": b""}, dist_info=declared)) == []
+
+
 @pytest.mark.parametrize("method", [zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED])
 def test_reading_at_random_agrees_with_the_content(path, method):
     seeded = random.Random(0)
