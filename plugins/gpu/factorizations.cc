@@ -10,6 +10,9 @@
 namespace jaxlib_kernels {
 namespace {
 
+// An eigensolver's workspace is several times its matrices.
+constexpr std::int64_t kMostEighElements = 1 << 24;
+
 // `count` column-major matrices on the device, each with its int in `info`.
 template <typename T>
 struct Problem {
@@ -20,11 +23,10 @@ struct Problem {
 
   T* matrix(std::int64_t i) const { return matrices + i * rows * columns; }
 
-  // How many to give a batched routine at once. Those count elements and workspace in ints, and
-  // cusolverDnXsyevBatched refuses a batch much above 32,000.
-  int MostPerCall() const {
-    const std::int64_t by_size = (std::int64_t{1} << 26) / (rows * columns);
-    return std::clamp<std::int64_t>(std::min(by_size, count), 1, 16384);
+  // How many to give a batched routine at once. cusolverDnXsyevBatched refuses a batch much above
+  // 32,000, and the others count elements and workspace in ints.
+  int MostPerCall(std::int64_t most_elements) const {
+    return std::clamp<std::int64_t>(std::min(most_elements / (rows * columns), count), 1, 16384);
   }
 
   template <typename Function>
@@ -45,7 +47,7 @@ void GetrfBatched(const Device& device, const Problem<T>& problem, int* pivots) 
   T** const pointers = device.Allocate<T*>(problem.count);
   device.Run(PointToMatrices<T>{problem.count, n * n, problem.matrices, pointers});
   const Blas handle(device.stream);
-  problem.InCallsOf(problem.MostPerCall(), [&](std::int64_t i, int count) {
+  problem.InCallsOf(problem.MostPerCall(INT32_MAX), [&](std::int64_t i, int count) {
     Call(ForType<T>(blas::SgetrfBatched, blas::DgetrfBatched), handle, n, pointers + i, n,
          pivots + i * n, problem.info + i, count);
   });
@@ -71,7 +73,7 @@ void GetrfOneByOne(const Device& device, const Problem<T>& problem, int* pivots)
 // Its default options sort the eigenvalues and iterate to machine precision.
 template <typename T>
 void SyevjBatched(const Device& device, const Problem<T>& problem, T* values) {
-  const int n = problem.rows, step = problem.MostPerCall();
+  const int n = problem.rows, step = problem.MostPerCall(kMostEighElements);
   const Solver handle(device.stream);
   const Scoped<JacobiOptions, solver::CreateSyevjInfo, solver::DestroySyevjInfo> options;
   T* workspace = nullptr;
@@ -101,7 +103,7 @@ void XsyevBatched(const Device& device, const Problem<T>& problem, T* values) {
     return device_bytes;
   };
   // The workspace can be far larger than the matrices.
-  int step = problem.MostPerCall();
+  int step = problem.MostPerCall(kMostEighElements);
   while (step > 1 && measure(step) > kLargestWorkspace) step = (step + 1) / 2;
   char* workspace = nullptr;
   std::vector<char> host;
