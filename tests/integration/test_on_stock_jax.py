@@ -4,6 +4,7 @@ import json
 import os
 import re
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -14,7 +15,8 @@ from support.clone import run
 
 HAS_GPU = Path("/dev/nvidiactl").exists()
 # jaxlib 0.6.2 was published for Python 3.13 and older.
-JAX_VERSIONS = {"newest": ""} | ({"oldest": "==0.6.2"} if sys.version_info < (3, 14) else {})
+JAX_VERSIONS = ["newest", "0.6.2"] if sys.version_info < (3, 14) else ["newest"]
+USE_LAPACK = ["test_blas.py", "test_solver.py"]
 WITHOUT_MKL = {"JAXLIB_KERNELS_MKL_LIBRARY": ""}
 KERNELS = [
     "cholesky_update",
@@ -27,17 +29,28 @@ KERNELS = [
 TARGETS = [f"jaxlib_kernels.{kernel}" for kernel in KERNELS]
 
 
-@pytest.fixture(scope="module", params=JAX_VERSIONS)
-def python(request, wheels, tmp_path_factory):
+def install(jax_version, wheels, tmp_path_factory):
     folder = tmp_path_factory.mktemp("stock-jax")
     # With one cache beside them, the environments share MKL's gigabyte by hard links.
     uv = (sys.executable, "-m", "uv", "--cache-dir", folder.parent / "uv-cache")
     run(*uv, "venv", "--python", sys.executable, folder)
     python = folder / "bin" / "python"
-    jax = ("jax[cuda12]" if HAS_GPU else "jax") + JAX_VERSIONS[request.param]
+    jax = ("jax[cuda12]" if HAS_GPU else "jax") + jax_version
     ours = (f"{wheels['jaxlib']}[with-mkl]", wheels["jax-cuda-plugin"])
     run(*uv, "pip", "install", "--python", python, jax, "pytest", *ours)
     return python
+
+
+@pytest.fixture(scope="module")
+def python(wheels, tmp_path_factory):
+    return install("", wheels, tmp_path_factory)
+
+
+@pytest.fixture(scope="module", params=JAX_VERSIONS)
+def each_python(request, wheels, tmp_path_factory):
+    if request.param == "newest":
+        return request.getfixturevalue("python")
+    return install(f"=={request.param}", wheels, tmp_path_factory)
 
 
 def execute(python, code, status=0, **environment):
@@ -51,7 +64,11 @@ def build_info(python, **environment):
 
 
 def run_kernel_tests(python, *files, **environment):
-    environment = os.environ | environment | {"REQUIRE_GPU": "1" if HAS_GPU else ""}
+    environment |= {
+        "REQUIRE_GPU": "1" if HAS_GPU else "",
+        "XLA_PYTHON_CLIENT_PREALLOCATE": "false",  # Two runs share the GPU.
+    }
+    environment = os.environ | environment
     pytest_there = (python, "-I", "-m", "pytest", "-p", "no:cacheprovider", "-q")
     summary = run(*pytest_there, *files, cwd=CHECKOUT / "tests" / "kernels", env=environment).stdout
     passed, skipped = re.search(r"(\d+) passed(?:, (\d+) skipped)?", summary).groups()
@@ -70,13 +87,13 @@ def edited(python, pattern, old, new):
         original.replace(path)
 
 
-def test_the_kernels_match_jax_without_mkl(python):
-    assert build_info(python, **WITHOUT_MKL)["lapack"] == "scipy"
-    run_kernel_tests(python, **WITHOUT_MKL)
-
-
-def test_the_kernels_match_jax_with_mkl(python):
-    run_kernel_tests(python, "test_blas.py", "test_solver.py")
+def test_the_kernels_match_jax_with_and_without_mkl(each_python):
+    with ThreadPoolExecutor() as threads:
+        others = [f"--ignore={file}" for file in USE_LAPACK]
+        meanwhile = threads.submit(run_kernel_tests, each_python, *others)
+        run_kernel_tests(each_python, *USE_LAPACK, **WITHOUT_MKL)
+        run_kernel_tests(each_python, *USE_LAPACK)
+        meanwhile.result()
 
 
 def test_mkl_gets_the_larger_matrices_whatever_its_integer_setting(python):
@@ -94,6 +111,7 @@ for n in (16, 17):
 
 
 def test_build_info(python):
+    assert build_info(python, **WITHOUT_MKL)["lapack"] == "scipy"
     info = build_info(python)
     summary = [info[key] for key in ("target_cpu_features", "avx", "mkl", "lapack", "ffi_version")]
     assert summary == ["release", True, True, "mkl", "0.1"]
@@ -144,6 +162,16 @@ def test_nothing_is_registered_with_too_old_an_ffi(python, edit, reason):
         done = execute(python, SPY, status=1)
     assert re.search(f"ImportError: jaxlib_kernels needs version 0.1 .*{reason}", done.stderr)
     assert json.loads(done.stdout) == []
+
+
+def test_a_scipy_with_64_bit_integers_is_refused(python):
+    code = """
+import scipy
+from jaxlib_kernels import blas
+scipy.show_config = lambda mode: {"Build Dependencies": {"blas": {"cython blas ilp64": True}}}
+blas.lu([[1.0]])
+"""
+    assert "cython_lapack takes 64-bit integers" in execute(python, code, status=1).stderr
 
 
 def test_two_handlers_of_one_name_are_refused_before_xla_sees_them(python):
