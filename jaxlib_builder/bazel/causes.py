@@ -4,8 +4,8 @@ A change is followed through generated files, so a link is blamed on the edited 
 """
 
 import re
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import filterfalse
 
 from jaxlib_builder.bazel.execution_log import Entry, File, FileSet, Spawn
 from jaxlib_builder.bazel.history import History, LastRun
@@ -37,7 +37,8 @@ def with_causes(entries: Iterable[Entry], history: History) -> Iterator[tuple[Sp
             if changes := _merged(entry.members, changed):
                 changed[entry.id] = changes
         else:
-            causes = _of_spawn(entry, history.note_spawn(entry), _merged(entry.inputs, changed))
+            last = history.note_spawn(entry)
+            causes = _of_spawn(entry, last, changed) if last else [Cause("new")]
             for output in changed.keys() & entry.outputs:
                 changed[output] = dict.fromkeys(causes, max(changed[output].values()))
             yield entry, causes
@@ -66,9 +67,8 @@ def _of_file(path: bytes, is_new: bool) -> Cause:
     return Cause("new_file" if is_new else "file", _text(path))
 
 
-def _of_spawn(spawn: Spawn, last: LastRun | None, inputs: _Changes) -> list[Cause]:
-    if last is None:
-        return [Cause("new")]
+def _of_spawn(spawn: Spawn, last: LastRun, changed: dict[int, _Changes]) -> list[Cause]:
+    inputs = _merged(spawn.inputs, changed)
     causes = [
         *_of_arguments(last.arguments, spawn.arguments),
         *_of_variables(last.variables, spawn.variables),
@@ -82,25 +82,18 @@ def _of_spawn(spawn: Spawn, last: LastRun | None, inputs: _Changes) -> list[Caus
 def _of_arguments(before: Sequence[bytes], after: Sequence[bytes]) -> Iterator[Cause]:
     if before == after:
         return
-    old, new = Counter(before), Counter(after)
-    removed, added = (list(counts.elements()) for counts in (old - new, new - old))
-    if not (removed or added):
-        yield Cause("order")
-        return
-    if len(removed) == len(added) == 1:
-        removed[0], added[0] = _differing_parts(removed[0], added[0])
+    removed, added = _difference(before, after)
+    # A genrule's whole script is one argument.
+    if len(removed) == len(added) == 1 and len(added[0]) > _MOST_CHARACTERS // 2:
+        removed, added = _difference(removed[0].split(), added[0].split())
     was, now = (_text(b" ".join(words)) or None for words in (removed, added))
-    yield Cause("option", "", was, now)
+    yield Cause("option", "", was, now) if was or now else Cause("order")
 
 
-def _differing_parts(before: bytes, after: bytes) -> tuple[bytes, bytes]:
-    """A genrule's whole script is one argument."""
-    if max(len(before), len(after)) <= _MOST_CHARACTERS // 2:
-        return before, after
-    old, new = Counter(before.split()), Counter(after.split())
-    if old == new:
-        return before, after
-    return b" ".join((old - new).elements()), b" ".join((new - old).elements())
+def _difference(before: Sequence[bytes], after: Sequence[bytes]) -> tuple[list[bytes], list[bytes]]:
+    """The words that only one side has."""
+    old, new = set(before), set(after)
+    return list(filterfalse(new.__contains__, before)), list(filterfalse(old.__contains__, after))
 
 
 def _of_variables(before: dict[bytes, bytes], after: dict[bytes, bytes]) -> Iterator[Cause]:

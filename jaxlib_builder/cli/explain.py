@@ -16,7 +16,7 @@ from jaxlib_builder.workspaces import find_workspace
 _LINES_SHOWN = 8
 _SLOWEST_SHOWN = 5
 _PHRASES = {
-    "order": "options changed order",
+    "order": "options were reordered or repeated",
     "toolchain": "toolchain {} changed",
     "file": "file {} changed",
     "new_file": "file {} is a new input",
