@@ -34,7 +34,7 @@ def toolchains() -> None:
 @workspace_option
 @output_options
 @click.pass_obj
-def list_(output: Output, **_: object) -> None:
+def list_(output: Output, /, **_: object) -> None:
     """Show each locked toolchain, and what the store holds."""
     store = Store(Host.current())
     locks = {store.path_of(lock): lock for lock in (*all_locks(), *contents.installed(store))}
@@ -89,7 +89,7 @@ def export(ctx: click.Context, /, file: Path, workspace: Path, **_: object) -> N
 @workspace_option
 @output_options
 @click.pass_obj
-def import_(output: Output, file: Path, **_: object) -> None:
+def import_(output: Output, /, file: Path, **_: object) -> None:
     """Check the bundle FILE against the locks, and install its toolchains."""
     store = Store(Host.current())
     with output.progress() as emit:
@@ -103,7 +103,7 @@ def import_(output: Output, file: Path, **_: object) -> None:
 @workspace_option
 @output_options
 @click.pass_obj
-def prune(output: Output, everything: bool, dry_run: bool, **_: object) -> None:
+def prune(output: Output, /, everything: bool, dry_run: bool, **_: object) -> None:
     """Delete toolchains that are superseded or idle for 30 days.
 
     One that is running, or that a workspace is configured with, always stays.

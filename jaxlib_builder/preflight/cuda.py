@@ -10,6 +10,7 @@ from jaxlib_builder.preflight.toolkits import release_of_toolkit
 from jaxlib_builder.provision.choose import version_numbers
 
 _NEWEST_RELEASE = max(cuda.ARCHITECTURES, key=version_numbers)
+_FIRST_CLANG_FOR_CUDA_13 = 21
 
 
 def cuda_version_exists(request: Request) -> Iterator[Problem]:
@@ -70,7 +71,16 @@ def clang_suits_cuda(request: Request) -> Iterator[Problem]:
     if not choice or not major:
         return
     if choice.device_compiler == "clang":
+        # A kernel workspace has a newer locked clang for CUDA 13's device code.
+        newer = [lock.version for lock in request.toolchains if lock.name == "cuda-clang"]
+        major = version_numbers(newer[0])[0] if newer else major
         yield from _device_clang_problems(request, choice.capabilities, major)
+        if major < _FIRST_CLANG_FOR_CUDA_13 and version_numbers(_release(request)) >= (13,):
+            yield Problem(
+                f"clang {major} is too old to compile device code with CUDA {_release(request)}.",
+                "Leave out --build_cuda_with_clang to use nvcc, or pass clang 22 as --clang_path.",
+                is_warning=request.is_jax,  # JAX's rules may adapt the toolkit to their clang.
+            )
     elif major > cuda.NEWEST_HOST_CLANG.get(release := _release(request), major):
         # Both kinds of rules pass -allow-unsupported-compiler.
         yield warning(

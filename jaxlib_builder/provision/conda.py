@@ -16,7 +16,9 @@ from jaxlib_builder.provision.locks import CondaPackage
 
 _CONNECTIONS = 6
 _ATTEMPTS = 3
-_SECONDS_OF_SILENCE = 120.0
+_SECONDS_OF_SILENCE = 60.0
+# A file that is wrong by less than this is reported by its hash.
+_SURPLUS = 2**20
 
 
 def download(packages: Sequence[CondaPackage], downloads: Downloads, mirror: str | None) -> None:
@@ -61,9 +63,14 @@ def _url_of(package: CondaPackage, mirror: str | None) -> str:
 async def _fetch(
     client: Client, package: CondaPackage, downloads: Downloads, mirror: str | None
 ) -> None:
+    def on_progress(received: int) -> None:
+        if received > package.size + _SURPLUS:
+            raise ValueError(f"the server sends more than the lock's {package.size} bytes")
+        downloads.report(package, received)
+
     for attempt in range(1, _ATTEMPTS + 1):
         with (downloads.scratch / package.file).open("wb") as file:
-            sink = _Sink(file, lambda received: downloads.report(package, received))
+            sink = _Sink(file, on_progress)
             try:
                 await _transfer(client, _url_of(package, mirror), sink)
                 return

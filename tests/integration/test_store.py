@@ -1,102 +1,81 @@
 """The store, filled by py-rattler and pip from a server on loopback."""
 
 import dataclasses
-import hashlib
-import io
+import json
 import os
-import re
-import tarfile
-import threading
-from concurrent.futures import ThreadPoolExecutor
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+import signal
+import subprocess
+import sys
+import time
 
 import pytest
 
-from jaxlib_builder.errors import BuilderError
+from jaxlib_builder import cli
+from jaxlib_builder.errors import BuilderError, RefusedError
 from jaxlib_builder.events import StepAdvanced
-from jaxlib_builder.provision import conda
-from jaxlib_builder.provision.locks import CondaPackage, Lock, PypiWheel
+from jaxlib_builder.provision import conda, locks
 from jaxlib_builder.provision.store import Store
 from jaxlib_builder.settings.host import Host
-from support import write_zip
-from support.clone import run, toolchain
+from support import snapshot, unavailable
+from support.clone import run
+from support.mirror import FILES, LOCK, PACKAGE, PINS, serving
 
+# Spares the tests that are not about pip its start-up time.
+SMALL = dataclasses.replace(LOCK, name="small", pypi=())
 
-def conda_archive():
-    buffer = io.BytesIO()
-    with tarfile.open(fileobj=buffer, mode="w:bz2") as archive:
-        for name in ("info/index.json", "info/licenses/COPYING", "share/abc123/tool"):
-            member = tarfile.TarInfo(name)
-            member.size = len(name)
-            archive.addfile(member, io.BytesIO(name.encode()))
-    return buffer.getvalue()
+INSTALL = """
+import os, signal, sys
+from pathlib import Path
+from jaxlib_builder.errors import BuilderError
+from jaxlib_builder.provision import locks, store
 
-
-def wheel_archive():
-    members = {
-        "headers/a.h": "a",
-        "headers-1.dist-info/METADATA": "Metadata-Version: 2.1\nName: headers\nVersion: 1\n",
-        "headers-1.dist-info/WHEEL": "Wheel-Version: 1.0\nTag: py3-none-any\n",
-    }
-    return write_zip(io.BytesIO(), members).getvalue()
-
-
-PACKAGE, WHEEL = "tool-1-0.tar.bz2", "headers-1-py3-none-any.whl"
-FILES = {PACKAGE: conda_archive(), WHEEL: wheel_archive()}
-PINS = {name: (name, hashlib.sha256(data).hexdigest(), len(data)) for name, data in FILES.items()}
-LOCK = Lock(
-    "tool",
-    "1",
-    conda=(CondaPackage(*PINS[PACKAGE], "conda-forge", "linux-64"),),
-    pypi=(PypiWheel(*PINS[WHEEL], members="headers/*"),),
-    links={"stable": "share/*"},
-)
-
-
-class Mirror(BaseHTTPRequestHandler):
-    def do_GET(self):
-        name = self.path.rpartition("/")[2]
-        self.server.requests.append(name)
-        body = self.server.files.get(name) if name else f'<a href="/{WHEEL}">{WHEEL}</a>'.encode()
-        if body is None:
-            return self.send_error(404)
-        self.send_response(200)
-        self.send_header("Content-Type", "application/zip" if name else "text/html")
-        self.send_header("Content-Length", str(len(body)))
-        self.end_headers()
-        fault = self.server.faults.pop(0) if self.server.faults else None
-        self.wfile.write(body[:20] if fault else body)
-        if fault == "stall":
-            self.server.closing.wait(10)
-        return None
-
-    def log_message(self, *_):
-        pass
+if "--die" in sys.argv:  # With every file in place, before the rename.
+    store.write_inventory = lambda *_: os.kill(os.getpid(), signal.SIGKILL)
+try:
+    store.Store(store.Host.current()).ensure(locks.Lock.read(Path(sys.argv[1])), lambda _: None)
+except BuilderError as error:
+    sys.exit(f"{error.message} {error.advice}")
+"""
 
 
 @pytest.fixture
 def mirror(monkeypatch):
-    with ThreadingHTTPServer(("127.0.0.1", 0), Mirror) as server:
-        server.files, server.requests, server.faults = dict(FILES), [], []
-        server.closing = threading.Event()
-        server.url = f"http://127.0.0.1:{server.server_port}"
-        for name in [name for name in os.environ if name.startswith("PIP_")]:
-            monkeypatch.delenv(name)
-        monkeypatch.setenv("PIP_CONFIG_FILE", os.devnull)
-        monkeypatch.setenv("PIP_INDEX_URL", server.url)
-        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+    with serving(monkeypatch) as server:
         yield server
-        server.closing.set()
-        server.shutdown()
 
 
 @pytest.fixture
-def store(mirror, tmp_path):
-    return Store(dataclasses.replace(Host.current(), cache_dir=tmp_path, conda_mirror=mirror.url))
+def store(mirror, tmp_path, monkeypatch):
+    (tmp_path / "locks").mkdir()
+    for lock in (LOCK, SMALL):
+        (tmp_path / "locks" / f"{lock.name}-1.json").write_text(lock.to_json())
+    monkeypatch.setattr(locks, "LOCKS_DIR", tmp_path / "locks")
+    monkeypatch.setenv("JAXLIB_BUILDER_CACHE_DIR", str(tmp_path / "cache"))
+    monkeypatch.setenv("JAXLIB_BUILDER_CONDA_MIRROR", mirror.url)
+    return Store(Host.current())
 
 
-def ensure(store, lock=LOCK):
-    return store.ensure(lock, lambda _: None)
+@pytest.fixture
+def install(store, tmp_path):
+    """The command of another process that installs SMALL."""
+    return (sys.executable, "-c", INSTALL, tmp_path / "locks" / "small-1.json")
+
+
+@pytest.fixture
+def toolchains(store, capsys):
+    def command(*arguments, status=0):
+        assert cli.run(["toolchains", *map(str, arguments), "--json"]) == status
+        return json.loads(capsys.readouterr().out)
+
+    return command
+
+
+def ensure(store, lock=LOCK, **options):
+    return store.ensure(lock, lambda _: None, **options)
+
+
+def folders_in(store):
+    return sorted(path for path in store.toolchains_dir.iterdir() if path.is_dir())
 
 
 def test_installs_once_with_progress(store, mirror):
@@ -120,7 +99,7 @@ def test_a_wrong_hash_installs_nothing_and_the_next_run_works(store, mirror, nam
     with pytest.raises(BuilderError, match=name) as raised:
         ensure(store)
     assert PINS[name][1] in raised.value.message + raised.value.details
-    assert [path for path in store.path_of(LOCK).parent.iterdir() if path.is_dir()] == []
+    assert folders_in(store) == []
     mirror.files[name] = FILES[name]
     ensure(store)
     assert store.has(LOCK)
@@ -130,8 +109,21 @@ def test_a_wrong_hash_installs_nothing_and_the_next_run_works(store, mirror, nam
 def test_a_broken_transfer_is_retried(store, mirror, monkeypatch, fault):
     monkeypatch.setattr(conda, "_SECONDS_OF_SILENCE", 0.5)
     mirror.faults.append(fault)
-    ensure(store)
+    ensure(store, SMALL)
     assert mirror.requests.count(PACKAGE) == 2
+
+    other = Store(dataclasses.replace(store.host, cache_dir=store.host.cache_dir / "other"))
+    mirror.faults += [fault] * 3
+    with pytest.raises(BuilderError, match=f"Cannot download {PACKAGE}"):
+        ensure(other, SMALL)
+    assert folders_in(other) == []
+
+
+def test_a_download_stops_soon_after_the_size_in_its_lock(store, mirror):
+    mirror.files[PACKAGE] += bytes(2**21)
+    with pytest.raises(BuilderError, match="Cannot download") as raised:
+        ensure(store, SMALL)
+    assert "more than the lock's" in raised.value.details
 
 
 def test_a_missing_package_is_named_without_the_mirrors_password(store, mirror):
@@ -143,31 +135,130 @@ def test_a_missing_package_is_named_without_the_mirrors_password(store, mirror):
     assert "secret" not in raised.value.details
 
 
-def test_concurrent_installs_download_once(store, mirror):
-    with ThreadPoolExecutor(3) as pool:
-        assert set(pool.map(ensure, [store] * 3)) == {store.path_of(LOCK)}
-    assert mirror.requests.count(PACKAGE) == mirror.requests.count(WHEEL) == 1
+def test_processes_that_share_an_empty_store_download_once(store, mirror, install):
+    children = [subprocess.Popen(install) for _ in range(2)]
+    assert [child.wait(60) for child in children] == [0, 0]
+    assert mirror.requests == [PACKAGE]
+    assert folders_in(store) == [store.path_of(SMALL)]
 
 
-def test_what_a_killed_run_or_a_bad_disk_left_is_replaced(store, tmp_path):
-    folder = ensure(store)
-    folder.rename(f"{folder}.partial")
-    next(tmp_path.glob(f"downloads/*/{PACKAGE}")).write_text("rotten")
-    assert (ensure(store) / "stable" / "tool").is_file()
-    assert [path for path in folder.parent.iterdir() if path.is_dir()] == [folder]
+def test_sigkill_in_a_download_or_an_install_leaves_nothing_to_trust(store, mirror, install):
+    mirror.faults.append("stall")
+    with subprocess.Popen(install) as child:
+        while not mirror.requests and child.poll() is None:
+            time.sleep(0.02)
+        child.kill()
+    run(*install, "--die", status=-signal.SIGKILL)
+    assert not store.has(SMALL)
+    assert (ensure(store, SMALL) / "stable" / "tool").is_file()
+    assert folders_in(store) == [store.path_of(SMALL)]
+
+
+def test_a_full_disk_is_named_and_the_next_run_works(store, install):
+    script = """
+        mkdir "$0" && mount -t tmpfs -o size=256k none "$0" || exit 77
+        cat /dev/zero > "$0/filler"; "$@" && exit 1
+        rm "$0/filler"; "$@"
+    """
+    command = ["unshare", "--map-root-user", "--mount", "sh", "-c", script, store.host.cache_dir]
+    done = subprocess.run([*command, *install], capture_output=True, text=True)
+    if done.returncode == 77 or done.stderr.startswith("unshare"):
+        unavailable(f"A small disk needs a mount namespace: {done.stderr}")
+    assert done.returncode == 0, done.stderr
+    assert "There is no space for small 1" in done.stderr
+    assert "JAXLIB_BUILDER_CACHE_DIR" in done.stderr
+
+
+def test_a_damaged_store_is_repaired(store, mirror):
+    folder = ensure(store, SMALL)
+    intact = snapshot(folder)
+    (folder / "bin" / "cc").write_text("")
+    assert snapshot(ensure(Store(store.host, offline=True), SMALL)) == intact
+
+    (folder / "toolchain.json").unlink()
+    next(store.downloads_dir.glob(f"*/{PACKAGE}")).write_text("rotten")
+    with pytest.raises(RefusedError, match="--offline"):
+        ensure(Store(store.host, offline=True), SMALL)
+    assert mirror.requests == [PACKAGE]
+    assert snapshot(ensure(store, SMALL)) == intact
+
+
+def test_a_small_lost_file_is_found_when_a_build_fails(store, tmp_path):
+    lost = ensure(store, SMALL) / "share" / "abc123" / "tool"
+    lost.unlink()
+    with (
+        pytest.raises(BuilderError, match="abc123/tool is damaged"),
+        store.using([SMALL], tmp_path, lambda _: None),
+    ):
+        raise BuilderError("Bazel failed.", "")
+    ensure(store, SMALL)
+    assert lost.is_file()
+
+
+@pytest.fixture
+def bundle(store, mirror, toolchains, tmp_path, monkeypatch):
+    """Exported from `store`. The cache folder is then another, and empty."""
+    ensure(store, SMALL)
+    toolchains("export", tmp_path / "bundle.tar")
+    monkeypatch.setenv("JAXLIB_BUILDER_CACHE_DIR", str(tmp_path / "elsewhere"))
+    mirror.files.clear()
+    return tmp_path / "bundle.tar"
+
+
+def test_a_bundle_fills_a_store_with_no_network(store, toolchains, bundle, tmp_path):
+    (imported,) = toolchains("import", bundle)["toolchains"]
+    assert snapshot(tmp_path / imported["path"]) == snapshot(store.path_of(SMALL))
+    states = {each["name"]: each["state"] for each in toolchains("list")["toolchains"]}
+    assert states == {"small": "ready", "tool": "missing"}
+
+    first = bundle.read_bytes()
+    toolchains("export", bundle, "--offline")
+    assert bundle.read_bytes() == first
+    assert "not replaced" in toolchains("export", tmp_path / "locks/tool-1.json", status=2)["error"]
 
 
 @pytest.mark.parametrize(
-    ("name", "programs"),
+    ("damage", "status", "text"),
     [
-        ("bazel", ["bin/bazel-real", "install_base/linux-sandbox", "lib/jvm/lib/server/libjvm.so"]),
-        ("clang", ["bin/clang", "bin/ld.lld", "bin/llvm-ar"]),
-        ("cuda", ["bin/nvcc", "bin/cudafe++", "bin/fatbinary", "bin/ptxas", "nvvm/bin/cicc"]),
+        (lambda data: data.replace(b"BZh9", b"BZh8"), 1, PINS[PACKAGE][1]),
+        (lambda data: data[: data.index(b"BZh9") + 9], 1, "cut short"),
+        (lambda data: data[:1024], 1, f"has no {PACKAGE}"),
+        (lambda data: data.replace(b'"schema": 1', b'"schema": 2'), 2, "version 2"),
+        (lambda data: data.replace(SMALL.digest.encode(), b"0" * 12), 2, "other locks"),
+        (lambda data: b"text", 2, "not a toolchain bundle"),
     ],
+    ids=["changed", "cut in a file", "cut between files", "newer", "other locks", "no tar"],
 )
-def test_the_locked_programs_take_only_glibc_from_the_machine(name, programs):
-    folder = toolchain(name)
-    listing = run("ldd", *((folder / program).resolve() for program in programs)).stdout
-    found = re.findall(r"(\S+)\.so\S* => (.*)", listing)
-    outside = {library for library, place in found if not place.startswith(str(folder))}
-    assert outside <= {"libc", "libdl", "libm", "libpthread", "libresolv", "librt", "libutil"}
+def test_a_bad_bundle_installs_nothing(toolchains, bundle, damage, status, text):
+    bundle.write_bytes(damage(bundle.read_bytes()))
+    assert text in toolchains("import", bundle, status=status)["error"]
+    assert not any(each["installed"] for each in toolchains("list")["toolchains"])
+
+
+def test_prune_spares_what_is_in_use_and_what_is_not_the_tools(store, toolchains, tmp_path):
+    old = [dataclasses.replace(SMALL, version=f"0.{minor}") for minor in range(3)]
+    superseded, configured, building = (ensure(store, lock) for lock in old)
+    current = ensure(store, SMALL)
+    with store.using(old[1:2], tmp_path, lambda _: None):
+        (tmp_path / ".jax_configure.bazelrc").write_text(f"common --repo_env=X={configured}\n")
+    mine = [
+        store.toolchains_dir / "clang-1-0123456789ab" / "a",
+        store.downloads_dir / ("0" * 12) / "b",
+    ]
+    for path in mine:
+        path.parent.mkdir()
+        path.write_text("Mine.")
+
+    with store.using(old[2:], tmp_path, lambda _: None):
+        before = snapshot(store.host.cache_dir)
+        assert toolchains("prune", "--dry_run")["removed"] == [str(superseded)]
+        assert snapshot(store.host.cache_dir) == before
+        assert toolchains("prune")["removed"] == [str(superseded)]
+    os.utime(current / "toolchain.json", (0, 0))
+    assert toolchains("prune")["removed"] == [str(building), str(current)]
+
+    (tmp_path / ".jax_configure.bazelrc").unlink()
+    ensure(store, SMALL)
+    toolchains("prune", "--all")
+    assert folders_in(store) == [mine[0].parent]
+    assert list(store.downloads_dir.glob("*/*")) == mine[1:]

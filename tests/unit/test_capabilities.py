@@ -4,7 +4,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from jaxlib_builder.accelerators.cuda import ARCHITECTURES, gpu_code_of, parse_capabilities
+from jaxlib_builder.accelerators import rocm
+from jaxlib_builder.accelerators.cuda import (
+    ARCHITECTURES,
+    gpu_code_of,
+    parse_capabilities,
+    resolve_version,
+)
 from jaxlib_builder.binaries.fatbin import GpuCode
 from jaxlib_builder.errors import RefusedError
 from jaxlib_builder.provision.locks import locked_versions
@@ -59,3 +65,39 @@ def test_compute_means_machine_code_and_ptx():
 
 def test_every_locked_toolkit_has_its_architectures():
     assert set(ARCHITECTURES) >= set(locked_versions("cuda"))
+
+
+@pytest.mark.parametrize(
+    ("text", "preferred", "expected"),
+    [
+        ("12.5", None, "12.5.1"),
+        ("12.5", "12.9.1", "12.5.1"),
+        ("12.8", "12.8.0", "12.8.0"),
+        ("12.5.0", "12.5.1", "12.5.0"),
+        ("12.1", "12.10.0", "12.1.1"),
+        ("13", None, "13.3.0"),
+        ("14.1", None, "14.1.0"),
+    ],
+)
+def test_a_version_is_completed(text, preferred, expected):
+    assert resolve_version(text, preferred) == expected
+
+
+@given(st.text("0123.x ", max_size=8))
+def test_any_version_gets_three_parts_or_is_refused(text):
+    with contextlib.suppress(RefusedError):
+        version = resolve_version(text)
+        assert version.count(".") == 2
+        assert version.startswith(text)
+
+
+def test_amd_targets_keep_their_order_and_features():
+    targets = rocm.parse_targets("gfx942;gfx90a:xnack+ gfx11-generic, gfx942")
+    assert targets == ("gfx942", "gfx90a:xnack+", "gfx11-generic")
+
+
+@given(st.lists(st.sampled_from(["gfx", "90a", "1100", "-generic", ":xnack+", ",", " "])))
+def test_any_amd_list_is_read_or_refused(pieces):
+    with contextlib.suppress(RefusedError):
+        targets = rocm.parse_targets("".join(pieces))
+        assert rocm.parse_targets(",".join(targets)) == targets
