@@ -16,16 +16,16 @@ _FIRST_CLANG_FOR_CUDA_13 = 21
 def cuda_version_exists(request: Request) -> Iterator[Problem]:
     """For JAX's rules, which download the toolkit. A kernel workspace's is locked."""
     choice, settings = request.plan.cuda, request.settings
-    if not (request.is_jax and choice and choice.version) or _is_pristine(request):
+    if not (request.is_jax and choice and choice.version):
         return
     major = choice.version.partition(".")[0]
-    if settings.cuda_version and settings.cuda_major_version not in (None, major):
+    if settings.cuda_major_version not in (None, major):
         yield warning(
-            f"--cuda_version={settings.cuda_version} overrides "
+            f"The build uses CUDA {choice.version}, in spite of "
             f"--cuda_major_version={settings.cuda_major_version}.",
-            "Leave one of them out.",
+            "Name the release that you want with --cuda_version alone.",
         )
-    if choice.local_toolkit or choice.version in cuda.HERMETIC_VERSIONS:
+    if choice.local_toolkit or choice.version in cuda.HERMETIC_VERSIONS or _is_pristine(request):
         return
     numbers = version_numbers(choice.version)
     known = [version_numbers(each) for each in cuda.HERMETIC_VERSIONS]

@@ -33,6 +33,7 @@ def _problems_by_table(request: Request, targets: Sequence[str], major: int) -> 
         yield Problem(
             f"clang {major} cannot compile for {_named(unknown, request)}: {needs}.",
             f"{_CHOOSE}{', or another --clang_path' if request.is_jax else ''}.",
+            is_warning=request.is_jax and _may_be_for_another_clang(request),
         )
     if unlisted := [each for each in targets if rocm.clang_knows(major, each) is None]:
         # The table is complete for the locked clang. Any other may be AMD's, which is ahead.
@@ -41,6 +42,13 @@ def _problems_by_table(request: Request, targets: Sequence[str], major: int) -> 
             f"clang {major} is not known to compile for {_named(unlisted, request)}.",
             f"Check the spelling against `rocminfo`. {_CHOOSE}.",
         )
+
+
+def _may_be_for_another_clang(request: Request) -> bool:
+    """JAX's default list suits its own ROCm, which its rules can download, compiler and all."""
+    clang = request.plan.clang
+    has_own_tools = rocm_folder_named(request) or (clang and clang.path)
+    return not (request.settings.rocm_amdgpu_targets and has_own_tools)
 
 
 def _clang_of_rocm(request: Request) -> Path | None:
