@@ -5,6 +5,7 @@ whole process, and is the median of runs that alternate with the peer's.
 """
 
 import argparse
+import compileall
 import os
 import shutil
 import statistics
@@ -106,6 +107,8 @@ def main() -> None:
     parser.add_argument("--downloads", type=Path, help="a folder that keeps the wheels")
     parser.add_argument("--only", default="", help="verify, pack or retag")
     arguments = parser.parse_args()
+    # As pip did for the peers. It matters where PYTHONDONTWRITEBYTECODE is set.
+    compileall.compile_dir(CHECKOUT / "jaxlib_builder", quiet=2)
     with tempfile.TemporaryDirectory() as name:
         scratch, folder = Path(name), Path(name, "work")
         wheels = fetch((arguments.downloads or scratch).absolute())

@@ -71,7 +71,7 @@ def is_host_program(file: Seekable) -> bool:
 def read_elf(file: Seekable) -> Elf:
     """Reads nothing past the dynamic section, which spares inflating a symbol table."""
     elf = ElfTables(file)
-    machine = _machine(elf)
+    machine = machine_of(elf)
     stack = [segment.flags for segment in elf.segments if segment.type == _PT_GNU_STACK]
     # Where a library does not say, the loader assumes the worst on x86.
     executable_stack = bool(stack[-1] & _PF_X) if stack else machine in ("x86_64", "i686")
@@ -130,7 +130,7 @@ def version_numbers(text: str) -> tuple[int, ...]:
     return tuple(map(int, re.findall(r"[0-9]+", text)))
 
 
-def _machine(elf: ElfTables) -> str:
+def machine_of(elf: ElfTables) -> str:
     number, bits = elf.header.machine, 64 if elf.is_64_bit else 32
     name = _MACHINES.get((number, bits), f"{bits}-bit ELF machine {number}")
     return "ppc64le" if name == "ppc64" and elf.is_little_endian else name

@@ -39,6 +39,11 @@ class LinuxPlatform:
             return LinuxPlatform("many", _LEGACY[legacy], machine)
         return LinuxPlatform(libc or "", (int(major), int(minor)) if libc else (), machine)
 
+    def implies(self, other: "LinuxPlatform") -> bool:
+        """Whether a binary that satisfies this tag satisfies the other."""
+        is_newer = other.libc == self.libc and other.version >= self.version
+        return other.machine == self.machine and (is_newer or not other.libc)
+
 
 @dataclass(frozen=True)
 class _Policy:

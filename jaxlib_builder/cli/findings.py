@@ -1,42 +1,47 @@
 """What `verify` prints for people."""
 
 import collections
+import os
 from collections.abc import Sequence
 
-from rich.console import Console
-from rich.text import Text
+import click
 
 from jaxlib_builder.verify import Finding, Report, WheelFacts
 from jaxlib_builder.verify.check import printable
 from jaxlib_builder.verify.gpu_code import code_used_on
 
 _SHOWN_OF_A_KIND = 10
-_STYLES = {"error": "bold red", "warning": "bold yellow"}
+_COLOURS = {"error": "red", "warning": "yellow"}
 
 
-def print_report(console: Console, report: Report, gpus: Sequence[str]) -> None:
+def print_report(report: Report, gpus: Sequence[str]) -> None:
     failed = {finding.wheel for finding in report.failures}
     for path, wheel in report.wheels.items():
-        verdict = ("FAIL", "bold red") if path in failed else ("ok  ", "green")
-        console.print(Text.assemble(verdict, " ", printable(str(path))))
-        print_findings(console, [finding for finding in report.findings if finding.wheel == path])
+        verdict = click.style("FAIL", "red") if path in failed else click.style("ok  ", "green")
+        _print(f"{verdict} {printable(str(path))}")
+        _print_findings([finding for finding in report.findings if finding.wheel == path])
         for gpu in gpus:
             if answer := _runs_on(wheel, gpu):
-                console.print(f"     {answer}")
-    console.print(summary(report), style="bold")
+                _print(f"     {answer}")
+    _print(click.style(summary(report), bold=True))
 
 
-def print_findings(console: Console, findings: Sequence[Finding]) -> None:
+def _print_findings(findings: Sequence[Finding]) -> None:
     """Findings that share their advice stand together, and it is given once."""
     kinds = collections.defaultdict(list)
     for finding in findings:
         kinds[finding.check, finding.severity, finding.advice].append(finding)
     for (_, severity, advice), alike in kinds.items():
         for finding in alike[:_SHOWN_OF_A_KIND]:
-            console.print(Text.assemble("     ", (severity, _STYLES[severity]), f" {finding}"))
+            _print(f"     {click.style(severity, _COLOURS[severity], bold=True)} {finding}")
         if more := len(alike[_SHOWN_OF_A_KIND:]):
-            console.print(f"     and {more} more like these, which --json lists")
-        console.print(f"       {printable(advice)}", style="dim")
+            _print(f"     and {more} more like these, which --json lists")
+        _print(click.style(f"       {printable(advice)}", dim=True))
+
+
+def _print(line: str) -> None:
+    """Not through rich, which takes a tenth of a plugin's verification to import."""
+    click.echo(line, color=False if os.environ.get("NO_COLOR") else None)
 
 
 def summary(report: Report) -> str:

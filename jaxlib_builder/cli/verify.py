@@ -61,7 +61,7 @@ def verify(
     if output.as_json:
         output.print_json(report.as_json(gpus) | ({} if report.ok else {"error": summary(report)}))
     else:
-        print_report(output.results, report, gpus)
+        print_report(report, gpus)
     if not report.ok:
         ctx.exit(1)
 
@@ -111,9 +111,11 @@ def _cuda(text: str | None) -> GpuCode:
 
 
 def _rocm(text: str | None) -> GpuCode:
+    if not text:
+        return GpuCode()
     from jaxlib_builder.accelerators.rocm import parse_targets
 
-    return GpuCode.of(gfx=parse_targets(text) if text else ())
+    return GpuCode.of(gfx=parse_targets(text))
 
 
 def _with_smoke_test(report: Report, output: Output) -> Report:

@@ -1,6 +1,5 @@
 """Each member has a place of its own, inside the installed tree."""
 
-import collections
 import posixpath
 import re
 from collections.abc import Iterator
@@ -15,18 +14,18 @@ _SCHEMES = ("purelib", "platlib", "headers", "scripts", "data")
 
 def check_duplicates(wheel: WheelFacts) -> Iterator[Defect]:
     advice = "Pack each file once. Installers differ in which copy they keep."
-    by_place = collections.defaultdict(list)
+    owners: dict[str, str] = {}
     for member in wheel.listing:
-        if not member.endswith("/"):
-            by_place[posixpath.normpath(installed_path(member))].append(member)
-    folders = {posixpath.dirname(place) for place in by_place}
-    for place, (member, *others) in by_place.items():
-        if member in others:
+        if member.endswith("/"):
+            continue
+        place = posixpath.normpath(installed_path(member))
+        if owners.get(place) == member:
             yield Defect("duplicate-member", member, "is in the archive more than once", advice)
-        elif others:
-            yield Defect("duplicate-member", member, f"is installed over by {others[0]}", advice)
-        elif place in folders:
-            yield Defect("duplicate-member", member, "is both a file and a folder", advice)
+        elif place in owners:
+            yield Defect("duplicate-member", member, f"is installed over {owners[place]}", advice)
+        owners[place] = member
+    for place in sorted(owners.keys() & set(map(posixpath.dirname, owners))):
+        yield Defect("duplicate-member", owners[place], "is both a file and a folder", advice)
 
 
 def check_paths(wheel: WheelFacts) -> Iterator[Defect]:

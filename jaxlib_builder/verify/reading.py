@@ -23,7 +23,7 @@ _STRONG_HASHES = ("sha256", "sha384", "sha512", "sha3_256", "sha3_384", "sha3_51
 _MAX_THREADS = 3  # Each may hold 30 MiB.
 _WORTH_A_THREAD = 1 << 20
 _WORTH_TWO_THREADS = 32 << 20
-_BLOCKS_IN_FLIGHT = 8
+_BLOCKS_IN_FLIGHT = 16
 
 
 def read_facts(path: Path) -> WheelFacts:

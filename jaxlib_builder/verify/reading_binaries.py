@@ -2,8 +2,10 @@
 
 import re
 import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
-from jaxlib_builder.binaries.elf import dynamic_symbols, is_host_program, read_elf
+from jaxlib_builder.binaries.elf import Elf, dynamic_symbols, is_host_program, read_elf
 from jaxlib_builder.binaries.elf_tables import ELF_MAGIC
 from jaxlib_builder.binaries.foreign import read_foreign
 from jaxlib_builder.binaries.gpu import read_gpu_code
@@ -23,27 +25,34 @@ _LEAK = re.compile(
 )
 
 
-def read_binary(wheel: WheelFacts, name: str, member: Member, *, needs_only: bool = False) -> None:
-    """With `needs_only`, symbols and GPU code are left out, and less is inflated."""
-    try:
-        if not _is_loadable_elf(wheel, name, member):
-            return
-        binary = Binary(read_elf(member))
-        if not needs_only:
-            binary.imports, binary.exports = _read_symbols(member)
-            if _promises_3_12_or_later(wheel):
-                binary.has_nanobind_before_3_12 = has_nanobind_before_3_12(member, binary.imports)
-    except ValueError as error:
-        advice = "Link it again, and check any step that strips or patches it."
-        wheel.defects.append(Defect("elf", name, f"is a malformed binary: {error}", advice))
+def read_binary(wheel: WheelFacts, name: str, member: Member) -> None:
+    read_needs(wheel, name, member)
+    if not (binary := wheel.binaries.get(name)):
         return
-    wheel.binaries[name] = binary
-    try:
-        if not needs_only:
+    with _reporting(wheel, name, "elf", "is a malformed binary"):
+        binary.imports, binary.exports = _read_symbols(member)
+        if _promises_3_12_or_later(wheel):
+            binary.has_nanobind_before_3_12 = has_nanobind_before_3_12(member, binary.imports)
+        with _reporting(wheel, name, "fatbin", "has malformed GPU code"):
             binary.fatbins = read_gpu_code(member)
+
+
+def read_needs(
+    wheel: WheelFacts, name: str, member: Member, read: Callable[[Member], Elf] = read_elf
+) -> None:
+    """Leaves out symbols and GPU code, and so inflates less."""
+    with _reporting(wheel, name, "elf", "is a malformed binary"):
+        if _is_loadable_elf(wheel, name, member):
+            wheel.binaries[name] = Binary(read(member))
+
+
+@contextmanager
+def _reporting(wheel: WheelFacts, name: str, check: str, problem: str) -> Iterator[None]:
+    try:
+        yield
     except ValueError as error:
-        advice = "Compile and link it again, and check any step that strips or patches it."
-        wheel.defects.append(Defect("fatbin", name, f"has malformed GPU code: {error}", advice))
+        advice = "Build it again, and check any step that strips or patches it."
+        wheel.defects.append(Defect(check, name, f"{problem}: {error}", advice))
 
 
 def _is_loadable_elf(wheel: WheelFacts, name: str, member: Member) -> bool:

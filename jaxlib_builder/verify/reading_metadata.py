@@ -67,7 +67,7 @@ class _Files:
     ) -> T | None:
         member = f"{self.wheel.dist_info}/{file}"
         try:
-            if info := self.infos.get(member):
+            if (info := self.infos.get(member)) and info.orig_filename == member:
                 if file != "RECORD" and info.file_size > _MAX_TEXT_BYTES:
                     raise LimitError(f"is larger than the limit of {_MAX_TEXT_BYTES >> 20} MiB")
                 return parse(self.archive.read(info))

@@ -7,20 +7,23 @@ from pathlib import Path
 
 from packaging.tags import Tag
 
+from jaxlib_builder.binaries.elf import Elf, read_elf
 from jaxlib_builder.binaries.manylinux import LinuxPlatform
+from jaxlib_builder.binaries.skim import skim_elf
 from jaxlib_builder.errors import RefusedError
 from jaxlib_builder.verify.check import Defect, printable
 from jaxlib_builder.verify.facts import WheelFacts
 from jaxlib_builder.verify.platform_tag import platform_defects, true_platform
-from jaxlib_builder.verify.reading_binaries import read_binary
+from jaxlib_builder.verify.reading_binaries import read_needs
 from jaxlib_builder.verify.reading_metadata import read_metadata, unreadable
 from jaxlib_builder.wheels.archive import Archive
 from jaxlib_builder.wheels.layout import WheelName, compressed_tags
-from jaxlib_builder.wheels.member import DamagedArchiveError
+from jaxlib_builder.wheels.member import DamagedArchiveError, Member
 from jaxlib_builder.wheels.output import replacing
 from jaxlib_builder.wheels.retagging import copy_with_tags
 
 _OTHER_PLATFORM = re.compile(r"any|win32|(win|macosx_\d+_\d+)_\w+", re.ASCII)
+_WORTH_SKIMMING = 16 << 20
 _VERIFY = "`jaxlib-builder verify` tells all that is wrong with it."
 
 
@@ -43,53 +46,70 @@ def retag_wheel(path: Path, platforms: Sequence[str], folder: Path) -> Path:
             wheel.listing = [info.orig_filename for info in archive.infos]
             read_metadata(wheel, archive)
             _refuse_if_damaged(wheel)
-            return _write(wheel, name, archive, platforms or [_widest(wheel, archive)], folder)
+            return _write(wheel, name, archive, platforms, folder)
     except DamagedArchiveError as error:
         raise _damaged(wheel, unreadable("", error)) from error
 
 
 def _write(
-    wheel: WheelFacts, name: WheelName, archive: Archive, platforms: Sequence[str], folder: Path
+    wheel: WheelFacts, name: WheelName, archive: Archive, asked: Sequence[str], folder: Path
 ) -> Path:
+    platforms = asked or [_widest(_needs(wheel, archive))]
     tags = {Tag(tag.interpreter, tag.abi, platform) for tag in name.tags for platform in platforms}
     path = folder / f"{wheel.path.name.rsplit('-', 3)[0]}-{compressed_tags(tags)}.whl"
     # The copy is made while the binaries are read, and thrown away if they refuse the tag.
     with replacing(path) as file, ThreadPoolExecutor(1) as pool:
-        copied = pool.submit(copy_with_tags, archive, wheel.dist_info, tags, file)
-        _require(wheel, archive, platforms)
+        copied = pool.submit(
+            copy_with_tags, archive, wheel.dist_info, wheel.record or {}, tags, file
+        )
+        if asked and not _passes_quickly(wheel, archive, platforms):
+            _require(_needs(wheel, archive), platforms)
         copied.result()
     return path
 
 
-def _read_needs(wheel: WheelFacts, archive: Archive) -> None:
-    if not wheel.is_readable:
-        for info in archive.infos:
-            if not info.is_dir():
-                read_binary(wheel, info.orig_filename, archive.open(info), needs_only=True)
-        wheel.is_readable = True
-    _refuse_if_damaged(wheel)
+def _needs(wheel: WheelFacts, archive: Archive, *, skim: bool = False) -> WheelFacts:
+    needs = WheelFacts(wheel.path, wheel.name)
+    for info in archive.infos:
+        read = _skim_or_read if skim and info.file_size >= _WORTH_SKIMMING else read_elf
+        read_needs(needs, info.orig_filename, archive.open(info), read)
+    _refuse_if_damaged(needs)
+    return needs
 
 
-def _widest(wheel: WheelFacts, archive: Archive) -> str:
-    _read_needs(wheel, archive)
-    if not wheel.binaries:
+def _skim_or_read(member: Member) -> Elf:
+    return skim_elf(member) or read_elf(member)
+
+
+def _passes_quickly(wheel: WheelFacts, archive: Archive, platforms: Sequence[str]) -> bool:
+    """An estimate is trusted only where the old tag agrees with it, and only to say yes."""
+    old = list(filter(None, map(LinuxPlatform.parse, wheel.platforms)))
+    new = list(map(LinuxPlatform.parse, platforms))
+    if not all(each and any(promise.implies(each) for promise in old) for each in new):
+        return False
+    needs = _needs(wheel, archive, skim=True)
+    return not any(platform_defects(needs, platforms, with_outside_libraries=True))
+
+
+def _widest(needs: WheelFacts) -> str:
+    if not needs.binaries:
         raise RefusedError(
-            f"{wheel.path.name} has no Linux binary to take a tag from.", "Pass --platform_tag."
+            f"{needs.path.name} has no Linux binary to take a tag from.", "Pass --platform_tag."
         )
-    return true_platform(wheel)
+    _require(needs, [platform := true_platform(needs)])
+    return platform
 
 
-def _require(wheel: WheelFacts, archive: Archive, platforms: Sequence[str]) -> None:
-    _read_needs(wheel, archive)
-    asked = f"{wheel.path.name} cannot be tagged {'.'.join(platforms)}"
-    for defect in platform_defects(wheel, platforms, with_outside_libraries=True):
+def _require(needs: WheelFacts, platforms: Sequence[str]) -> None:
+    refusal = f"{needs.path.name} cannot be tagged {'.'.join(platforms)}"
+    if defect := next(platform_defects(needs, platforms, with_outside_libraries=True), None):
         advice = "Build it for that platform."
-        if wheel.binaries:
-            advice = f"Use {true_platform(wheel)}, or build it for that platform."
-        raise RefusedError(printable(f"{asked}: {defect.member} {defect.message}."), advice)
-    if wheel.foreign_binaries and not set(platforms) <= set(wheel.platforms):
+        if needs.binaries:
+            advice = f"Use {true_platform(needs)}, or build it for that platform."
+        raise RefusedError(printable(f"{refusal}: {defect.member} {defect.message}."), advice)
+    if needs.foreign_binaries and not set(platforms) <= set(needs.platforms):
         raise RefusedError(
-            f"{asked}: what macOS and Windows binaries need cannot be checked.",
+            f"{refusal}: what macOS and Windows binaries need cannot be checked.",
             "Use `wheel tags`, which checks nothing.",
         )
 

@@ -13,10 +13,10 @@ from typing import Any, NamedTuple
 
 from zlib_ng import zlib_ng
 
-_INPUT_BYTES = 128 << 10
-_BLOCK_BYTES = 1 << 20
+_INPUT_BYTES = 64 << 10
+_BLOCK_BYTES = 256 << 10
 _MAX_CHECKPOINTS = 512  # Each holds 40 KiB.
-_RECENT_BLOCKS = 4
+_RECENT_BLOCKS = 8
 
 
 class DamagedArchiveError(Exception):
@@ -98,10 +98,11 @@ class Member:
     def _inflate(self, checkpoint: _Checkpoint) -> Iterator[tuple[int, bytes]]:
         position, packed_position = checkpoint.position, checkpoint.packed_position
         inflater = checkpoint.inflater.copy()
-        stride = self._info.file_size // _MAX_CHECKPOINTS
+        # Inflating costs by the packed byte, so that is what spaces the checkpoints.
+        stride = self._info.compress_size // _MAX_CHECKPOINTS
         while not inflater.eof:
             if not (packed := inflater.unconsumed_tail):
-                if position > self._checkpoints[-1].position + stride:
+                if packed_position > self._checkpoints[-1].packed_position + stride:
                     saved = _Checkpoint(position, packed_position, inflater.copy())
                     self._checkpoints.append(saved)
                 packed = self._packed(packed_position, _INPUT_BYTES)

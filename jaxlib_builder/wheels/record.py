@@ -34,16 +34,18 @@ class Entry(NamedTuple):
 
 
 def format_record(entries: Mapping[str, Entry]) -> bytes:
-    text = io.StringIO()
+    # Not StringIO, which spends four bytes on each character.
+    text = io.TextIOWrapper(content := io.BytesIO(), "utf-8", newline="", write_through=True)
     csv.writer(text, lineterminator="\n").writerows((name, *e) for name, e in entries.items())
-    return text.getvalue().encode()
+    return content.getvalue()
 
 
 def parse_record(content: bytes) -> dict[str, Entry]:
     """Raises ValueError for a malformed file."""
     entries: dict[str, Entry] = {}
+    text = io.TextIOWrapper(io.BytesIO(content), "utf-8", newline="")
     try:
-        for row in filter(None, csv.reader(io.StringIO(content.decode(), newline=""))):
+        for row in filter(None, csv.reader(text)):
             if len(row) != 3:
                 raise ValueError(f"the row for {row[0]} has {len(row)} fields, not 3")
             entry = Entry(*row[1:])

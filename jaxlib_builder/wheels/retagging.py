@@ -2,7 +2,7 @@
 
 import re
 import zipfile
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import BinaryIO
 
 from packaging.tags import Tag
@@ -11,21 +11,25 @@ from zlib_ng import zlib_ng
 from jaxlib_builder.wheels.archive import Archive
 from jaxlib_builder.wheels.deflate import deflate_chunk
 from jaxlib_builder.wheels.layout import SIGNATURES
-from jaxlib_builder.wheels.record import Entry, format_record, parse_record
+from jaxlib_builder.wheels.record import Entry, format_record
 from jaxlib_builder.wheels.zip_writer import ZipEntry, ZipWriter
 
 
-def copy_with_tags(archive: Archive, dist_info: str, tags: Collection[Tag], file: BinaryIO) -> None:
+def copy_with_tags(
+    archive: Archive,
+    dist_info: str,
+    record: Mapping[str, Entry],
+    tags: Collection[Tag],
+    file: BinaryIO,
+) -> None:
     """RECORD's signatures are left out, since they would no longer match it."""
-    infos = {info.orig_filename: info for info in archive.infos}
-    wheel_name, record_name = f"{dist_info}/WHEEL", f"{dist_info}/RECORD"
-    wheel_file = _with_tags(archive.read(infos[wheel_name]), tags)
+    wheel_name = f"{dist_info}/WHEEL"
+    old = [info for info in archive.infos if info.orig_filename == wheel_name][-1]
+    wheel_file = _with_tags(archive.read(old), tags)
     stale = {f"{dist_info}/{name}" for name in SIGNATURES}
-    record = parse_record(archive.read(infos[record_name])) | {wheel_name: Entry.of(wheel_file)}
-    rewritten = {
-        wheel_name: wheel_file,
-        record_name: format_record({n: entry for n, entry in record.items() if n not in stale}),
-    }
+    entries = {name: entry for name, entry in record.items() if name not in stale}
+    entries[wheel_name] = Entry.of(wheel_file)
+    rewritten = {wheel_name: wheel_file, f"{dist_info}/RECORD": format_record(entries)}
     writer = ZipWriter(file)
     for info in archive.infos:
         if info.orig_filename in rewritten:

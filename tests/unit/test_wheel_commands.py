@@ -11,7 +11,7 @@ import jsonschema
 import pytest
 from wheel.wheelfile import WheelFile
 
-from jaxlib_builder.verify import CHECK_IDS
+from jaxlib_builder.verify import CHECK_IDS, retag
 from jaxlib_builder.wheels import zip_writer
 from support import CHECKOUT, members_of, snapshot
 from support.binaries import PTX, SASS, elf, fatbin
@@ -223,6 +223,17 @@ def test_retag_counts_a_library_from_outside_the_policy(run, tmp_path):
     local = make_wheel(tmp_path, files={"x.so": elf("libssl.so.3")}, tag="py3-none-linux_x86_64")
     done = run("retag", str(local), "--platform_tag=manylinux_2_39_x86_64")
     assert (done.status, "libssl.so.3" in done.err) == (2, True)
+
+
+@pytest.mark.parametrize(("version", "status"), [("GLIBC_2.28", 0), ("GLIBC_2.34", 2)])
+@pytest.mark.parametrize("in_passing", [b"", b"\0GLIBC_2.99\0libssl.so.3\0"])
+def test_retag_does_not_take_the_old_tag_on_trust(
+    run, tmp_path, monkeypatch, version, status, in_passing
+):
+    monkeypatch.setattr(retag, "_WORTH_SKIMMING", 0)
+    module = elf(versions={"libc.so.6": [version]}, sections={".rodata": in_passing})
+    wheel = make_wheel(tmp_path, files={"x.so": module})
+    assert run("retag", str(wheel), "--platform_tag=manylinux_2_28_x86_64").status == status
 
 
 def test_retag_removes_the_old_wheel_but_never_the_new(written, wheel):
