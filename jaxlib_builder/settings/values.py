@@ -123,7 +123,12 @@ def _as_text(item: object, origin: Origin) -> str:
             return text
         case date() if type(item) is date:
             return item.isoformat()
-    found = {dict: "a table", list: "a list inside a list"}.get(type(item), "a time")
+        case dict():
+            found = "a table"
+        case list():
+            found = "a list inside a list"
+        case _:
+            found = "a time"
     raise origin.refuse(f"is {found}", "Write its value as text, in quotes.")
 
 

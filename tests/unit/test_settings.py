@@ -94,6 +94,7 @@ def test_files_as_people_save_them(read, text):
         ('cuda_path = "a\\u0000"', ["NUL"]),
         ("schema = 2", ["schema = 2", "schema = 1"]),
         ("wheels = jaxlib", ["line 1", "quotes"]),
+        ("jobs =\u00a04", ["line 1", "NO-BREAK SPACE"]),
         pytest.param("#" * (2 << 20), ["larger than 1 MiB"], id="huge"),
     ],
 )
