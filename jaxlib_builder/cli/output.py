@@ -5,14 +5,15 @@ import sys
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TextIO
+from functools import cached_property
+from typing import TYPE_CHECKING, TextIO
 
-from rich.console import Console
-from rich.text import Text
-
-from jaxlib_builder.cli.progress import Display, LogDisplay, TimestampedDisplay
 from jaxlib_builder.errors import BuilderError, Problem, ProblemsError
 from jaxlib_builder.events import Emit
+
+# rich is imported on first use: a command that prints one line should not wait for it.
+if TYPE_CHECKING:
+    from rich.console import Console
 
 _JSON_SCHEMA = 1
 
@@ -21,11 +22,19 @@ class Output:
     def __init__(self, as_json: bool = False) -> None:
         self.as_json = as_json
         self.verbose = False
-        self.results = _console(sys.stdout)
-        self.messages = _console(sys.stderr)
+
+    @cached_property
+    def results(self) -> "Console":
+        return _console(sys.stdout)
+
+    @cached_property
+    def messages(self) -> "Console":
+        return _console(sys.stderr)
 
     @contextmanager
     def progress(self, *, timestamps: bool = False) -> Iterator[Emit]:
+        from jaxlib_builder.cli.progress import Display, LogDisplay, TimestampedDisplay
+
         display: Display
         if timestamps:
             display = TimestampedDisplay(self.messages, verbose=True)
@@ -45,6 +54,8 @@ class Output:
 
     def fail(self, error: BuilderError) -> None:
         """Reports the exception that is being handled, as `error` explains it."""
+        from rich.text import Text
+
         if self.verbose:
             traceback.print_exc()
         if error.details:
@@ -62,8 +73,10 @@ class Output:
             self.print_json({"error": error.message, "advice": error.advice, **given})
 
 
-def _console(stream: TextIO) -> Console:
+def _console(stream: TextIO) -> "Console":
     """Text is never read as markup, and never broken across lines, so that it can be copied."""
+    from rich.console import Console
+
     width = None if stream.isatty() else 200
     return Console(
         file=stream, width=width, markup=False, emoji=False, highlight=False, soft_wrap=True
