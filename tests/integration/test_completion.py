@@ -74,6 +74,12 @@ def test_bash(press_tab, typed, completed):
 
 
 @pytest.mark.parametrize("shell", ["zsh", "fish"])
-def test_other_shells_get_a_script(environment, shell):
+def test_other_shells_get_a_script_and_whole_words(environment, shell):
     script = run("jaxlib-builder", "completion", shell, env=environment).stdout
     assert f"_JAXLIB_BUILDER_COMPLETE={shell}_complete" in script
+    asked = {
+        "_JAXLIB_BUILDER_COMPLETE": f"{shell}_complete",
+        "COMP_WORDS": "jaxlib-builder release --wheel_type=ni",
+        "COMP_CWORD": "2" if shell == "zsh" else "--wheel_type=ni",
+    }
+    assert "--wheel_type=nightly" in run("jaxlib-builder", env=environment | asked).stdout
