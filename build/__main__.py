@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import NoReturn
 
 CHECKOUT = Path(__file__).resolve().parent.parent
+PR_SET_PDEATHSIG = 1
 LAUNCH = "import sys; sys.path.insert(0, sys.argv.pop(1)); import jaxlib_builder.cli as c; c.main()"
 
 
@@ -50,8 +51,10 @@ def is_ready(environment: Path) -> bool:
     return (environment / "ready").exists() and (environment / "bin" / "python").exists()
 
 
-def install(environment: Path, requirements: list[str]) -> None:
+def install(environment: Path, requirements: list[str], lock: int) -> None:
+    import ctypes
     import importlib.util
+    import signal
     import subprocess
     import venv
 
@@ -67,11 +70,15 @@ def install(environment: Path, requirements: list[str]) -> None:
     # The user's pip settings choose the index, but not where the packages go.
     destination = ["--no-user", f"--prefix={environment}", "--no-cache-dir"]
     diverting = ("PIP_PYTHON", "PIP_ROOT", "PIP_TARGET", "PYTHONPATH")
+    prctl = getattr(ctypes.CDLL(None), "prctl", None)
     done = subprocess.run(
         [*pip, "install", "--quiet", "--disable-pip-version-check", *destination, *requirements],
         env={name: value for name, value in os.environ.items() if name not in diverting},
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
+        # pip gets a SIGTERM if this process is killed, and holds the lock until it is gone.
+        preexec_fn=None if prctl is None else lambda: prctl(PR_SET_PDEATHSIG, int(signal.SIGTERM)),
+        pass_fds=[lock],
     )
     if done.returncode:
         sys.stderr.write(done.stdout.decode(errors="replace"))
@@ -81,15 +88,17 @@ def install(environment: Path, requirements: list[str]) -> None:
 
 def set_up(environment: Path, requirements: list[str]) -> None:
     import fcntl
+    import signal
     import subprocess
 
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         environment.parent.mkdir(parents=True, exist_ok=True)
         with environment.with_suffix(".lock").open("w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             if not is_ready(environment):
                 print(f"Setting up jaxlib-builder in {environment}", file=sys.stderr, flush=True)
-                install(environment, requirements)
+                install(environment, requirements, lock.fileno())
     except (OSError, subprocess.CalledProcessError) as error:
         fail(
             f"Cannot set up {environment}: {error}",

@@ -1,6 +1,5 @@
 """The steps of a build: plan, preflight, provision, Bazel, collect, verify, publish."""
 
-import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -15,7 +14,7 @@ from jaxlib_builder.bazel.runner import Actions, Built, Runner
 from jaxlib_builder.collect import Collector, empty_tool_outputs
 from jaxlib_builder.deliver import PublishedWheel, deliver
 from jaxlib_builder.events import Emit, Notice, step
-from jaxlib_builder.files import locked, restored_on, write_private
+from jaxlib_builder.files import locked, restored_on, scratch_folder, write_private
 from jaxlib_builder.plan import Plan, state_dir_of
 from jaxlib_builder.preflight import preflight
 from jaxlib_builder.preflight.check import toolchains_of
@@ -78,10 +77,10 @@ class Pipeline:
     def build(self) -> Outcome:
         with (
             self._holding(toolchains_of(self.plans)),
-            tempfile.TemporaryDirectory(dir=self._state_dir) as scratch,
+            scratch_folder(self._state_dir / "collected") as scratch,
             self._runner() as runner,
         ):
-            collector, actions = Collector(Path(scratch)), Actions()
+            collector, actions = Collector(scratch), Actions()
             for plan in self.plans:
                 built = self._run(plan, runner)
                 collector.add(plan, built.outputs)

@@ -1,7 +1,10 @@
 """Runs other programs. Commands are argument lists: no shell sees them."""
 
+import functools
 import os
+import signal
 import subprocess
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
@@ -11,6 +14,7 @@ from jaxlib_builder.events import CommandStarted, Emit
 
 _SECONDS_TO_STOP = 15
 _SECONDS_TO_ANSWER = 10
+_PR_SET_PDEATHSIG = 1
 
 
 def run(
@@ -36,6 +40,7 @@ def run(
             stderr=subprocess.STDOUT,
             encoding="utf-8",
             errors="replace",
+            preexec_fn=_ending_with_this_process(),
         )
     except OSError as error:
         raise BuilderError(
@@ -68,6 +73,15 @@ def ask(arguments: Sequence[str], *, given: str = "", cwd: Path | None = None) -
         ).stdout
     except (OSError, subprocess.SubprocessError):
         return None
+
+
+def _ending_with_this_process() -> Callable[[], object] | None:
+    """On Linux, even SIGKILL of this process then sends its child a SIGTERM."""
+    if sys.platform != "linux":
+        return None
+    import ctypes
+
+    return functools.partial(ctypes.CDLL(None).prctl, _PR_SET_PDEATHSIG, int(signal.SIGTERM))
 
 
 def _stop(child: "subprocess.Popen[str]") -> None:

@@ -5,11 +5,16 @@ import os
 import shutil
 import tempfile
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
+
+from filelock import FileLock, Timeout
 
 from jaxlib_builder import editable
 from jaxlib_builder.errors import BuilderError
+
+_STAGING = ".publishing-"
+_IN_USE = "jaxlib-builder.lock"
 
 
 def publish(wheels: Sequence[Path], folder: Path) -> None:
@@ -19,9 +24,13 @@ def publish(wheels: Sequence[Path], folder: Path) -> None:
             for missing in reversed([p for p in (folder, *folder.parents) if not p.exists()]):
                 missing.mkdir()
                 undo.callback(missing.rmdir)
+            _clear_after_killed_runs(folder)
             if changed := [wheel for wheel in wheels if not _is_published(wheel, folder)]:
                 # Inside the folder, because a rename is atomic only within one file system.
-                with tempfile.TemporaryDirectory(prefix=".publishing-", dir=folder) as staging:
+                with (
+                    tempfile.TemporaryDirectory(prefix=_STAGING, dir=folder) as staging,
+                    FileLock(Path(staging, _IN_USE)),
+                ):
                     _swap_in(changed, Path(staging), folder)
             undo.pop_all()
     except OSError as error:
@@ -29,6 +38,16 @@ def publish(wheels: Sequence[Path], folder: Path) -> None:
             f"Cannot publish to {folder}: {error.strerror or error}.",
             "The folder is as it was. Mend that, or choose another --output_path.",
         ) from error
+
+
+def _clear_after_killed_runs(folder: Path) -> None:
+    for lock in folder.glob(f"{_STAGING}*/{_IN_USE}"):
+        with suppress(Timeout, PermissionError), FileLock(lock, blocking=False):
+            # Killed between two renames, an editable folder is still in here.
+            for backup in filter(Path.is_dir, lock.parent.glob("*.old")):
+                if not os.path.lexists(folder / backup.stem):
+                    backup.rename(folder / backup.stem)
+            shutil.rmtree(lock.parent, ignore_errors=True)
 
 
 def _is_published(wheel: Path, folder: Path) -> bool:

@@ -1,6 +1,7 @@
 """Where output goes: results to standard output, progress and errors to standard error."""
 
 import json
+import os
 import sys
 import traceback
 from collections.abc import Iterator
@@ -50,7 +51,11 @@ class Output:
             display.close()
 
     def print_json(self, fields: dict[str, object]) -> None:
-        sys.stdout.write(json.dumps({"schema": _JSON_SCHEMA, **fields}, indent=2) + "\n")
+        try:
+            sys.stdout.write(json.dumps({"schema": _JSON_SCHEMA, **fields}, indent=2) + "\n")
+            sys.stdout.flush()
+        except BrokenPipeError:
+            _discard(sys.stdout)
 
     def fail(self, error: BuilderError) -> None:
         """Reports the exception that is being handled, as `error` explains it."""
@@ -73,11 +78,21 @@ class Output:
             self.print_json({"error": error.message, "advice": error.advice, **given})
 
 
+def _discard(stream: TextIO) -> None:
+    """A reader that has left, as `head` does, is no reason to stop a build."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+
+
 def _console(stream: TextIO) -> "Console":
     """Text is never read as markup, and never broken across lines, so that it can be copied."""
     from rich.console import Console
 
+    class PatientConsole(Console):
+        def on_broken_pipe(self) -> None:
+            self.quiet = True
+            _discard(stream)
+
     width = None if stream.isatty() else 200
-    return Console(
+    return PatientConsole(
         file=stream, width=width, markup=False, emoji=False, highlight=False, soft_wrap=True
     )

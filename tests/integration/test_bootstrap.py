@@ -3,6 +3,8 @@
 import json
 import os
 import shutil
+import signal
+import socket
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
@@ -11,6 +13,7 @@ import pytest
 from jaxlib_builder.settings.host import Host
 from support import CHECKOUT, snapshot, write_zip
 from support.clone import run
+from support.processes import eventually, running, start
 
 TOOL = """
 import json, sys, dependency
@@ -100,3 +103,26 @@ def test_it_and_the_tool_agree_on_the_cache_folder(monkeypatch, variables):
     assert run(sys.executable, "-c", code, cwd=CHECKOUT).stdout.strip() == str(
         Host.current().cache_dir
     )
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+def test_a_stopped_setup_leaves_no_pip_and_is_done_again(checkout, stop):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        links = f"http://127.0.0.1:{silent.getsockname()[1]}/"
+        environment = checkout.environment | {"PIP_FIND_LINKS": links, "PIP_TIMEOUT": "300"}
+        with start(sys.executable, checkout.root / "build", env=environment) as setup:
+            silent.settimeout(120)
+            with silent.accept()[0]:
+                setup.send_signal(stop)
+                said = setup.stderr.read()
+                eventually(lambda: not running(environment["JAXLIB_BUILDER_CACHE_DIR"]))
+    assert setup.returncode == (-stop if stop == signal.SIGKILL else 130)
+    assert ("Interrupted" in said) == (stop != signal.SIGKILL)
+    if stop == signal.SIGKILL:  # Each leaves the same half-made environment.
+        run(sys.executable, checkout.root / "build", env=checkout.environment)
+
+
+def test_a_home_that_cannot_be_written_is_told_the_way_out(checkout):
+    environment = checkout.environment | {"HOME": "/proc/nobody", "JAXLIB_BUILDER_CACHE_DIR": ""}
+    done = run(sys.executable, checkout.root / "build", env=environment, status=1)
+    assert "Set JAXLIB_BUILDER_CACHE_DIR" in done.stderr

@@ -1,0 +1,28 @@
+"""Starting the tool so that it can be signalled, and finding what it leaves running."""
+
+import subprocess
+import time
+from contextlib import suppress
+from pathlib import Path
+
+
+def start(*command, **options):
+    # A shell starts background jobs, such as these tests may be, with SIGINT ignored.
+    command = ["env", "--default-signal=INT", *command]
+    return subprocess.Popen(command, stderr=subprocess.PIPE, text=True, **options)
+
+
+def running(text):
+    """The command lines that hold `text`."""
+    found = []
+    for path in Path("/proc").glob("[0-9]*/cmdline"):
+        with suppress(OSError):
+            found.append(path.read_bytes().replace(b"\0", b" ").decode(errors="replace"))
+    return [line for line in found if text in line]
+
+
+def eventually(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "It never happened."
+        time.sleep(0.02)
