@@ -32,7 +32,7 @@ class _Checkpoint(NamedTuple):
 class Member:
     def __init__(self, descriptor: int, start: int, info: zipfile.ZipInfo) -> None:
         self._descriptor, self._start, self._info = descriptor, start, info
-        self._is_stored = info.compress_type == zipfile.ZIP_STORED
+        self._is_stored = info.compress_type == zipfile.ZIP_STORED or not info.compress_size
         if self._is_stored and info.file_size != info.compress_size:
             raise DamagedArchiveError("is stored, yet has two different sizes")
         self._checkpoints = [_Checkpoint(0, 0, zlib_ng.decompressobj(-zlib_ng.MAX_WBITS))]

@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import re
 import sys
 import zipfile
 from pathlib import Path
@@ -69,6 +70,13 @@ def test_the_built_wheels_pass_strictly(wheels):
 )
 def test_a_defect_in_a_real_module(wheels, tmp_path, change, expected):
     assert checks(changed(wheels["jax-cuda-plugin"], tmp_path, ".so", change)) == expected
+
+
+def test_an_oldest_jaxlib_from_before_the_ffi(wheels, tmp_path):
+    def lower(metadata):
+        return re.sub(rb"jaxlib>=[\d.]+", b"jaxlib>=0.4.20", metadata)
+
+    assert checks(changed(wheels["jaxlib"], tmp_path, "/METADATA", lower)) == ["ffi-version"]
 
 
 def test_missing_gpu_code(wheels):
