@@ -1,6 +1,8 @@
 """Where output goes: results to standard output, progress and errors to standard error."""
 
+import io
 import json
+import locale
 import os
 import sys
 import traceback
@@ -92,6 +94,10 @@ def _console(stream: TextIO) -> "Console":
             self.quiet = True
             _discard(stream)
 
+    # Python writes UTF-8 under LC_ALL=C, to a terminal that has said that it cannot show it.
+    is_ascii = stream.isatty() and locale.getencoding() in ("ANSI_X3.4-1968", "US-ASCII")
+    if is_ascii and isinstance(stream, io.TextIOWrapper):
+        stream.reconfigure(encoding="ascii", errors="backslashreplace")
     width = None if stream.isatty() else 200
     return PatientConsole(
         file=stream, width=width, markup=False, emoji=False, highlight=False, soft_wrap=True

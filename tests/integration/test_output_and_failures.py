@@ -2,7 +2,6 @@ import json
 import os
 import pty
 import re
-import signal
 import subprocess
 import sys
 from contextlib import suppress
@@ -123,17 +122,3 @@ def test_one_bad_wheel_keeps_the_good_one_back_too(clone):
 def test_a_bazel_that_builds_nothing_is_a_failure(clone, flag, message):
     assert message in clone.run(BOTH, flag, status=1).stderr
     assert clone.bazel("info", "release").stdout.startswith("release 7.7")
-
-
-@pytest.mark.usefixtures("dist_is_kept")
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
-def test_an_interrupted_build_stops_cleanly(clone, stop):
-    command = [sys.executable, "build", BOTH, "--verbose", "--bazel_options=--copt=-DEVERYTHING"]
-    # A shell starts background jobs, such as these tests may be, with SIGINT ignored.
-    command = ["env", "--default-signal=INT", *command]
-    with subprocess.Popen(command, cwd=clone.root, stderr=subprocess.PIPE, text=True) as build:
-        assert any("Compiling" in line for line in build.stderr)
-        build.send_signal(stop)
-        assert "error: Interrupted." in build.stderr.read()
-    assert build.returncode == 130
-    clone.bazel("--noblock_for_lock", "info", "release")  # Fails if the server is still building.

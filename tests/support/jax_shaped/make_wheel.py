@@ -8,6 +8,7 @@ import os
 import shutil
 import sys
 import tarfile
+import time
 import zipfile
 from pathlib import Path
 
@@ -63,6 +64,8 @@ def main():
     fault = recipe["defines"].get("fault") if name.endswith("plugin") else None
     if fault == "fail":
         sys.exit("plugin.cc:1: error: the real cause")
+    if fault == "hang":
+        time.sleep(120)
     if fault == "nothing":
         return
     version = recipe["version"] + version_suffix(variables)

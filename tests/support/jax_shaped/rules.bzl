@@ -1,4 +1,4 @@
-"""Stand-ins for JAX's wheel rules. `--define=fault=fail` or `=nothing` makes plugins misbehave."""
+"""Stand-ins for JAX's wheel rules. `--define=fault=fail`, `hang` or `nothing` spoils plugins."""
 
 load("//:constants.bzl", "PYTHON", "VERSION")
 

@@ -1,0 +1,138 @@
+"""Signals, rival builds, full disks and odd terminals, around a build that takes no time."""
+
+import fcntl
+import json
+import os
+import pty
+import re
+import signal
+import struct
+import subprocess
+import sys
+import termios
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+
+from jaxlib_builder.plan import state_dir_of
+from jaxlib_builder.settings.host import Host
+from support import CHECKOUT, snapshot, unavailable
+from support.clone import run
+from support.jax_shaped import BUILD, built_with, write_checkout
+from support.processes import eventually, running, start
+
+TOOL = (sys.executable, CHECKOUT / "build")
+PYTHON = "--python_version=3.12"
+BOTH = "--wheels=jaxlib,cuda-plugin"
+
+
+@pytest.fixture(scope="module")
+def root(tmp_path_factory):
+    root = write_checkout(tmp_path_factory.mktemp("jax").resolve(), BUILD)
+    run(*TOOL, PYTHON, cwd=root)
+    yield root
+    run(*TOOL, "bazel", "clean", "--expunge", cwd=root)
+
+
+def build(root, *arguments, **options):
+    return json.loads(run(*TOOL, PYTHON, "--json", *arguments, cwd=root, **options).stdout)
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+def test_a_signal_stops_bazel_and_its_actions(root, stop):
+    before = snapshot(root / "dist")
+    with start(*TOOL, PYTHON, BOTH, "--bazel_options=--define=fault=hang", cwd=root) as stopped:
+        eventually(lambda: running("jax_cuda12_plugin_wheel.json"))
+        stopped.send_signal(stop)
+        said = stopped.stderr.read()
+    if stop != signal.SIGKILL:
+        assert (stopped.returncode, "error: Interrupted." in said) == (130, True)
+    eventually(lambda: not running("jax_cuda12_plugin_wheel"), seconds=20)
+    assert snapshot(root / "dist") == before
+    assert len(build(root)["wheels"]) == 1
+
+
+def test_a_killed_server_costs_one_run(root):
+    before = snapshot(root / "dist")
+    server = int(run(*TOOL, "bazel", "info", "server_pid", cwd=root).stdout)
+    with start(*TOOL, PYTHON, BOTH, "--bazel_options=--define=fault=hang", cwd=root) as orphaned:
+        eventually(lambda: running("jax_cuda12_plugin_wheel.json"))
+        os.kill(server, signal.SIGKILL)
+        assert "Bazel's server was killed" in orphaned.stderr.read()
+    assert orphaned.returncode == 1
+    assert snapshot(root / "dist") == before
+    assert len(build(root)["wheels"]) == 1
+    eventually(lambda: not running("jax_cuda12_plugin_wheel"), seconds=20)
+
+
+def test_two_builds_in_one_workspace_each_get_their_own_options(root, tmp_path):
+    def built_for(name):
+        flags = (f"--bazel_options=--define=who={name}", f"--output_path={tmp_path / name}")
+        return built_with(build(root, *flags)["wheels"][0]["path"])["defines"]["who"]
+
+    with ThreadPoolExecutor() as pool:
+        assert list(pool.map(built_for, ["one", "another é"])) == ["one", "another é"]
+
+
+def test_damaged_records_of_the_last_build_are_written_again(root):
+    records = [path for path in state_dir_of(root, Host.current()).iterdir() if path.is_file()]
+    for path in (*records, root / ".jax_configure.bazelrc"):
+        path.write_bytes(b"\xff\x00{ damaged")
+    for command in (["explain"], ["bazel", "version"]):
+        done = subprocess.run([*TOOL, *command], cwd=root, capture_output=True, text=True)
+        assert done.returncode in (1, 2)
+        assert "Unexpected" not in done.stderr
+    assert len(build(root)["wheels"]) == 1
+    run(*TOOL, "explain", cwd=root)
+
+
+def test_a_full_disk_under_bazel_is_named_and_the_next_run_works(root, tmp_path):
+    script = """
+        mount -t tmpfs -o size=64m none "$0" || exit 77
+        "$@" && cat /dev/zero > "$0/filler"
+        "$@" --disable_mkl_dnn; echo "status $?"
+        rm "$0/filler"; "$@" --disable_mkl_dnn; echo "status $?"
+        "$1" "$2" bazel shutdown
+    """
+    command = ["unshare", "--map-root-user", "--mount", "sh", "-c", script, tmp_path, *TOOL, PYTHON]
+    command += [f"--bazel_startup_options=--output_base={tmp_path}/base"]
+    done = subprocess.run(command, cwd=root, capture_output=True, text=True)
+    build(root)
+    if done.returncode == 77 or done.stderr.startswith("unshare"):
+        unavailable(f"A small disk needs a mount namespace: {done.stderr}")
+    assert re.findall(r"status (\d+)", done.stdout) in (["1", "0"], ["2", "0"]), done.stderr
+    assert re.search(r"error: .*(is full|free)", done.stderr)
+    assert "Unexpected" not in done.stderr
+
+
+@pytest.mark.parametrize("form", [[], ["--json"]])
+def test_a_closed_pipe_does_not_stop_the_build(root, tmp_path, form):
+    reader, writer = os.pipe()
+    os.close(reader)
+    command = [*TOOL, PYTHON, *form, f"--output_path={tmp_path}"]
+    assert subprocess.run(command, cwd=root, stdout=writer, stderr=writer).returncode == 0
+    os.close(writer)
+    assert [path.suffix for path in tmp_path.iterdir()] == [".whl"]
+
+
+def test_a_narrow_ascii_terminal_without_colour(root):
+    ours, theirs = pty.openpty()
+    fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", 24, 60, 0, 0))
+    terminal = {**os.environ, "TERM": "xterm", "LC_ALL": "C", "NO_COLOR": "1"}
+    terminal.pop("COLUMNS", None)
+    streams = dict.fromkeys(("stdin", "stdout", "stderr"), theirs)
+    screen = b""
+    with subprocess.Popen([*TOOL, PYTHON], cwd=root, env=terminal, **streams) as shown:
+        os.close(theirs)
+        with suppress(OSError):  # How Linux says that the other end has closed.
+            while chunk := os.read(ours, 4096):
+                screen += chunk
+    os.close(ours)
+    assert shown.returncode == 0
+    assert not re.search(rb"\x1b\[(\d+;)*[39]\d(;\d+)*m", screen)
+    text = re.sub(r"\x1b\[[\d;?]*[a-zA-Z]", "", screen.decode("ascii"))
+    table = text[text.index("Wheel") : text.index("Actions")]
+    assert max(map(len, table.splitlines())) <= 60
+    assert Path(text.split()[-1]).name.startswith("jaxlib-")
