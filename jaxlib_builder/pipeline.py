@@ -120,6 +120,8 @@ class Pipeline:
     def _configured(self, plan: Plan) -> Iterator[None]:
         if plan.rules:
             plan.rules.ensure()
+        for library in plan.staged:
+            library.ensure()
         rc_file = plan.workspace / RC_FILE
         # Options that Bazel rejects would otherwise break every later `bazel` command.
         with restored_on(BadInvocationError, rc_file, self._state_dir / SETTINGS_FILE):

@@ -13,6 +13,7 @@ from jaxlib_builder.binaries.fatbin import GpuCode
 from jaxlib_builder.errors import Problem
 from jaxlib_builder.provision.locks import Lock
 from jaxlib_builder.provision.rules import Rules
+from jaxlib_builder.provision.staging import StagedLibrary
 from jaxlib_builder.settings.host import Host
 
 
@@ -88,6 +89,7 @@ class Plan:
     rocm: RocmChoice | None = None
     # For a kernel workspace that has none of its own.
     rules: Rules | None = None
+    staged: tuple[StagedLibrary, ...] = ()
     # The commit of XLA that a JAX checkout pins.
     xla_revision: str | None = None
     problems: tuple[Problem, ...] = ()

@@ -13,6 +13,7 @@ from jaxlib_builder.settings.host import Host
 from jaxlib_builder.settings.model import Settings
 from jaxlib_builder.workspaces import Workspace
 from jaxlib_builder.workspaces.installed_rules import with_installed_rules
+from jaxlib_builder.workspaces.system_libraries import with_staged_libraries
 
 
 def plan_matrix(workspace: Workspace, settings: Settings, host: Host) -> tuple[Plan, ...]:
@@ -20,6 +21,7 @@ def plan_matrix(workspace: Workspace, settings: Settings, host: Host) -> tuple[P
         with_installed_rules(workspace.plan(replace(settings, python_version=python), host), host)
         for python in settings.python_versions(host.python_version)
     )
+    plans = (with_staged_libraries(plan, host) for plan in plans)
     return tuple(
         replace(
             plan,
