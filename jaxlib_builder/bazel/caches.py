@@ -49,7 +49,7 @@ def cache_options(build: CachedBuild, settings: Settings, host: Host) -> tuple[s
     is_remote = any(map(_REMOTE.match, (*options, *build.options)))
     if settings.remote_cache or settings.remote_executor or not build.is_jax:
         # Otherwise a hit leaves its files in the cache, where they may be gone when needed.
-        options.append("--remote_download_outputs=all")
+        options += ("--remote_download_outputs=all", "--noexperimental_inmemory_dotd_files")
     if cpu and (is_remote or (disk and not disk.is_default)):
         options += _keyed_by(cpu)
     return tuple(options)

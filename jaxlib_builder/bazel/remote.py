@@ -23,12 +23,8 @@ def remote_options(settings: Settings, *, is_jax: bool) -> Iterator[str]:
     if executor:
         yield f"--remote_executor={executor}"
         yield "--remote_local_fallback"
-        # JAX's .bazelrc runs everything locally, and outside the sandbox.
-        yield (
-            "--spawn_strategy=remote,local"
-            if is_jax
-            else "--remote_local_fallback_strategy=sandboxed"
-        )
+        if is_jax:  # Its .bazelrc runs everything locally.
+            yield "--spawn_strategy=remote,local"
     if cache or executor:
         # An executor's calls last as long as its actions.
         if not executor:

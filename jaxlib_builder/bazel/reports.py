@@ -24,6 +24,8 @@ class Reports:
             self.events = workspace / users
         else:
             self.events = self._ask("build_event_json_file", folder / "events.json")
+            # Otherwise Bazel uploads each file that an event names, and waits for that at the end.
+            self.arguments.append("--nobuild_event_json_file_path_conversion")
 
         users_logs = {form: last_value(options, f"execution_log_{form}_file") for form in _FORMS}
         if forms := [form for form in _FORMS if users_logs[form]]:
