@@ -117,6 +117,8 @@ def main() -> None:
     requirements = dependencies()
     environment = environment_for(requirements)
     if not is_ready(environment):
+        if "--offline" in sys.argv:
+            fail(f"{environment} is not set up yet.", "Run `python build --help` online once.", 2)
         set_up(environment, requirements)
     python = str(environment / "bin" / "python")
     # -I keeps PYTHONPATH, the user's site-packages and the current folder out of the tool.

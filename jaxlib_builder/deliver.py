@@ -44,9 +44,13 @@ def deliver(
 
 def _verified(wheels: Sequence[Artifact], plan: Plan, emit: Emit) -> dict[Path, GpuCode]:
     from jaxlib_builder.verify import Expectations, verify_wheels
+    from jaxlib_builder.verify.check import Severity
 
+    # Which of JAX's wheels hold device code is for the checkout to decide.
+    no_gpu_code: Severity = "warning" if plan.workspace_kind == "jax" else "error"
+    asked = {w.path: Expectations(w.wheel.gpu_code, no_gpu_code=no_gpu_code) for w in wheels}
     with step("Verifying", emit):
-        report = verify_wheels({each.path: Expectations(each.wheel.gpu_code) for each in wheels})
+        report = verify_wheels(asked)
         report.raise_if_failed()
     for finding in report.warnings:
         emit(Notice(f"{finding.wheel.name}: {finding}", is_warning=True))
