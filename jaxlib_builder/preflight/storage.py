@@ -3,11 +3,13 @@
 import os
 import re
 import shutil
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from jaxlib_builder import process
+from jaxlib_builder.bazel.disk_cache import DiskCache
 from jaxlib_builder.bazel.options import last_value
 from jaxlib_builder.errors import Problem
 from jaxlib_builder.preflight.check import Request, in_gib, warning
@@ -37,7 +39,12 @@ class _Place:
 
 
 def disk_has_room(request: Request) -> Iterator[Problem]:
-    for place in _places(request):
+    places = _places(request)
+    # The disk cache takes a copy of each output, and is trimmed only after the build.
+    if cache := DiskCache.of(request.settings, request.host, request.plan.workspace):
+        setting = _CACHE_SETTING if cache.is_default else "--disk_cache"
+        places.append(_Place(cache.folder, setting, *_outputs_of(request)))
+    for place in _summed_by_disk(places):
         existing = nearest_existing(place.folder)
         advice = f"Free some space, or choose another disk with {place.setting}."
         need = f"this build can need {in_gib(place.size)}"
@@ -66,12 +73,26 @@ def file_system_suits_bazel(request: Request) -> Iterator[Problem]:
 def _places(request: Request) -> list[_Place]:
     store, cache = Store(request.host), request.host.cache_dir
     toolchains = _GROWTH * sum(map(store.left_to_download, request.toolchains))
-    size, files = _OUTPUTS[request.plan.workspace_kind if request.compiles else "kernels"]
+    size, files = _outputs_of(request)
     outputs, setting = _output_folder(request)
     if outputs.is_relative_to(cache):
         return [_Place(cache, _CACHE_SETTING, size + toolchains, files)]
     places = [_Place(outputs, setting, size, files)]
     return places + [_Place(cache, _CACHE_SETTING, toolchains)] * bool(request.toolchains)
+
+
+def _outputs_of(request: Request) -> tuple[int, int]:
+    return _OUTPUTS[request.plan.workspace_kind if request.compiles else "kernels"]
+
+
+def _summed_by_disk(places: list[_Place]) -> Iterator[_Place]:
+    disks = defaultdict(list)
+    for place in places:
+        disks[nearest_existing(place.folder).stat().st_dev].append(place)
+    for group in disks.values():
+        settings = " and ".join(dict.fromkeys(place.setting for place in group))
+        size, files = sum(p.size for p in group), sum(p.files for p in group)
+        yield _Place(group[0].folder, settings, size, files)
 
 
 def _output_folder(request: Request) -> tuple[Path, str]:
