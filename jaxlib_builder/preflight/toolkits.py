@@ -10,6 +10,7 @@ from pathlib import Path
 
 from jaxlib_builder.errors import Problem
 from jaxlib_builder.preflight.check import Request, warning
+from jaxlib_builder.provision.staging import is_system_prefix
 
 USUAL_ROCM = Path("/opt/rocm")
 
@@ -26,14 +27,20 @@ _NVIDIA_LAYOUTS = {
 def nvidia_folders_are_complete(request: Request) -> Iterator[Problem]:
     if not (request.is_jax and request.plan.cuda):
         return
+    staged = {str(library.folder) for library in request.plan.staged}
     for variable, (files, folders) in _NVIDIA_LAYOUTS.items():
-        if not (value := request.variables.get(variable)):
+        if not (value := request.variables.get(variable)) or value in staged:
             continue
         root = request.plan.workspace / value
         name = "--cuda_path" if root == request.settings.cuda_path else variable
         if fault := _fault_of(root, files):
             advice = f"Name a whole installation, or leave {name} out to have Bazel download one."
             yield Problem(f"{name} names {root}, which {fault}.", advice)
+        elif is_system_prefix(root):
+            yield Problem(
+                f"{name} names {root}, whose include folder would hide the compiler's headers.",
+                "Name a folder whose include, lib and bin link to that library's files alone.",
+            )
         elif missing := [folder for folder in folders if not (root / folder).is_dir()]:
             yield warning(
                 f"{name} names {root}, which has no {' and no '.join(missing)} folder.",
