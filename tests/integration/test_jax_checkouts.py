@@ -1,7 +1,6 @@
 """Real Bazel, of each generation's own version, in small workspaces shaped like JAX's."""
 
 import json
-import os
 import shutil
 import sys
 from dataclasses import dataclass
@@ -12,7 +11,7 @@ import pytest
 from jaxlib_builder.plan import state_dir_of
 from jaxlib_builder.settings.host import Host
 from support import CHECKOUT, snapshot
-from support.clone import run, toolchain
+from support.clone import run
 from support.jax_shaped import BUILD, GENERATIONS, RUN, built_with, write_checkout
 
 TRIO = "--wheels=jaxlib,jax-cuda-plugin,jax-cuda-pjrt"
@@ -25,11 +24,7 @@ class Jax:
     generation: str
 
     def run(self, *arguments, **options):
-        # A clang on PATH, as the older generations want. Their rules here never call it.
-        clang = toolchain("clang") / "bin"
-        environment = {**os.environ, "PATH": f"{clang}{os.pathsep}{os.environ['PATH']}"}
-        command = (sys.executable, CHECKOUT / "build", *arguments)
-        return run(*command, cwd=self.root, env=environment, **options)
+        return run(sys.executable, CHECKOUT / "build", *arguments, cwd=self.root, **options)
 
     def build(self, *arguments, **options):
         done = self.run("--json", "--python_version=3.12", *arguments, **options)
