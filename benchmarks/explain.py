@@ -57,6 +57,7 @@ def main() -> None:
         for title, option in (("first build", b"-O2"), ("rebuild", b"-O3")):
             write_log(folder / "log", option)
             start, journal = time.perf_counter(), Journal(folder, print)
+            journal.note_options([f"--copt={option.decode()}"])
             assert len(journal.read(folder / "log", "compact")) == ACTIONS
             journal.save(succeeded=True)
             print(f"Reading the log of the {title}: {time.perf_counter() - start:.1f} s")

@@ -62,15 +62,24 @@ class Peer:
             run(program, "-Pc", imports, env=self._python_variables)
 
     def build(self, python: str) -> None:
-        programs = (self._packages / "cmake" / "data" / "bin", self.tools / "bin", os.environ["PATH"])
+        programs = (
+            self._packages / "cmake" / "data" / "bin",
+            self.tools / "bin",
+            os.environ["PATH"],
+        )
         environment = {**os.environ, "PATH": os.pathsep.join(map(str, programs))}
         for backend in BACKENDS:
             project = self.root / backend
             shutil.rmtree(project / "dist", ignore_errors=True)
-            frontend = (self.pythons[python], "-Pm", "build", "--wheel", "--no-isolation", "-x")
-            run(*frontend, cwd=project, env=environment | self._python_variables)
-            repair = (self.tools / "bin" / "auditwheel", "repair", *project.glob("dist/*.whl"))
-            run(*repair, cwd=project, env=environment)
+            frontend = ("-Pm", "build", "--wheel", "--no-isolation", "--skip-dependency-check")
+            run(
+                self.pythons[python],
+                *frontend,
+                cwd=project,
+                env=environment | self._python_variables,
+            )
+            (wheel,) = project.glob("dist/*.whl")
+            run(self.tools / "bin" / "auditwheel", "repair", wheel, cwd=project, env=environment)
 
     def count_handlers(self) -> list[int]:
         """Shows that the peer's wheels work."""

@@ -1,6 +1,7 @@
 """Reads a build's outputs and action counts from its Build Event Protocol file."""
 
 import json
+import os
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -23,7 +24,7 @@ def read_build_events(path: Path) -> BuildEvents:
     summary: dict[str, Any] = {}
     for event in _events(path):
         if "workspaceInfo" in event:
-            execution_root = Path(event["workspaceInfo"]["localExecRoot"])
+            execution_root = _folder(event["workspaceInfo"]["localExecRoot"])
         elif "namedSetOfFiles" in event:
             file_sets[event["id"]["namedSet"]["id"]] = event["namedSetOfFiles"]
         elif "completed" in event and "aspect" not in event["id"]["targetCompleted"]:
@@ -49,6 +50,14 @@ def _events(path: Path) -> Iterator[dict[str, Any]]:
         for line in lines:
             with suppress(json.JSONDecodeError):
                 yield json.loads(line)
+
+
+def _folder(text: str) -> Path:
+    """Bazel reports a path as it holds it: on Linux, with one Latin-1 character for each byte."""
+    with suppress(UnicodeEncodeError):
+        if (folder := Path(os.fsdecode(text.encode("latin-1")))).is_dir():
+            return folder
+    return Path(text)
 
 
 def _files(holder: dict[str, Any], file_sets: dict[str, Any]) -> Iterator[Path]:

@@ -17,7 +17,7 @@ _LARGEST_EMPTY_LOG = 100
 class Journal:
     def __init__(self, folder: Path, emit: Emit) -> None:
         self._folder, self._emit = folder, emit
-        self._record = LastBuild()
+        self._record, self._has_built = LastBuild(), False
         with suppress(RefusedError):
             self._record.options = LastBuild.load(folder).options
 
@@ -26,7 +26,7 @@ class Journal:
         if record.options:
             found = [*record.option_changes, *changes(record.options, shown)]
             record.option_changes = list(dict.fromkeys(found))
-        record.options = shown
+        record.options, self._has_built = shown, True
 
     def read(self, log: Path, form: str) -> list[str]:
         """Returns a source for each compiler run that no cache answered."""
@@ -51,5 +51,7 @@ class Journal:
         return sorted(compiled)
 
     def save(self, *, succeeded: bool) -> None:
-        self._record.succeeded = succeeded
-        self._record.save(self._folder)
+        """A run that only fetches leaves the last build's record alone."""
+        if self._has_built:
+            self._record.succeeded = succeeded
+            self._record.save(self._folder)

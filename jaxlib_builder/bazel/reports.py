@@ -9,7 +9,12 @@ from pathlib import Path
 from jaxlib_builder.bazel.options import last_value
 from jaxlib_builder.bazel.version import is_pinned_before
 
-_FORMS = ("compact", "binary", "json")
+_FORMS = {
+    "execution_log_compact_file": "compact",
+    "experimental_execution_log_compact_file": "compact",
+    "execution_log_binary_file": "binary",
+    "execution_log_json_file": "json",
+}
 
 
 class Reports:
@@ -24,12 +29,14 @@ class Reports:
             self.events = workspace / users
         else:
             self.events = self._ask("build_event_json_file", folder / "events.json")
+        if not any("build_event_json_file_path_conversion" in option for option in options):
             # Otherwise Bazel uploads each file that an event names, and waits for that at the end.
             self.arguments.append("--nobuild_event_json_file_path_conversion")
 
-        users_logs = {form: last_value(options, f"execution_log_{form}_file") for form in _FORMS}
-        if forms := [form for form in _FORMS if users_logs[form]]:
-            self.form, self.log = forms[0], workspace / str(users_logs[forms[0]])
+        if asked := [
+            (form, log) for name, form in _FORMS.items() if (log := last_value(options, name))
+        ]:
+            self.form, self.log = asked[0][0], workspace / asked[0][1]
         elif is_pinned_before(workspace, 7, 4):
             self.form, self.log = "binary", folder / "execution.log.zst"
             self._own_files.append(self.log)

@@ -1,5 +1,6 @@
 """Runs the Bazel commands of one build, and gathers what they did."""
 
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,6 +13,7 @@ from jaxlib_builder.bazel.failover import Failover
 from jaxlib_builder.bazel.failures import BadInvocationError, failure
 from jaxlib_builder.bazel.journal import Journal
 from jaxlib_builder.bazel.options import OptionSet
+from jaxlib_builder.bazel.rc_files import RcFiles
 from jaxlib_builder.bazel.reports import Reports
 from jaxlib_builder.bazel.transcript import Transcript
 from jaxlib_builder.events import Emit
@@ -69,7 +71,7 @@ class Runner:
 
     def build(self, command: Sequence[str], options: OptionSet) -> Built:
         self._journal.note_options(options.shared)
-        reports = Reports(options.build, self._workspace, self._folder)
+        reports = Reports(self._in_effect(command, options), self._workspace, self._folder)
         built, finished = Built(), False
         while not finished:
             try:
@@ -93,6 +95,12 @@ class Runner:
         with self._credentials.guarding(command):
             while not self._attempt(command, environment):
                 pass
+
+    def _in_effect(self, command: Sequence[str], options: OptionSet) -> list[str]:
+        """With those of the user's own rc files, and with configs expanded."""
+        home = [] if "--nohome_rc" in command else [os.path.expanduser("~/.bazelrc")]  # noqa: PTH111
+        files = RcFiles(self._workspace, ".bazelrc", *home)
+        return list(files.expand([*files.unconditional, *options.build]))
 
     def _attempt(
         self, command: Sequence[str], environment: Mapping[str, str] | None = None
