@@ -1,4 +1,4 @@
-"""Debian 13's packages, unpacked without changing the system."""
+"""Debian's packages, unpacked without changing the system."""
 
 import shutil
 import subprocess
@@ -14,24 +14,29 @@ _SUITE = "trixie"
 _KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
 
 
-def debian_tree(name, *packages):
-    """What the packages, without their dependencies, put in /usr. It is kept in the cache."""
-    folder = Host.current().cache_dir / "test-inputs" / f"{name}-{_SUITE}"
+def debian_tree(name, *packages, suite=_SUITE):
+    """What the packages, without their dependencies, put in /usr."""
+    return kept_input(f"{name}-{suite}", lambda scratch: _unpack_packages(scratch, suite, packages))
+
+
+def kept_input(name, make):
+    """The folder that `make(scratch)` returns, made once and kept in the cache."""
+    folder = Host.current().cache_dir / "test-inputs" / name
     folder.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(f"{folder}.lock"):
         if not folder.is_dir():
             with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
-                _unpack_packages(Path(scratch), packages).rename(folder)
+                make(Path(scratch)).rename(folder)
     return folder
 
 
-def _unpack_packages(scratch, packages):
+def _unpack_packages(scratch, suite, packages):
     if not shutil.which("apt-get"):
         unavailable("this test gets Debian's packages through apt-get")
     for name in ("lists/partial", "cache", "none"):
         (scratch / name).mkdir(parents=True)
     sources = scratch / "sources.list"
-    sources.write_text(f"deb [signed-by={_KEYRING}] {_debian_mirror()} {_SUITE} main\n")
+    sources.write_text(f"deb [signed-by={_KEYRING}] {_debian_mirror()} {suite} main\n")
     private = {
         "Acquire::Languages": "none",
         "Dir::Cache": scratch / "cache",
