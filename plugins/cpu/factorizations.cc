@@ -26,11 +26,14 @@ bool AllFinite(const T* values, std::int64_t count) {
 template <typename Visit>
 void ForEachElement(std::int64_t rows, std::int64_t columns, Visit visit) {
   constexpr std::int64_t kTile = 8;
-  for (std::int64_t top = 0; top < rows; top += kTile) {
-    const std::int64_t bottom = std::min(top + kTile, rows);
+  std::int64_t top = 0;
+  for (; top + kTile <= rows; top += kTile) {
     for (std::int64_t column = 0; column < columns; ++column) {
-      for (std::int64_t row = top; row < bottom; ++row) visit(row, column);
+      for (std::int64_t row = 0; row < kTile; ++row) visit(top + row, column);
     }
+  }
+  for (; top < rows; ++top) {
+    for (std::int64_t column = 0; column < columns; ++column) visit(top, column);
   }
 }
 
