@@ -55,10 +55,18 @@ def describe() -> dict[str, Any]:
 
 
 _skipped: dict[str, str] = {}
+_served_by: dict[tuple[str, str], str] = {}
 
 
-def _plugins() -> importlib.metadata.EntryPoints:
-    return importlib.metadata.entry_points(group=f"{_PACKAGE}.plugins")
+def _plugins() -> list[importlib.metadata.EntryPoint]:
+    """Of cuda12 and cuda13, the first is the one that JAX has a plugin for, or else the newer."""
+
+    def preference(plugin: importlib.metadata.EntryPoint) -> tuple[bool, str]:
+        found = importlib.metadata.distributions(name=f"jax-{plugin.name}-plugin")
+        return bool(list(found)), plugin.name
+
+    plugins = importlib.metadata.entry_points(group=f"{_PACKAGE}.plugins")
+    return sorted(plugins, key=preference, reverse=True)
 
 
 def _register(package: str) -> None:
@@ -70,6 +78,9 @@ def _register(package: str) -> None:
     for (kernel, platform), count in counts.items():
         if count > 1:
             raise ImportError(f"{package} has {count} {platform} handlers named {kernel}")
+        if (other := _served_by.get((kernel, platform), package)) != package:
+            raise ImportError(f"{other} already has the {platform} handlers")
+    _served_by.update(dict.fromkeys(counts, package))
     for name, library in kernels.libraries().items():
         kernels.locate_library(name, list(map(os.fsencode, _candidates(name, library))))
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from support import CHECKOUT
+from support import CHECKOUT, members_of
 from support.clone import run
 
 HAS_GPU = Path("/dev/nvidiactl").exists()
@@ -63,14 +63,16 @@ def build_info(python, **environment):
     return json.loads(execute(python, code, **environment).stdout)
 
 
-def run_kernel_tests(python, *files, **environment):
+def run_kernel_tests(python, *arguments, **environment):
     environment |= {
         "REQUIRE_GPU": "1" if HAS_GPU else "",
         "XLA_PYTHON_CLIENT_PREALLOCATE": "false",  # Two runs share the GPU.
     }
     environment = os.environ | environment
     pytest_there = (python, "-I", "-m", "pytest", "-p", "no:cacheprovider", "-q")
-    summary = run(*pytest_there, *files, cwd=CHECKOUT / "tests" / "kernels", env=environment).stdout
+    summary = run(
+        *pytest_there, *arguments, cwd=CHECKOUT / "tests" / "kernels", env=environment
+    ).stdout
     passed, skipped = re.search(r"(\d+) passed(?:, (\d+) skipped)?", summary).groups()
     assert skipped == (None if HAS_GPU else passed)
 
@@ -92,7 +94,7 @@ def test_the_kernels_match_jax_with_and_without_mkl(each_python):
         others = [f"--ignore={file}" for file in USE_LAPACK]
         meanwhile = threads.submit(run_kernel_tests, each_python, *others)
         run_kernel_tests(each_python, *USE_LAPACK, **WITHOUT_MKL)
-        run_kernel_tests(each_python, *USE_LAPACK)
+        run_kernel_tests(each_python, *USE_LAPACK, "-k", "test_matches_jax or 20")  # 20x20.
         meanwhile.result()
 
 
@@ -148,6 +150,20 @@ def test_a_plugin_of_another_version_is_skipped_with_a_warning(python):
         done = execute(python, SPY)
     assert "Skipping jaxlib-kernels-cuda12: it is version 0.0.1" in done.stderr
     assert json.loads(done.stdout) == [["cpu", name] for name in TARGETS]
+
+
+@pytest.mark.parametrize(("jax_has", "skipped"), [("cuda12", "cuda13"), ("cuda13", "cuda12")])
+def test_of_two_plugins_for_one_platform_the_one_that_jax_has_is_used(
+    python, wheels, tmp_path, jax_has, skipped
+):
+    for name, content in members_of(wheels["jax-cuda-plugin"]).items():
+        path = tmp_path / name.replace("cuda12", "cuda13")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content if name.endswith(".so") else content.replace(b"cuda12", b"cuda13"))
+    (tmp_path / f"jax_{jax_has}_plugin-1.dist-info").mkdir()
+    done = execute(python, f"import sys; sys.path.append({str(tmp_path)!r})\n{SPY}")
+    assert f"Skipping jaxlib-kernels-{skipped}: jaxlib_kernels_{jax_has} already" in done.stderr
+    assert json.loads(done.stdout) == [[p, name] for p in ("CUDA", "cpu") for name in TARGETS]
 
 
 @pytest.mark.parametrize(

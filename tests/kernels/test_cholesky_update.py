@@ -9,7 +9,9 @@ from jaxlib_kernels import linalg
 def test_matches_jax(n, normal, assert_close):
     r, w = np.triu(normal(6, n, n)), normal(6, n)
     w[1], r[2], w[3, 0], w[4, n // 2], r[5, 0, -1] = 0, 0, 0, np.nan, np.nan
-    theirs = np.stack([*map(jax.jit(jax.lax.linalg.cholesky_update), r, w)])
+    # JAX's CUDA kernel never writes under the diagonal, so its NaNs are not those of its CPU code.
+    with jax.default_device(jax.devices("cpu")[0]):
+        theirs = np.stack([*map(jax.jit(jax.lax.linalg.cholesky_update), r, w)])
     assert_close(linalg.cholesky_update(r, w), theirs, ulps=64)
 
 
