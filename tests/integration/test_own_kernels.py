@@ -1,0 +1,192 @@
+"""docs/own-kernels.md, run as it stands, and then the project that it leaves behind."""
+
+import json
+import os
+import re
+import shutil
+import sys
+import tarfile
+from email import message_from_bytes
+
+import pytest
+
+from jaxlib_builder.settings.host import Host
+from support import BOTH, CHECKOUT, members_of, snapshot
+from support.author import Author, traces_of
+from support.clone import Clone, toolchain
+from support.rocm import rocm_path
+
+UV = (sys.executable, "-m", "uv")
+SOFTSIGN_OF_ONE = "import my_kernels; print(my_kernels.softsign(1.0))"
+
+
+@pytest.fixture(scope="module")
+def author(tmp_path_factory):
+    author = Author(tmp_path_factory.mktemp("author").resolve())
+    try:
+        author.follow_the_tutorial()
+        yield author
+    finally:
+        author.clean_up()
+
+
+@pytest.fixture(scope="module")
+def find_links(author):
+    """The variables with which an isolated build finds the tool's wheel."""
+    folder = author.home / "tool-wheel"
+    author.run(*UV, "build", "--wheel", f"--out-dir={folder}", author.home / "tool")
+    for_pip = f"{folder} {os.environ.get('PIP_FIND_LINKS', '')}"
+    return {"PIP_FIND_LINKS": for_pip, "UV_FIND_LINKS": str(folder)}
+
+
+@pytest.fixture
+def fresh_copy(author, tmp_path):
+    author.run("git", "clone", "--quiet", author.project, tmp_path / "copy")
+    return tmp_path / "copy"
+
+
+def test_the_tutorial_ends_with_the_gpu_wheel_installed_from_the_index(author):
+    assert "2 passed" in author.transcript
+    assert author.transcript.splitlines()[-1] == "0.25"
+    code = "import my_kernels_cuda12._kernels as k; print(*(h[:2] for h in k.handlers()))"
+    handlers = author.run(author.home / "user" / "bin" / "python", "-c", code).stdout
+    assert handlers == "('softsign', 'CUDA')\n"
+
+
+def test_tracked_files_name_no_path_of_this_machine_and_builds_dirty_none(author):
+    assert author.run("git", "status", "--porcelain").stdout == ""
+    names = author.run("git", "ls-files").stdout.split()
+    text = "".join((author.project / name).read_text() for name in names)
+    for path in (author.home, CHECKOUT, Host.current().cache_dir, "file:"):
+        assert str(path) not in text
+
+
+def test_the_generated_files_pass_their_linters(author, fresh_copy):
+    tools = toolchain("devtools") / "bin"
+    checks = [
+        (tools / "actionlint", f"-shellcheck={tools / 'shellcheck'}"),
+        (tools / "buildifier", "-mode=check", "BUILD.bazel", "WORKSPACE"),
+        (
+            *(tools / "clang-format", "--dry-run", "--Werror"),
+            *(f"--style=file:{CHECKOUT / '.clang-format'}", *fresh_copy.glob("kernels/*")),
+        ),
+        (sys.executable, "-m", "ruff", "check"),
+        (sys.executable, "-m", "ruff", "format", "--check"),
+    ]
+    for check in checks:
+        author.run(*check, cwd=fresh_copy)
+
+
+def test_plain_bazel_runs_no_action_after_the_command_line(author):
+    report = json.loads(author.run("jaxlib-builder", BOTH, "--json").stdout)
+    (command,) = report["commands"]
+    said = author.run(*command).stderr
+    assert re.search(r"INFO: \d+ process(es)?: (\d+ disk cache hit, )?\d+ internal\.", said), said
+    assert "discarding analysis cache" not in said
+
+
+def test_the_same_source_builds_for_rocm(author, tmp_path):
+    rocm = (
+        "--wheels=jax-rocm-plugin",
+        f"--rocm_path={rocm_path()}",
+        "--rocm_amdgpu_targets=gfx90a",
+    )
+    done = author.run("jaxlib-builder", *rocm, f"--output_path={tmp_path}", "--json")
+    (wheel,) = json.loads(done.stdout)["wheels"]
+    assert wheel["gpu_code"]["gfx"] == ["gfx90a"]
+
+
+def test_python_edits_reach_an_editable_install_at_once(author):
+    new = author.project / "src" / "my_kernels" / "new.py"
+    edit = Clone(author.project).edited
+    new.write_text("ANSWER = 42\n")
+    try:
+        with edit("src/my_kernels/__init__.py", lambda text: text + "from .new import ANSWER\n"):
+            assert author.python("import my_kernels; print(my_kernels.ANSWER)") == "42"
+    finally:
+        new.unlink()
+
+
+def test_a_kernel_edit_reaches_it_with_a_rebuild_alone(author):
+    edit = Clone(author.project).edited
+    with edit("kernels/softsign.h", lambda text: text.replace("/ (1 + (x", "/ (3 + (x")):
+        author.run("jaxlib-builder", "--editable")
+        assert author.python(SOFTSIGN_OF_ONE) == "0.25"
+    author.run("jaxlib-builder", "--editable")
+
+
+def test_pip_installs_a_plugins_editable_folder_with_no_other_package(author):
+    report = json.loads(author.run("jaxlib-builder", BOTH, "--editable", "--json").stdout)
+    folders = [author.project / "dist" / name for name in ("my_kernels", "my_kernels_cuda12")]
+    assert [wheel["path"] for wheel in report["wheels"]] == list(map(str, folders))
+    author.run("pip", "install", "--no-index", "-e", folders[1])
+    code = f"{SOFTSIGN_OF_ONE}; import sys; print(sys.modules['my_kernels_cuda12'].__file__)"
+    assert author.python(code) == f"0.5\n{folders[1]}/my_kernels_cuda12/__init__.py"
+
+
+def test_uv_installs_the_project_as_editable_in_isolation(author, find_links):
+    python = f"--python={author.home / 'env'}"
+    author.run(*UV, "pip", "install", python, "-e", ".", variables=find_links)
+    code = f"{SOFTSIGN_OF_ONE}; print(my_kernels.__file__)"
+    assert author.python(code) == f"0.5\n{author.project}/src/my_kernels/__init__.py"
+
+
+def test_pip_installs_the_wheel_that_config_settings_name_in_isolation(
+    author, find_links, tmp_path
+):
+    settings = ("-Cwheels=jax-cuda-plugin", "-Cwheel-type=release", "-Cwheel_version_suffix=rc1")
+    install = ("pip", "install", "--no-deps", f"--target={tmp_path}", *settings, ".")
+    author.run(*install, variables=find_links)
+    assert (tmp_path / "my_kernels_cuda12-0.1.0rc1.dist-info").is_dir()
+    assert list(tmp_path.glob("my_kernels_cuda12/_kernels.*.so"))
+
+
+def test_build_makes_a_stamped_sdist_then_its_wheel_and_leaves_no_trace(
+    author, find_links, fresh_copy, tmp_path
+):
+    (scratch := tmp_path / "scratch").mkdir()
+    stamp = ("-Cwheel_type=nightly", "-Cwheel_build_date=2030-01-02")
+    variables = {**find_links, "TMPDIR": str(scratch)}
+    build = (sys.executable, "-m", "build", "--installer=uv", *stamp)
+    author.run(*build, cwd=fresh_copy, variables=variables)
+    assert traces_of(scratch) == []
+    assert traces_of(author.project)
+
+    stem = "my_kernels-0.1.0.dev20300102"
+    with tarfile.open(fresh_copy / "dist" / f"{stem}.tar.gz") as sdist:
+        names = [name.partition("/")[2] for name in sdist.getnames()]
+    assert names == sorted(["PKG-INFO", *author.run("git", "ls-files").stdout.split()])
+
+    # The metadata that is prepared without compiling is the wheel's, but for what it links.
+    hook = "b.prepare_metadata_for_build_wheel('..', dict(s[2:].split('=') for s in sys.argv[1:]))"
+    code = f"import sys, jaxlib_builder.backend as b; {hook}"
+    author.run("python", "-c", code, *stamp, cwd=fresh_copy)
+    (wheel,) = fresh_copy.glob(f"dist/{stem}-*.whl")
+    built = message_from_bytes(members_of(wheel)[f"{stem}.dist-info/METADATA"])
+    del built["License-File"]
+    prepared = (tmp_path / f"{stem}.dist-info" / "METADATA").read_bytes()
+    assert message_from_bytes(prepared).items() == built.items()
+
+
+def test_a_failed_install_names_the_cause_and_leaves_the_folder_as_it_was(author, fresh_copy):
+    shutil.rmtree(fresh_copy / ".git")
+    (fresh_copy / "BUILD.bazel").write_text('fail("unfinished")\n')
+    before = snapshot(fresh_copy)
+    install = ("pip", "install", "--no-build-isolation", "--no-deps", ".")
+    said = author.run(*install, cwd=fresh_copy, status=1).stderr
+    assert "Error in fail: unfinished" in said
+    assert '.py", line' not in said
+    assert snapshot(fresh_copy) == before
+    assert traces_of(fresh_copy) == []
+
+
+def test_the_sdist_takes_gits_word_on_what_is_a_source(author, fresh_copy, tmp_path):
+    (fresh_copy / ".git" / "info" / "exclude").write_text("notes.txt\n")
+    for name in ("notes.txt", "kernels/new.h"):
+        (fresh_copy / name).touch()
+    (fresh_copy / ".bazelignore").unlink()
+    code = "import sys, jaxlib_builder.backend as b; b.build_sdist(sys.argv[1])"
+    author.run("python", "-c", code, tmp_path, cwd=fresh_copy)
+    with tarfile.open(tmp_path / "my_kernels-0.1.0.tar.gz") as sdist:
+        names = {name.partition("/")[2] for name in sdist.getnames()}
+    assert names & {"notes.txt", "kernels/new.h", ".bazelignore"} == {"kernels/new.h"}
