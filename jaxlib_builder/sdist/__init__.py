@@ -29,6 +29,7 @@ def write_sdist(
     stem = f"{workspace.project.package}-{version}"
     path = folder / f"{stem}.tar.gz"
     members: dict[str, Content] = {
+        **_licenses(workspace),
         **sources_of(workspace.root, [each.resolve() for each in (folder, path, *without)]),
         **rewritten_pyprojects(workspace, version),
         PKG_INFO: _pkg_info(workspace, version),
@@ -37,6 +38,13 @@ def write_sdist(
         _write_archive(draft := Path(scratch, path.name), stem, members)
         publish([draft], folder)
     return path
+
+
+def _licenses(workspace: KernelWorkspace) -> dict[str, Path]:
+    """PEP 639 looks for them from the top of the sdist, wherever the project's own folder is."""
+    project = workspace.project
+    names = project.metadata.license_files or ()
+    return {name.as_posix(): project.path.parent / name for name in names}
 
 
 def _pkg_info(workspace: KernelWorkspace, version: Version) -> bytes:
