@@ -3,7 +3,6 @@
 import json
 import random
 import re
-import shutil
 
 import pytest
 
@@ -11,8 +10,15 @@ from jaxlib_builder.bazel.options import OptionSet
 from jaxlib_builder.settings.host import Host
 from support import BOTH, unavailable
 from support.clone import run, toolchain
+from support.packages import FILL, package
+from support.rocm import rocm_path
 
-WHEELS = "//plugins:cpu_wheel + //plugins:cuda_wheel"
+WHEELS = "//plugins:cpu_wheel + //plugins:cuda_wheel + //plugins:rocm_wheel"
+
+
+def configure_all(clone, *arguments):
+    rocm = f"--rocm_path={rocm_path()}"
+    clone.run(f"{BOTH},jax-rocm-plugin", "--configure_only", rocm, *arguments)
 
 
 def actions(clone, *options):
@@ -34,9 +40,14 @@ def sources_mentioning(text, all_actions):
     }
 
 
-def test_no_action_holds_an_absolute_path(clone):
-    all_actions = actions(clone)
-    assert {"CppCompile", "CudaCompile", "CppLink", "KernelWheel"} <= {
+@pytest.fixture(scope="module")
+def all_actions(fresh_clone):
+    configure_all(fresh_clone)
+    return actions(fresh_clone)
+
+
+def test_no_action_holds_an_absolute_path(all_actions):
+    assert {"CppCompile", "CudaCompile", "HipCompile", "CppLink", "KernelWheel"} <= {
         action["mnemonic"] for action in all_actions
     }
     text = " ".join(map(words_of, all_actions))
@@ -46,15 +57,41 @@ def test_no_action_holds_an_absolute_path(clone):
     assert str(Host.current().cache_dir) not in text
 
 
-def test_each_setting_reaches_only_its_own_actions(clone):
-    all_actions = actions(clone)
+def test_each_setting_reaches_only_its_own_actions(all_actions):
+    assert sources_mentioning("gfx942", all_actions) == {"gpu/launch.cu"}
+    assert all(source.startswith("cpu/") for source in sources_mentioning("mkl", all_actions))
     assert sources_mentioning("compute_120", all_actions) == {"gpu/launch.cu"}
     assert all(source.startswith("gpu/") for source in sources_mentioning("cuda", all_actions))
     with_python = {s.rpartition("/")[2] for s in sources_mentioning("python", all_actions)}
     assert with_python == {"module.cc", "nb_combined.cpp"}
 
 
-def test_declared_inputs_alone_give_the_same_wheels(clone, wheels, tmp_path):
+SMALL_PROJECT = """
+cc_library(name = "shared", srcs = ["shared.cc"])
+cc_library(
+    name = "choosy",
+    srcs = ["choosy.cc"],
+    local_defines = select({"//toolchains/gpu:is_rocm": ["NAME=amd"], "//conditions:default": ["NAME=nvidia"]}),
+)
+gpu_library(name = "k", srcs = ["k.cu"], deps = [":shared", ":choosy"])
+[
+    (
+        kernel_extension(name = gpu + "_so", gpu = gpu, deps = [":k", "//plugins/runtime:module"]),
+        kernel_wheel(name = gpu, extension = gpu + "_so", project = "pyproject.toml"),
+    )
+    for gpu in ("cuda", "rocm")
+]
+"""  # noqa: E501
+
+SMALL_SOURCES = {
+    "choosy.cc": "int NAME() { return 1; }",
+    "k.cu": FILL,
+    "pyproject.toml": '[project]\nname = "small"\nversion = "1"',
+    "shared.cc": "int Shared() { return 1; }",
+}
+
+
+def test_each_compiler_needs_only_its_declared_inputs_and_shared_code_is_compiled_once(clone):
     """In this sandbox the machine's compilers and headers, and the store itself, do not exist."""
     sandbox = toolchain("bazel") / "install_base" / "linux-sandbox"
     try:
@@ -67,13 +104,19 @@ def test_declared_inputs_alone_give_the_same_wheels(clone, wheels, tmp_path):
         "--noreuse_sandbox_directories",
         *(f"--sandbox_add_mount_pair={path}" for path in ("/bin/sh", "/lib", "/lib64", "/proc")),
     ]
-    clone.bazel("clean")
-    report = clone.build(
-        BOTH, f"--output_path={tmp_path}", *(f"--bazel_options={o}" for o in options)
-    )
-    assert len(report["actions"]["compiled"]) == 7
-    for wheel in wheels.values():
-        assert (tmp_path / wheel.name).read_bytes() == wheel.read_bytes()
+    small = ["--cuda_compute_capabilities=sm_80", "--rocm_amdgpu_targets=gfx942", "--disk_cache="]
+    small += (f"--bazel_options={option}" for option in options)
+
+    def compiled(*arguments):
+        configure_all(clone, *small, *arguments)
+        log = clone.bazel("build", "--subcommands", "//small:cuda", "//small:rocm").stderr
+        return sorted(re.findall(r"SUBCOMMAND: .*'Compiling small/([\w.]+)", log))
+
+    with package(clone, "small", SMALL_PROJECT, SMALL_SOURCES):
+        assert compiled() == ["choosy.cc", "choosy.cc", "k.cu", "k.cu", "shared.cc"]
+        assert compiled("--build_cuda_with_clang") == ["k.cu"]
+    (wheel,) = (clone.root / "bazel-bin" / "small" / "rocm").iterdir()
+    assert wheel.name.startswith("small_rocm5-1-")
 
 
 @pytest.mark.parametrize(
@@ -81,7 +124,7 @@ def test_declared_inputs_alone_give_the_same_wheels(clone, wheels, tmp_path):
     [
         ("clang", "toolchain"),
         ("cuda", "configure_with_wheels=jax-cuda-plugin"),
-        ("build_cuda_with_nvcc", "//toolchains/cuda:toolchain_type"),
+        ("build_cuda_with_nvcc", "//toolchains/gpu:toolchain_type"),
     ],
 )
 def test_each_toolchain_config_is_needed(clone, config, without_it):
@@ -96,7 +139,7 @@ def test_each_toolchain_config_is_needed(clone, config, without_it):
 
 
 def test_native_features_reach_the_compiler(clone):
-    clone.run(BOTH, "--configure_only", "--target_cpu_features=native")
+    configure_all(clone, "--target_cpu_features=native")
     assert "cpu/prng.cc" in sources_mentioning("-march=native", actions(clone))
 
 
@@ -114,25 +157,18 @@ def test_bazel_reports_its_version(clone):
     assert clone.bazel("--version").stdout.startswith("bazel 7.7.1")
 
 
-def test_query_follows_dependencies(clone):
+def test_query_follows_dependencies_even_of_what_is_not_configured(clone):
     assert "//plugins/kernels:threefry\n" in clone.bazel("query", f"deps({WHEELS})").stdout
 
 
 def test_a_gpu_library_takes_private_headers_and_defines(clone):
+    rules = 'gpu_library(name = "k", srcs = ["k.cu", "k.cuh"], defines = ["SIZE=3"])'
     files = {
-        "BUILD.bazel": 'load("//toolchains:defs.bzl", "gpu_library")\n'
-        'gpu_library(name = "k", srcs = ["k.cu", "k.cuh"], defines = ["SIZE=3"])',
         "k.cuh": "constexpr int kSize = SIZE;",
         "k.cu": '#include "example/k.cuh"\n__global__ void Fill(int* out) { *out = kSize; }',
     }
-    folder = clone.root / "example"
-    folder.mkdir()
-    try:
-        for name, text in files.items():
-            (folder / name).write_text(text)
+    with package(clone, "example", rules, files):
         clone.bazel("build", "//example:k")
-    finally:
-        shutil.rmtree(folder)
     assert list((clone.root / "bazel-bin" / "example").glob("libk*.lo"))
 
 
@@ -153,13 +189,15 @@ def test_bazel_reads_back_any_option_as_it_was_given(clone, tmp_path):
     assert [read[f"K{i}"].encode("latin-1").decode() for i in range(len(values))] == values
 
 
-def test_users_text_reaches_both_compilers_whole(clone):
+def test_users_text_reaches_every_compiler_whole(clone):
     text = r"""a, b $HOME `c` 'd' \" \\ ; #"""
-    proof = f'\n#include <string_view>\nstatic_assert(std::string_view(TEXT) == "{text}");\n'
-    with (
-        clone.edited("plugins/gpu/launch.cu", lambda source: source + proof),
-        clone.edited("plugins/gpu/prng.cc", lambda source: source + proof),
-    ):
-        clone.run(BOTH, "--configure_only", f'--bazel_options=--copt=-DTEXT="{text}"')
-        done = clone.bazel("build", "//plugins/gpu:launch", "//plugins/gpu:handlers")
-    assert "Build completed successfully" in done.stderr
+    proof = f'#include <string_view>\nstatic_assert(std::string_view(TEXT) == "{text}");\n'
+    rules = 'gpu_library(name = "k", srcs = ["device.cu", "host.cc"])'
+    choices = (
+        (BOTH, "--cuda_compute_capabilities=sm_80"),
+        ("--wheels=jax-rocm-plugin", f"--rocm_path={rocm_path()}", "--rocm_amdgpu_targets=gfx942"),
+    )
+    with package(clone, "text", rules, {"device.cu": proof, "host.cc": proof}):
+        for choice in choices:
+            clone.run(*choice, "--configure_only", f'--bazel_options=--copt=-DTEXT="{text}"')
+            assert "Build completed successfully" in clone.bazel("build", "//text:k").stderr
