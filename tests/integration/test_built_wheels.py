@@ -46,8 +46,8 @@ def test_cuobjdump_agrees_with_the_gpu_code(first_builds, tmp_path):
     assert cuda["gpu_code"] == listed
     assert cpu["gpu_code"] == {"sass": [], "ptx": []}
     ptx = run(cuobjdump, "--dump-ptx", module).stdout
-    kernels = re.findall(r"\.entry \w+(Threefry2x32|LuPivotsToPermutation)", ptx)
-    assert sorted(kernels) == ["LuPivotsToPermutation", "Threefry2x32"]
+    for kernel in ("CholeskyUpdate", "CsrMatvec", "LuPivotsToPermutation", "Threefry2x32"):
+        assert re.search(rf"\.entry \w+{kernel}", ptx)
 
 
 def test_the_binary_is_stripped_closed_and_self_contained(reported):
@@ -71,12 +71,16 @@ def test_metadata_licences_and_record(reported):
     requirements = (
         [f"jaxlib-kernels=={metadata.version}"] if is_cuda else ["jax>=0.6.2", "jaxlib>=0.6.2"]
     )
-    assert list(map(str, metadata.requires_dist)) == requirements
+    assert [str(each) for each in metadata.requires_dist if not each.marker] == requirements
+    optional = {each.name for each in metadata.requires_dist if each.marker}
+    libraries = {"nvidia-cublas-cu12", "nvidia-cusolver-cu12"}
+    assert optional >= (libraries if is_cuda else {"mkl", "jaxlib-kernels-cuda12"})
 
     licences = {name: only(members, f"/licenses/{name}") for name in metadata.license_files}
     assert all(len(text) > 1000 for text in licences.values())
     assert licences.pop("LICENSE").lstrip().startswith(b"Apache License")
-    linked = {"gcc_runtime", "nanobind", "python", "xla_ffi"} | ({"cuda"} if is_cuda else set())
+    linked = {"gcc_runtime", "nanobind", "python", "xla_ffi"}
+    linked |= {"cuda", "cuda_math"} if is_cuda else {"mkl"}
     assert {name.split("/")[1] for name in licences} == linked
 
     record = json.loads(only(members, "/jaxlib-builder.json"))

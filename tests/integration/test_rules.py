@@ -21,6 +21,12 @@ def configure_all(clone, *arguments):
     clone.run(f"{BOTH},jax-rocm-plugin", "--configure_only", rocm, *arguments)
 
 
+@pytest.fixture
+def clone(fresh_clone):
+    """Nothing here needs the real wheels built, and each test configures what it uses."""
+    return fresh_clone
+
+
 def actions(clone, *options):
     query = ("aquery", "--output=jsonproto", "--include_file_write_contents", f"deps({WHEELS})")
     return json.loads(clone.bazel(*query, *options).stdout)["actions"]
@@ -128,7 +134,7 @@ def test_each_compiler_needs_only_its_declared_inputs_and_shared_code_is_compile
     ],
 )
 def test_each_toolchain_config_is_needed(clone, config, without_it):
-    launcher = clone.build(BOTH, "--dry_run")["commands"][0][:2]
+    launcher = clone.build(BOTH, "--configure_only")["commands"][0][:2]
     with clone.edited(
         ".jax_configure.bazelrc", lambda rc: rc.replace(f"build --config={config}\n", "")
     ):
@@ -146,10 +152,10 @@ def test_native_features_reach_the_compiler(clone):
 def test_a_cpu_configuration_skips_cuda_until_its_wheel_is_named(clone):
     rc_file = clone.root / ".jax_configure.bazelrc"
     clone.run("--configure_only")
-    clone.bazel("build", "//...")
+    clone.bazel("build", "--nobuild", "//...")
     assert "//plugins:cuda_wheel" in clone.bazel("query", "//...").stdout
     assert "CUDA" not in rc_file.read_text()
-    clone.bazel("build", "plugins:cuda_wheel")
+    clone.bazel("build", "--nobuild", "plugins:cuda_wheel")
     assert "--config=cuda" in rc_file.read_text()
 
 
@@ -158,6 +164,7 @@ def test_bazel_reports_its_version(clone):
 
 
 def test_query_follows_dependencies_even_of_what_is_not_configured(clone):
+    clone.run("--configure_only", "--disable_mkl_dnn")
     assert "//plugins/kernels:threefry\n" in clone.bazel("query", f"deps({WHEELS})").stdout
 
 
@@ -167,6 +174,7 @@ def test_a_gpu_library_takes_private_headers_and_defines(clone):
         "k.cuh": "constexpr int kSize = SIZE;",
         "k.cu": '#include "example/k.cuh"\n__global__ void Fill(int* out) { *out = kSize; }',
     }
+    clone.run(BOTH, "--configure_only", "--cuda_compute_capabilities=sm_80")
     with package(clone, "example", rules, files):
         clone.bazel("build", "//example:k")
     assert list((clone.root / "bazel-bin" / "example").glob("libk*.lo"))

@@ -100,7 +100,7 @@ def test_a_shared_prefix_lends_only_hips_files_and_may_lack_the_math_headers(bui
     )
     assert "without hipBLAS and hipSOLVER" in done.stderr
     assert record_of(rocm)["options"]["rocm_math_headers"] == "missing"
-    assert b"libhipsolver" not in member(rocm, ".so")
+    assert b"built without hipBLAS and hipSOLVER" in member(rocm, ".so")
 
 
 def test_cuda_13_locked_and_then_as_a_local_toolkit(clone, build, tmp_path):
@@ -133,17 +133,17 @@ def test_clang_compiles_cuda_for_a_default_list_that_it_knows(clone, build, tmp_
     assert platforms_on_import([cpu, cuda], "cuda12", tmp_path) == ["CUDA"]
 
 
-def test_a_newer_clang_compiles_cuda_13(clone):
+def test_a_newer_clang_compiles_cuda_13(fresh_clone):
     choice = ("--build_cuda_with_clang", "--cuda_version=13.0", "--cuda_compute_capabilities=12.0")
-    clone.run(BOTH, "--configure_only", *choice)
-    with package(clone, "newer", *ONE_KERNEL):
-        clone.bazel("build", "//newer:k_device")
-    (compiled,) = (clone.root / "bazel-bin" / "newer").rglob("*.o")
+    fresh_clone.run(BOTH, "--configure_only", *choice)
+    with package(fresh_clone, "newer", *ONE_KERNEL):
+        fresh_clone.bazel("build", "//newer:k_device")
+    (compiled,) = (fresh_clone.root / "bazel-bin" / "newer").rglob("*.o")
     listed = run(toolchain("devtools") / "bin" / "cuobjdump", "--list-elf", compiled).stdout
     assert ".sm_120." in listed
 
 
-def test_a_local_clang_compiles_host_and_device_sources(clone, tmp_path):
+def test_a_local_clang_compiles_host_and_device_sources(fresh_clone, tmp_path):
     wrapper = tmp_path / "it's clang++"
     clang = shlex.quote(str(toolchain("clang") / "bin" / "clang++"))
     wrapper.write_text(f'#!/usr/bin/env sh\nexec {clang} -DWRAPPED "$@"\n')
@@ -152,10 +152,10 @@ def test_a_local_clang_compiles_host_and_device_sources(clone, tmp_path):
     files = {"k.cu": proof + FILL, "main.cc": proof + 'int main() { return std::stoi("0"); }'}
     rules = ONE_KERNEL[0] + '\ncc_binary(name = "main", srcs = ["main.cc"], deps = [":k"])'
     one = "--cuda_compute_capabilities=sm_80"
-    clone.run(BOTH, "--configure_only", f"--clang_path={wrapper}", one)
-    with package(clone, "local", rules, files):
-        clone.bazel("run", "//local:main")
-    assert b"libstdc++.so" not in (clone.root / "bazel-bin" / "local" / "main").read_bytes()
+    fresh_clone.run(BOTH, "--configure_only", f"--clang_path={wrapper}", one)
+    with package(fresh_clone, "local", rules, files):
+        fresh_clone.bazel("run", "//local:main")
+    assert b"libstdc++.so" not in (fresh_clone.root / "bazel-bin" / "local" / "main").read_bytes()
 
 
 def test_a_free_threaded_wheel_recompiles_the_binding_and_leaves_the_gil_off(build, tmp_path):

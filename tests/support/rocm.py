@@ -1,72 +1,18 @@
 """Debian 13's HIP, hipBLAS and hipSOLVER headers, got without changing the system."""
 
 import shutil
-import subprocess
-import tempfile
-from pathlib import Path
 
-from filelock import FileLock
+from support.debian import debian_tree
 
-from jaxlib_builder.settings.host import Host
-from support import unavailable
-
-_SUITE = "trixie"
 _PACKAGES = ("libamdhip64-dev", "libhipblas-dev", "libhipsolver-dev", "libhipsparse-dev")
-_KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
 
 
 def rocm_path():
     """A folder for `--rocm_path`: ROCm 5.7's headers, kept in the cache. Do not write in it."""
-    folder = Host.current().cache_dir / "test-inputs" / f"rocm-{_SUITE}"
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(f"{folder}.lock"):
-        if not folder.is_dir():
-            with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
-                _unpack_packages(Path(scratch)).rename(folder)
-    return folder
+    return debian_tree("rocm", *_PACKAGES)
 
 
 def rocm_path_without_math(folder):
     """The same, with HIP's headers alone."""
     shutil.copytree(rocm_path() / "include" / "hip", folder / "include" / "hip")
     return folder
-
-
-def _unpack_packages(scratch):
-    if not shutil.which("apt-get"):
-        unavailable("ROCm's headers come from Debian, through apt-get")
-    for name in ("lists/partial", "cache", "none"):
-        (scratch / name).mkdir(parents=True)
-    sources = scratch / "sources.list"
-    sources.write_text(f"deb [signed-by={_KEYRING}] {_debian_mirror()} {_SUITE} main\n")
-    private = {
-        "Acquire::Languages": "none",
-        "Dir::Cache": scratch / "cache",
-        "Dir::Etc::SourceList": sources,
-        "Dir::Etc::SourceParts": scratch / "none",
-        "Dir::State::Lists": scratch / "lists",
-        "Dir::State::Status": "/dev/null",
-    }
-    # An image's hooks act on the system's own apt folders.
-    (scratch / "apt.conf").write_text("#clear APT::Update::Post-Invoke;\n")
-    apt = ["apt-get", "-c", "apt.conf", *(f"-o{name}={value}" for name, value in private.items())]
-    _output(*apt, "update", cwd=scratch)
-    _output(*apt, "download", *_PACKAGES, cwd=scratch)
-    for package in scratch.glob("*.deb"):
-        _output("dpkg", "--extract", package, scratch / "tree")
-    return scratch / "tree" / "usr"
-
-
-def _debian_mirror():
-    listing = ("apt-get", "indextargets", "--no-release-info", "--format=$(REPO_URI)")
-    for uri in _output(*listing).split():
-        if uri.rstrip("/").endswith("/debian"):
-            return uri
-    return unavailable("this machine's apt sources name no Debian mirror")
-
-
-def _output(*command, **options):
-    done = subprocess.run(command, capture_output=True, text=True, timeout=300, **options)
-    if done.returncode:
-        unavailable(f"{command[0]} could not get ROCm's headers: {done.stderr}")
-    return done.stdout

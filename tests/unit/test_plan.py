@@ -131,16 +131,15 @@ def test_files_saved_on_windows_read_the_same(plan, workspace):
     assert plan(BOTH) == expected
 
 
-def test_native_builds_on_different_cpus_share_no_cache_entry(plan, tmp_path, monkeypatch):
-    def options(flags, speed, *arguments):
-        write(tmp_path, {"cpuinfo": f"model : 1\ncpu MHz : {speed}\nflags : {flags}\n"})
+def test_native_builds_on_different_cpus_share_no_cache_entry(plan, monkeypatch):
+    def options(identity, *arguments):
+        monkeypatch.setattr(cpu, "cpu_identity", lambda: identity)
         return plan(*arguments)["options"]
 
-    monkeypatch.setattr(cpu, "CPU_INFO", tmp_path / "cpuinfo")
     native = "--target_cpu_features=native"
-    assert options("avx", 1, native) == options("avx", 2, native) != options("sse", 1, native)
-    assert any(option.endswith("+no-remote-exec") for option in options("avx", 1, native))
-    assert options("avx", 1) == options("sse", 1)
+    assert options("a", native) != options("b", native)
+    assert any(option.endswith("+no-remote-exec") for option in options("a", native))
+    assert options("a") == options("b")
 
 
 def test_mkl_is_a_config_and_a_toolchain_unless_disabled(plan):
@@ -170,9 +169,7 @@ def test_the_toolkit_and_its_math_headers_follow_the_version(plan, flag, release
     ("major", "newest", "newer_clang"), [(12, "compute_90", False), (13, "compute_120", True)]
 )
 def test_the_default_list_suits_the_clang_that_compiles_it(plan, major, newest, newer_clang):
-    planned = plan(
-        BOTH, "--build_cuda_with_clang", f"--cuda_major_version={major}", "--skip_checks"
-    )
+    planned = plan(BOTH, "--build_cuda_with_clang", f"--cuda_major_version={major}")
     assert variables(planned)["HERMETIC_CUDA_COMPUTE_CAPABILITIES"].endswith(newest)
     assert ("cuda-clang" in names(planned["toolchains"])) == newer_clang
 

@@ -1,18 +1,13 @@
 """The host compiler of a kernel workspace, its instruction sets, and MKL."""
 
-import hashlib
-import re
-from pathlib import Path
-
 from jaxlib_builder.accelerators import cpu
+from jaxlib_builder.bazel.caches import cpu_identity
 from jaxlib_builder.plan import ClangChoice
 from jaxlib_builder.provision.choose import choose_local_clang, version_numbers
 from jaxlib_builder.provision.locks import find_lock
 from jaxlib_builder.settings.host import Host
 from jaxlib_builder.settings.model import Settings
 from jaxlib_builder.workspaces.kernels.setup import Setup
-
-CPU_INFO = Path("/proc/cpuinfo")
 
 _COMPILERS = ".*Compile|CppLink"
 
@@ -34,7 +29,7 @@ def set_up_features(setup: Setup, settings: Settings) -> None:
     setup.options += cpu.feature_options(settings.target_cpu_features)
     if settings.target_cpu_features == "native":
         # A cache key holds the word "native", and not what it meant.
-        setup.options.append(f"--copt=-DJAXLIB_BUILDER_NATIVE_CPU=0x{_cpu_digest()}")
+        setup.options.append(f"--copt=-DJAXLIB_BUILDER_NATIVE_CPU=0x{cpu_identity()}")
         setup.compile_here(_COMPILERS)
 
 
@@ -42,10 +37,3 @@ def set_up_mkl(setup: Setup, settings: Settings) -> None:
     if not settings.disable_mkl_dnn:
         setup.use(find_lock("mkl"))
         setup.configure("mkl_open_source_only")
-
-
-def _cpu_digest() -> str:
-    """Of what clang reads to resolve -march=native: the model and its features."""
-    text = CPU_INFO.read_text(errors="replace") if CPU_INFO.is_file() else ""
-    facts = re.findall(r"^(?:vendor_id|cpu family|model|stepping|flags)\s*:.*", text, re.MULTILINE)
-    return hashlib.sha256("\n".join(sorted(set(facts))).encode()).hexdigest()[:12]
