@@ -56,6 +56,9 @@ HERMETIC_VERSIONS = (
     *("13.1.0", "13.1.1", "13.1.2", "13.2.0", "13.2.1", "13.3.0"),
 )
 
+# Published after the next release, so the rules of most checkouts have never heard of them.
+_LATE_PATCHES = ("12.8.2", "12.9.2", "13.0.3", "13.1.2")
+
 _VERSION = re.compile(r"[0-9]{1,3}(\.[0-9]{1,3}){0,2}")
 _SPELLING = re.compile(r"(?:(sm|compute)_)?([1-9][0-9]?)\.?([0-9])([af]?)")
 
@@ -88,7 +91,8 @@ def resolve_version(text: str, preferred: str | None = None) -> str:
         raise RefusedError(
             f"--cuda_version={text!r} is not a CUDA version.", "Write it as in 12.9 or 12.9.1."
         )
-    candidates = (preferred or "", *reversed(HERMETIC_VERSIONS))
+    timely = [each for each in HERMETIC_VERSIONS if each not in _LATE_PATCHES]
+    candidates = (preferred or "", *reversed(timely))
     padded = text + ".0" * (2 - text.count("."))
     return next((each for each in candidates if each.startswith(f"{text}.")), padded)
 

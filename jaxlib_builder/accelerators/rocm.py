@@ -4,8 +4,8 @@ import re
 
 from jaxlib_builder.errors import RefusedError
 
-# MI200, MI300, and the Radeon RX 6000 and 7000 series. A JAX checkout has a list of its own.
-DEFAULT_TARGETS = "gfx90a,gfx942,gfx1030,gfx1100"
+# MI200, MI300, and the Radeon RX 7900. A JAX checkout has a list of its own.
+DEFAULT_TARGETS = "gfx90a,gfx942,gfx1100"
 
 _ADDED_IN = {
     13: "600 601 602 700 701 702 703 704 705 801 802 803 805 810 900 902 904 906 908 909 90a 90c "

@@ -20,6 +20,7 @@ from jaxlib_builder.events import Emit, Notice, step
 from jaxlib_builder.provision.downloads import Downloads
 from jaxlib_builder.provision.locks import Archive, Lock, all_locks
 from jaxlib_builder.provision.store import Store
+from jaxlib_builder.wheels.output import replacing
 
 _SCHEMA = 1
 _INDEX = "bundle.json"
@@ -33,20 +34,15 @@ def export_bundle(store: Store, locks: Sequence[Lock], path: Path, emit: Emit) -
     locks = sorted(locks, key=lambda lock: lock.title)
     entries = [{"name": lock.name, "version": lock.version, "lock": lock.digest} for lock in locks]
     index = json.dumps({"schema": _SCHEMA, "toolchains": entries}, indent=1).encode()
-    draft = path.with_name(f".{path.name}.{os.getpid()}.partial")
-    try:
-        with tarfile.open(draft, "w") as bundle:
-            bundle.addfile(_header(_INDEX, len(index)), io.BytesIO(index))
-            added: set[str] = set()
-            for lock in locks:
-                with step(f"Adding {lock.title}", emit), store.working_on(lock, emit) as scratch:
-                    downloads = store.download(lock, scratch, emit)
-                    for archive in (each for each in lock.archives if each.sha256 not in added):
-                        _add(bundle, archive, downloads.path_of(archive), path)
-                        added.add(archive.sha256)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+    with replacing(path) as file, tarfile.open(fileobj=file, mode="w") as bundle:
+        bundle.addfile(_header(_INDEX, len(index)), io.BytesIO(index))
+        added: set[str] = set()
+        for lock in locks:
+            with step(f"Adding {lock.title}", emit), store.working_on(lock, emit) as scratch:
+                downloads = store.download(lock, scratch, emit)
+                for archive in (each for each in lock.archives if each.sha256 not in added):
+                    _add(bundle, archive, downloads.path_of(archive), path)
+                    added.add(archive.sha256)
 
 
 def import_bundle(store: Store, path: Path, emit: Emit) -> list[Lock]:

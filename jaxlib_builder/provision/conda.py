@@ -1,7 +1,6 @@
 """Downloads and unpacks conda packages through py-rattler. No package script is ever run."""
 
 import asyncio
-import re
 import shutil
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -13,6 +12,7 @@ from rattler.package_streaming import download_to_writer, extract
 from jaxlib_builder.errors import BuilderError
 from jaxlib_builder.provision.downloads import Downloads
 from jaxlib_builder.provision.locks import CondaPackage
+from jaxlib_builder.settings.shown import without_secrets
 
 _CONNECTIONS = 6
 _ATTEMPTS = 3
@@ -82,7 +82,7 @@ async def _fetch(
                     raise BuilderError(
                         f"Cannot download {package.file} from {source}.",
                         "Check that it can be reached over HTTP. Finished downloads are kept.",
-                        details=re.sub(r"://[^/@\s]*@", "://", str(error)),  # Hide passwords.
+                        details=without_secrets(str(error)),
                     ) from None
 
 
