@@ -43,7 +43,7 @@ def deliver(
 
 
 def _verified(wheels: Sequence[Artifact], plan: Plan, emit: Emit) -> dict[Path, GpuCode]:
-    from jaxlib_builder.verify import Expectations, verify_wheels
+    from jaxlib_builder.verify import Expectations, VerificationError, verify_wheels
     from jaxlib_builder.verify.check import Severity
 
     # Which of JAX's wheels hold device code is for the checkout to decide.
@@ -51,7 +51,11 @@ def _verified(wheels: Sequence[Artifact], plan: Plan, emit: Emit) -> dict[Path, 
     asked = {w.path: Expectations(w.wheel.gpu_code, no_gpu_code=no_gpu_code) for w in wheels}
     with step("Verifying", emit):
         report = verify_wheels(asked)
-        report.raise_if_failed()
+        if not report.ok:
+            error = VerificationError(report.failures)
+            # The wheels themselves are gone with the scratch folder, and may have taken hours.
+            error.advice += " To have them as they are, add --no_verify: nothing is compiled again."
+            raise error
     for finding in report.warnings:
         emit(Notice(f"{finding.wheel.name}: {finding}", is_warning=True))
     return {path: facts.gpu_code for path, facts in report.wheels.items()}

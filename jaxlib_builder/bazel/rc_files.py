@@ -26,10 +26,12 @@ class RcFiles:
     """The options that `bazel build` gets from some rc files and those that they import.
 
     The file that jaxlib-builder writes is left out: it says nothing about the workspace itself.
+    `after_ours` are the `build` options that follow it and so win; None if nothing imports it.
     """
 
     def __init__(self, workspace: Path, *names: str) -> None:
         self._workspace = workspace
+        self.after_ours: list[str] | None = None
         self._seen: set[Path] = set()
         self._options: defaultdict[str, list[str]] = defaultdict(list)
         for name in names:
@@ -64,6 +66,8 @@ class RcFiles:
 
     def _read(self, name: str) -> None:
         path = self._workspace / name.removeprefix("%workspace%/")
+        if path.name == RC_FILE:
+            self.after_ours = []
         if path in self._seen or path.name == RC_FILE:
             return
         self._seen.add(path)
@@ -73,6 +77,8 @@ class RcFiles:
                 self._read(words[0])
             elif command in _BUILD_VERBS:
                 self._options[config] += _with_values_attached(words)
+                if verb == "build" and self.after_ours is not None:
+                    self.after_ours += _with_values_attached(words)
 
 
 def written_options(workspace: Path) -> list[str]:

@@ -8,6 +8,7 @@ from rich.console import Console
 from rich.text import Text
 
 from jaxlib_builder import events
+from jaxlib_builder.settings.shown import without_secrets
 
 _SECONDS_BETWEEN_LOG_LINES = 5
 
@@ -42,7 +43,7 @@ class Display(ABC):
                 prefix = "warning: " if is_warning else ""
                 self.console.print(Text.assemble((prefix, "bold yellow"), text))
             case events.CommandStarted(arguments) if self._verbose:
-                self.console.print(f"$ {shlex.join(arguments)}", style="dim")
+                self.console.print(f"$ {shlex.join(map(without_secrets, arguments))}", style="dim")
             case events.CommandOutput(line, is_diagnostic) if is_diagnostic or self._verbose:
                 self.console.print(line)
 

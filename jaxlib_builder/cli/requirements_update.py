@@ -10,6 +10,7 @@ from jaxlib_builder.cli.flags import JaxStyleCommand, output_options, workspace_
 from jaxlib_builder.cli.output import Output
 from jaxlib_builder.cli.settings import read_settings, setting_flags
 from jaxlib_builder.settings.host import Host
+from jaxlib_builder.settings.shown import without_secrets
 from jaxlib_builder.workspaces import find_workspace
 from jaxlib_builder.workspaces.jax_checkout import JaxWorkspace
 from jaxlib_builder.workspaces.jax_checkout.lock_update import plan_lock_update
@@ -52,8 +53,9 @@ def requirements_update(
             update = plan_lock_update(found.checkout, settings, host, nightly=nightly_update)
             if not dry_run:
                 requirements.update_python_locks(update, found.root, host, emit)
-            kind, fields = "jax", {"commands": update.commands}
-            lines = [shlex.join(command) for command in update.commands if dry_run]
+            shown = [list(map(without_secrets, command)) for command in update.commands]
+            kind, fields = "jax", {"commands": shown}
+            lines = [shlex.join(command) for command in shown if dry_run]
         else:
             folder = requirements.toolchain_locks_of(found.root)
             if dry_run:

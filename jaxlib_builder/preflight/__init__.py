@@ -27,6 +27,7 @@ _CHECKS: tuple[Check, ...] = (
     flags.version_stamp_is_valid,
     flags.flags_have_an_effect,
     flags.configs_are_defined,
+    flags.no_rc_file_overrides_the_flags,
     machine.toolchains_run_here,
     machine.toolchains_are_at_hand,
     machine.memory_suffices,

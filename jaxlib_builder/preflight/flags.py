@@ -7,6 +7,7 @@ from typing import get_args
 
 from packaging.version import InvalidVersion, Version
 
+from jaxlib_builder.bazel.options import last_value
 from jaxlib_builder.errors import Problem
 from jaxlib_builder.preflight.check import Request, warning
 from jaxlib_builder.settings.model import SETTINGS, WheelType
@@ -95,6 +96,21 @@ def configs_are_defined(request: Request) -> Iterator[Problem]:
                 f"No rc file seems to define {option}, and Bazel will refuse one that none does.",
                 "Check its spelling against the checkout's .bazelrc.",
             )
+
+
+def no_rc_file_overrides_the_flags(request: Request) -> Iterator[Problem]:
+    """Bazel reads .bazelrc.user and ~/.bazelrc after the file that holds our options."""
+    later = list(request.rc.expand(request.rc.after_ours or []))
+    for plan in request.plans:
+        ours = [o.split("=")[1] for o in plan.options.shared if o.startswith("--repo_env=")]
+        for name in ours:
+            mine, theirs = (last_value(o, f"repo_env={name}") for o in (plan.options.shared, later))
+            if theirs not in (None, mine):
+                yield Problem(
+                    f"A later rc file sets {name}={theirs}, and this build is for {mine}.",
+                    "Remove that line from .bazelrc, .bazelrc.user or ~/.bazelrc, or ask for "
+                    "the same value.",
+                )
 
 
 def _is_date(text: str) -> bool:

@@ -1,6 +1,8 @@
 """Plans for JAX checkouts. Programs that a plan would ask about themselves are faked."""
 
 import dataclasses
+import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -227,8 +229,9 @@ def test_every_problem_is_reported_at_once(refusal):
     said = refusal(
         *("--wheels=cuda-plugin,rocm-plugin,jaxlb", "--python_version=3.9", "--use_clang=false"),
         *("--cuda_compute_capabilities=ampere", "--target_cpu=z80", "--bazel_path=/typo/bazel"),
+        "--remote_cache=ftp://cache",
     )
-    for cause in ("CUDA and ROCm", "jaxlb", "3.9", "needs clang", "ampere", "z80", "/typo/bazel"):
+    for cause in ("CUDA and ROCm", "jaxlb", "3.9", "needs clang", "ampere", "z80", "/typo", "URL"):
         assert cause in said
 
 
@@ -248,6 +251,26 @@ def test_every_problem_is_reported_at_once(refusal):
 )
 def test_a_doomed_build_is_refused(refusal, arguments, cause):
     assert cause in refusal(*arguments.split())
+
+
+def test_the_options_reach_bazel_whatever_the_rc_files_say(plan, refusal, workspace):
+    rc = workspace / ".bazelrc"
+    text = rc.read_text()
+    rc.write_text(text + "build --repo_env=HERMETIC_PYTHON_VERSION=3.11\n")
+    assert "A later rc file sets HERMETIC_PYTHON_VERSION=3.11" in refusal()
+    rc.write_text(text.replace("try-import", "#"))
+    assert f"--bazelrc={workspace / '.jax_configure.bazelrc'}" in plan()["commands"][0]
+    assert "would hide" in refusal("--bazel_startup_options=--ignore_all_rc_files")
+
+
+def test_stopping_bazel_leaves_the_rc_file_alone(run, workspace, monkeypatch):
+    started = []
+    monkeypatch.setattr(os, "execv", lambda _, command: started.append(command))
+    monkeypatch.setattr(signal, "signal", lambda *_: None)
+    (workspace / ".jax_configure.bazelrc").write_text("build --theirs\n")
+    assert run("bazel", "shutdown").status == 0
+    assert [command[-1] for command in started] == ["shutdown"]
+    assert (workspace / ".jax_configure.bazelrc").read_text() == "build --theirs\n"
 
 
 def test_a_bazel_of_another_version_is_never_used_silently(run, monkeypatch):
