@@ -107,12 +107,13 @@ def _commit_options(workspace: Workspace, tree: SourceTree) -> tuple[str, ...]:
 
 def _without_repeated_notices(emit: Emit) -> Emit:
     """Each cell is checked twice, and most of what is said of one is true of all."""
-    said: set[Event] = set()
+    said: set[Notice] = set()
 
     def emit_once(event: Event) -> None:
-        if event not in said:
-            emit(event)
         if isinstance(event, Notice):
+            if event in said:
+                return
             said.add(event)
+        emit(event)
 
     return emit_once
