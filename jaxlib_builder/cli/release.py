@@ -65,7 +65,7 @@ def release(
             released = merge(parts, folder, checker, emit)
         else:
             matrix = read_matrix(found, sources, host)
-            cells = matrix.select([word for text in only for word in re.split(r"\s*,\s*", text)])
+            cells = matrix.select(re.findall(r"[^,;\s]+", ",".join(only)) or only)
             if is_listing:
                 release_report.show_cells(output, matrix, cells)
                 return

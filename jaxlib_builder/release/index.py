@@ -1,13 +1,13 @@
 """A static package index by PEP 503. Its links are relative, so it works wherever it is put."""
 
 from collections.abc import Iterable
-from email.parser import BytesHeaderParser
 from html import escape
 from pathlib import Path
 from urllib.parse import quote
 
 from jaxlib_builder.release.dist_info import dist_info_file
 from jaxlib_builder.release.manifest import FileRecord
+from jaxlib_builder.wheels.headers import parse_headers
 
 INDEX = "simple"
 
@@ -49,9 +49,9 @@ def _link(url: str, text: str, attributes: str = "") -> str:
     return f'<a href="{escape(url)}"{attributes}>{escape(text)}</a><br>'
 
 
-def _requires_python(wheel: Path) -> str | None:
+def _requires_python(wheel: Path) -> str:
     metadata = dist_info_file(wheel, "METADATA") or b""
-    return BytesHeaderParser().parsebytes(metadata)["Requires-Python"]
+    return ",".join(parse_headers(metadata).get("requires-python", ()))
 
 
 def _write_page(folder: Path, title: str, links: list[str]) -> None:

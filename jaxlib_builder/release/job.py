@@ -9,6 +9,7 @@ from jaxlib_builder.events import Emit, Event, Notice, step
 from jaxlib_builder.files import locked
 from jaxlib_builder.plan import state_dir_of
 from jaxlib_builder.preflight import preflight
+from jaxlib_builder.preflight.xla import local_xla_of
 from jaxlib_builder.release import policy
 from jaxlib_builder.release.cell import CellJob
 from jaxlib_builder.release.checks import Checker
@@ -16,7 +17,6 @@ from jaxlib_builder.release.folder import refuse_obstacles, strays_in, write_fol
 from jaxlib_builder.release.manifest import Manifest
 from jaxlib_builder.release.matrix import Cell, Matrix
 from jaxlib_builder.release.parts import Part, join, parts_of_one_release
-from jaxlib_builder.release.provenance import local_xla_of
 from jaxlib_builder.release.source_tree import SourceTree
 from jaxlib_builder.settings.host import Host
 from jaxlib_builder.workspaces import Workspace
@@ -51,7 +51,7 @@ class Release:
             (plan,) = plan_matrix(workspace, settings, host)
             preflight([plan], settings, host, self._emit)
             roots = filter(None, (workspace.root, local_xla_of(plan)))
-            trees = tuple(map(read_tree, roots))
+            trees = tuple(read_tree(root.resolve()) for root in roots)
             self.jobs.append(
                 CellJob(replace(cell, settings=settings), matrix, workspace, plan, trees)
             )

@@ -77,7 +77,7 @@ def _vendor_of(name: str) -> str | None:
 
 
 def _cuda_major(settings: Settings) -> str:
-    return settings.cuda_major_version or (settings.cuda_version or "12").partition(".")[0]
+    return (settings.cuda_version or settings.cuda_major_version or "12").partition(".")[0]
 
 
 def _accelerators(named: str | None, settings: Settings) -> list[str]:
@@ -110,8 +110,13 @@ def _narrowed(settings: Settings, accelerator: str, accelerators: list[str]) -> 
     others = [name for name in SETTINGS if _vendor_of(name.replace("cudnn", "cuda")) not in kept]
     if vendor == "cuda":
         settings = replace(settings, cuda_major_version=accelerator.removeprefix("cuda"))
-        version_is_for = f"cuda{(settings.cuda_version or '').partition('.')[0]}"
-        if version_is_for != accelerator and version_is_for in accelerators:
+        version_is_for = f"cuda{_cuda_major(settings)}"
+        if version_is_for not in accelerators:
+            raise RefusedError(
+                f"cuda_version is {settings.cuda_version}, and the release is for {accelerator}.",
+                f"Leave it out, or name {version_is_for} in --accelerators.",
+            )
+        if version_is_for != accelerator:
             others.append("cuda_version")
     defaults: dict[str, Any] = {name: SETTINGS[name].default for name in others}
     sources = {name: source for name, source in settings.sources.items() if name not in others}

@@ -9,7 +9,8 @@ from jaxlib_builder.plan import Plan
 from jaxlib_builder.release.source_tree import SourceTree
 from jaxlib_builder.settings.stamp import Stamp
 
-_NATIVE = re.compile(r"--config=native_arch\w*|--(copt|cxxopt|conlyopt)=-m(arch|cpu)=native")
+# -mtune=native is allowed: it adds no instruction that another CPU lacks.
+_NATIVE = re.compile(r"-m(arch|cpu)=native|--config=native_arch")
 _FILES_TO_NAME = 5
 
 
@@ -42,7 +43,7 @@ def _dirt(tree: SourceTree) -> Iterator[Problem]:
 
 
 def _native_code(plans: Sequence[Plan]) -> Iterator[Problem]:
-    if found := [o for plan in plans for o in plan.options.shared if _NATIVE.fullmatch(o)]:
+    if found := [o for plan in plans for o in plan.options.shared if _NATIVE.search(o)]:
         yield Problem(
             f"With native CPU features ({found[0]}), the wheels may crash on other machines.",
             "Use --target_cpu_features=release.",

@@ -5,7 +5,6 @@ import json
 import os
 import re
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 from jaxlib_builder import __version__
@@ -21,12 +20,6 @@ _NO_EFFECT_ON_WHEELS = re.compile(
     r"jobs|offline|output_path|skip_checks|credential_helper|detailed_timestamped_log"
     r"|bazel_startup_options|disk_cache.*|remote_.*"
 )
-_LOCAL_XLA = re.compile(r"--override_(?:repository|module)=xla=(.+)")
-
-
-def local_xla_of(plan: Plan) -> Path | None:
-    paths = [found[1] for option in plan.options.shared if (found := _LOCAL_XLA.fullmatch(option))]
-    return (plan.workspace / paths[-1].replace("%workspace%", ".")).resolve() if paths else None
 
 
 def inputs_digest(plan: Plan, settings: Settings, trees: Sequence[SourceTree]) -> str | None:

@@ -57,6 +57,8 @@ def test_each_cell_has_the_settings_of_its_accelerator(listed, workspace):
         (["--wheels=jaxlib"], ["cpu-py3.12", "cpu-py3.13"]),
         (["--accelerators=cuda,rocm", "--py=3.12"], ["cuda12-py3.12", "rocm-py3.12"]),
         (["--only=cuda13-py3.13,cpu-py3.12"], ["cpu-py3.12", "cuda13-py3.13"]),
+        (["--only=cuda13-py3.13; cpu-py3.12"], ["cpu-py3.12", "cuda13-py3.13"]),
+        ([BOTH, "--cuda_version=13.0", "--cuda_major_version=12"], ["cuda13-py3.13"]),
         (["--only=cuda*3.13"], ["cuda12-py3.13", "cuda13-py3.13"]),
         (["--only=3.12", "--only=cuda13"], ["cpu-py3.12", "cuda12-py3.12", "cuda13-py3.13"]),
     ],
@@ -90,6 +92,7 @@ def test_a_cells_arguments_fix_the_date_of_a_nightly(listed):
     [
         ("--only=cuda12-3.12", "Did you mean cuda12-py3.12?"),
         ("--only=", "names no cell"),
+        ("--accelerators=cuda13", "cuda_version is 12.8, and the release is for cuda13"),
         ("--accelerators=rocn", "Did you mean rocm?"),
         ("--python_version=../x", "no Python version"),
         ("--merge=.", "does not go with"),
