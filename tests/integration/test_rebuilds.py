@@ -1,110 +1,182 @@
-"""What each change compiles, by Bazel's own log."""
+"""What each change compiles, by Bazel's own log. No disk cache answers unless a test says so."""
 
 import json
 import os
 import re
+import shutil
+import sys
 
 import pytest
 
-from jaxlib_builder.files import sha256_of
-from support import BOTH, members_of
+from jaxlib_builder.settings.host import Host
 from support.clone import run, toolchain
+from support.rocm import rocm_path
+from support.small import CPU, DEVICE, GPU, small_clone, touched_up
 
 BINDING = [
     "external/hermetic_nanobind/site-packages/nanobind/src/nb_combined.cpp",
     "plugins/runtime/module.cc",
 ]
-CPU = ["plugins/cpu/linalg.cc", "plugins/cpu/prng.cc"]
-GPU = ["plugins/gpu/launch.cu", "plugins/gpu/linalg.cc", "plugins/gpu/prng.cc"]
+RUNTIME = ["plugins/runtime/lazy_library.cc", "plugins/runtime/startup.cc"]
+PYTHONS = ["3.11", "3.12", "3.13", "3.14", "3.13-ft", "3.14-ft"]
+CUDA, ROCM = "jax-cuda-plugin", "jax-rocm-plugin"
 
 
-def test_the_main_job_publishes_two_wheels(clone, first_builds):
-    cpu, cuda = first_builds[1]["wheels"]
-    assert (cpu["selector"], cuda["selector"]) == ("jaxlib", "jax-cuda-plugin")
-    for wheel, pattern in ((cpu, "jaxlib_kernels-*.whl"), (cuda, "jaxlib_kernels_cuda12-*.whl")):
-        (path,) = (clone.root / "dist").glob(pattern)
-        assert (str(path), sha256_of(path)) == (wheel["path"], wheel["sha256"])
+def flags(*more, wheels=("jaxlib", CUDA, ROCM)):
+    """A later flag overrides an earlier one."""
+    return (
+        f"--wheels={','.join(wheels)}",
+        "--python_version=3.12",
+        "--cuda_compute_capabilities=sm_80",
+        f"--rocm_path={rocm_path()}",
+        "--rocm_amdgpu_targets=gfx90a",
+        "--disk_cache=",
+        *more,
+    )
 
 
-def test_adding_the_plugin_compiles_only_its_sources(first_builds):
-    cpu_only, both = first_builds
-    assert cpu_only["actions"]["compiled"] == sorted(BINDING + CPU)
-    assert both["actions"]["compiled"] == GPU
-    assert both["wheels"][0]["sha256"] == cpu_only["wheels"][0]["sha256"]
+@pytest.fixture(scope="module")
+def disk_cache(tmp_path_factory):
+    """It holds what the first builds made."""
+    return f"--disk_cache={tmp_path_factory.mktemp('disk')}"
 
 
-def test_running_again_does_nothing(clone):
-    actions = clone.build(BOTH)["actions"]
-    assert (actions["executed"], actions["compiled"]) == (0, [])
+@pytest.fixture(scope="module")
+def history(tmp_path_factory, disk_cache):
+    """A clone, and the reports of adding one wheel at a time to it."""
+    with small_clone(tmp_path_factory.mktemp("small")) as clone:
+        steps = (("jaxlib", CUDA, ROCM)[:count] for count in (1, 2, 3))
+        yield clone, [clone.build(*flags(disk_cache, wheels=wheels)) for wheels in steps]
 
 
-def test_dropping_the_plugin_and_back_compiles_nothing(clone):
-    assert clone.compiled("--wheels=jaxlib") == []
-    assert clone.compiled(BOTH) == []
+@pytest.fixture
+def small(history, disk_cache):
+    """The clone, up to date, whatever the last test did to it."""
+    history[0].build(*flags(disk_cache))
+    return history[0]
 
 
-def test_the_users_shell_causes_no_rebuild(clone):
-    shell = {**os.environ, "PATH": "/nowhere", "CC": "/bin/false", "CFLAGS": "-x", "LANG": "C"}
-    assert clone.compiled(BOTH, env=shell) == []
+def explained(clone):
+    return clone.run("explain").stdout
 
 
-def test_other_architectures_compile_only_device_code(clone, tmp_path):
-    capabilities = "--cuda_compute_capabilities=sm_86,compute_90a,sm_100f"
-    report = clone.build(BOTH, capabilities, f"--output_path={tmp_path}")
-    assert report["actions"]["compiled"] == ["plugins/gpu/launch.cu"]
-    expected = {"sass": ["sm_86", "sm_90a", "sm_100f"], "ptx": ["sm_90a"]}
-    assert report["wheels"][1]["gpu_code"] == expected
+def test_adding_a_plugin_compiles_only_its_sources(history):
+    cpu, cuda, rocm = history[1]
+    assert cpu["actions"]["compiled"] == sorted(BINDING + RUNTIME + CPU)
+    assert cuda["actions"]["compiled"] == rocm["actions"]["compiled"] == GPU
+    assert rocm["wheels"][:2] == cuda["wheels"]
+    assert cuda["wheels"][:1] == cpu["wheels"]
 
 
-def test_another_python_compiles_only_the_binding(clone, tmp_path, wheels):
-    version = "3.13" if "cp314" in wheels["jaxlib"].name else "3.14"
-    report = clone.build(BOTH, f"--python_version={version}", f"--output_path={tmp_path}")
-    assert report["actions"]["compiled"] == BINDING
-
-    cuda_wheel = report["wheels"][1]["path"]
-    assert f"-cp{version.replace('.', '')}-" in cuda_wheel
-    python = toolchain("python", version) / "bin" / "python3"
-    run(python, "-B", "-m", "zipfile", "-e", cuda_wheel, tmp_path)
-    code = "from jaxlib_kernels_cuda12 import _kernels; print(len(_kernels.handlers()))"
-    assert run(python, "-B", "-c", code, cwd=tmp_path).stdout == "2\n"
+def test_dropping_plugins_and_back_compiles_nothing(small):
+    for wheels in (["jaxlib"], [ROCM], ["jaxlib", CUDA, ROCM]):
+        assert small.compiled(*flags(wheels=wheels)) == []
 
 
-@pytest.mark.parametrize("form", ["compact", "binary", "json"])
-def test_an_edit_compiles_its_source_whichever_log_the_user_asks_for(clone, tmp_path, form):
-    log, events = tmp_path / "log", tmp_path / "events"
-    options = [
-        f"--bazel_options=--execution_log_{form}_file={log}",
-        f"--bazel_options=--build_event_json_file={events}",
-        f"--bazel_options=--disk_cache={tmp_path / 'cache'}",
-    ]
-    with clone.edited(CPU[0], lambda text: text + f"// {form}\n"):
-        assert clone.compiled(BOTH, *options) == [CPU[0]]
-        assert log.stat().st_size and events.stat().st_size  # noqa: PT018
-    clone.build(BOTH)
-    with (
-        clone.edited(CPU[0], lambda text: text + f"// {form}\n"),
-        clone.edited(CPU[1], lambda text: text + f"// {form}\n"),
-    ):
-        actions = clone.build(BOTH, *options)["actions"]
-    assert actions["compiled"] == [CPU[1]]
-    assert actions["cached"] >= 1
+def test_no_change_and_a_touched_file_run_nothing(small):
+    assert small.build(*flags())["actions"]["executed"] == 0
+    for source in (*CPU, *GPU, "small/BUILD.bazel"):
+        (small.root / source).touch()
+    assert small.build(*flags())["actions"]["executed"] == 0
+    assert "ran nothing" in explained(small)
 
 
-def test_plain_bazel_shares_the_options_and_the_cache(clone, wheels):
-    bazel = toolchain("bazel")
+def test_plain_bazel_keeps_the_results_and_the_analysis(small):
+    bazel = toolchain("bazel", "7.7.1")
     plain = (bazel / "bin" / "bazel-real", f"--install_base={bazel / 'install_base'}")
-    done = run(*plain, "build", "//plugins:cpu_wheel", "//plugins:cuda_wheel", cwd=clone.root)
-    assert re.search(r"INFO: 1 process: .*1 internal", done.stderr), done.stderr
-    assert "discarding analysis cache" not in done.stderr
-    built = clone.root / "bazel-bin" / "plugins" / "cuda_wheel" / wheels["jax-cuda-plugin"].name
-    assert built.read_bytes() == wheels["jax-cuda-plugin"].read_bytes()
+    targets = (f"//small:{backend}_wheel" for backend in ("cpu", "cuda", "rocm"))
+    said = run(*plain, "build", *targets, cwd=small.root).stderr
+    assert re.search(r"INFO: 1 process: .*1 internal", said), said
+    assert "(0 packages loaded, 0 targets configured)" in said
+    assert "discarding analysis cache" not in said
 
 
-def test_cpu_features_change_the_code_and_the_record(clone, tmp_path, wheels):
-    report = clone.build("--target_cpu_features=default", f"--output_path={tmp_path}")
-    objdump = toolchain("clang") / "bin" / "llvm-objdump"
-    for wheel, copts in ((report["wheels"][0]["path"], []), (wheels["jaxlib"], ["-mavx"])):
-        members = {name.rpartition(".")[2]: data for name, data in members_of(wheel).items()}
-        assert json.loads(members["json"])["options"]["copts"] == copts
-        (tmp_path / "module").write_bytes(members["so"])
-        assert ("%ymm" in run(objdump, "-d", tmp_path / "module").stdout) == bool(copts)
+def test_another_stamp_compiles_nothing(small):
+    report = small.build(*flags("--wheel_type=nightly", "--wheel_build_date=2030-01-02"))
+    assert report["actions"]["compiled"] == []
+    assert all("1.0.dev20300102" in wheel["path"] for wheel in report["wheels"])
+    assert "ML_WHEEL_TYPE=nightly" in explained(small)
+
+
+@pytest.mark.parametrize(
+    ("flag", "changed"),
+    [("--cuda_compute_capabilities=sm_86", 1), ("--rocm_amdgpu_targets=gfx942", 2)],
+)
+def test_other_architectures_compile_one_vendors_device_code(small, history, flag, changed):
+    report = small.build(*flags(flag))
+    assert report["actions"]["compiled"] == [DEVICE]
+    same = [a == b for a, b in zip(report["wheels"], history[1][-1]["wheels"], strict=True)]
+    assert same == [index != changed for index in range(3)]
+    assert re.search(f"option changed from .*(sm_80|gfx90a).* to .*{flag[-5:]}", explained(small))
+
+
+@pytest.mark.parametrize("form", [None, "binary", "json"])
+def test_an_edit_compiles_its_source_whichever_log_the_user_asks_for(small, tmp_path, form):
+    files = {f"execution_log_{form}_file": "log", "build_event_json_file": "events"} if form else {}
+    options = [f"--bazel_options=--{name}={tmp_path / file}" for name, file in files.items()]
+    with touched_up(small):
+        assert small.compiled(*flags(*options)) == [CPU[0]]
+    assert all((tmp_path / file).stat().st_size for file in files.values())
+    causes = json.loads(small.run("explain", "--json").stdout)["causes"]
+    assert (causes[0]["kind"], causes[0]["name"]) == ("file", CPU[0])
+
+
+def test_a_second_clone_with_another_store_compiles_nothing(history, disk_cache, tmp_path):
+    reports = history[1]
+    cache = tmp_path / "cache"
+    cache.mkdir()
+    for name in ("downloads", "environments"):
+        (cache / name).symlink_to(Host.current().cache_dir / name)
+    with_the_cache = flags(disk_cache)  # Before the store moves, as it finds ROCm there.
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("JAXLIB_BUILDER_CACHE_DIR", str(cache))
+        with small_clone(tmp_path) as second:
+            report = second.build(*with_the_cache)
+            # What came from the cache no longer depends on it.
+            assert second.compiled(*with_the_cache, "--disk_cache=") == []
+    shutil.rmtree(cache)
+    assert any(str(cache / "toolchains") in option for option in report["options"])
+    assert report["actions"]["executed"] == 0
+    assert [w["sha256"] for w in report["wheels"]] == [w["sha256"] for w in reports[-1]["wheels"]]
+
+
+def test_a_matrix_compiles_only_each_binding_and_leaves_the_gil_off(small, tmp_path):
+    order = ["3.12", *(python for python in PYTHONS if python != "3.12")]
+    matrix = f"--python_version={','.join(order)}"
+    report = small.build(*flags(matrix, f"--output_path={tmp_path}", wheels=["jaxlib", CUDA]))
+    assert report["actions"]["compiled"] == sorted(BINDING * (len(PYTHONS) - 1))
+    assert "toolchain hermetic_python changed" in explained(small)
+
+    code = "import sys, small_kernels._kernels, small_kernels_cuda12._kernels\n"
+    code += "print(getattr(sys, '_is_gil_enabled', lambda: True)())"
+    for python in PYTHONS:
+        wheels = list(tmp_path.glob(f"*-cp{python.replace('.', '').replace('-ft', 't')}-many*"))
+        assert len(wheels) == 2
+        for wheel in wheels:
+            shutil.unpack_archive(wheel, tmp_path / python, "zip")
+        version, free_threaded, _ = python.partition("-ft")
+        program = toolchain(f"python{free_threaded}", version) / "bin" / "python3"
+        has_gil = run(program, "-B", "-c", code, cwd=tmp_path / python).stdout.strip()
+        assert has_gil == str(not free_threaded)
+
+
+def test_the_disk_cache_ends_within_its_bound(small, tmp_path):
+    def stored():
+        return [path.stat().st_size for path in tmp_path.glob("*/*/*")]
+
+    own_cache = flags(f"--disk_cache={tmp_path}")
+    with touched_up(small):
+        small.build(*own_cache)
+        assert sum(stored()) > 100 * 2**10
+        assert small.compiled(*own_cache, "--disk_cache_size=100K") == []
+    assert sum(stored()) <= 100 * 2**10
+
+
+# Last, since another PATH restarts the server.
+def test_another_shell_and_folder_run_nothing(small, tmp_path):
+    shell = {"PATH": "/nowhere", "HOME": str(tmp_path), "LC_ALL": "C", "TZ": "Asia/Tokyo"}
+    shell |= {"CC": "/bin/false", "CFLAGS": "-x"}
+    environment = {**os.environ, **shell, "JAXLIB_BUILDER_CACHE_DIR": str(Host.current().cache_dir)}
+    command = (sys.executable, small.root / "build", f"--workspace={small.root}", "--json")
+    report = json.loads(run(*command, *flags(), cwd=tmp_path, env=environment).stdout)
+    assert report["actions"]["executed"] == 0
