@@ -6,6 +6,7 @@ from pathlib import Path
 
 from jaxlib_builder.accelerators.cuda import gpu_code_of
 from jaxlib_builder.bazel.options import OptionSet
+from jaxlib_builder.bazel.server import QUICK_START
 from jaxlib_builder.binaries.fatbin import GpuCode
 from jaxlib_builder.errors import RefusedError
 from jaxlib_builder.plan import (
@@ -67,7 +68,9 @@ class KernelWorkspace:
         gpus = _set_up_gpus(setup, settings, host, clang)
         _warn_of_flags_for_jax(setup, settings)
 
-        startup = (*self._output_locations(settings, host), *bazel.startup)
+        # These suit the JVM that comes with a locked Bazel, and perhaps no other.
+        tuning = QUICK_START if bazel.lock else ()
+        startup = (*self._output_locations(settings, host), *bazel.startup, *tuning)
         options = OptionSet(
             startup=startup,
             repositories=(*setup.repository_options, *stamp.options),
