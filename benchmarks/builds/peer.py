@@ -52,8 +52,11 @@ class Peer:
 
     @property
     def _python_variables(self) -> dict[str, str]:
-        bytecode = self.tools / "bytecode"
-        return {"PYTHONPATH": str(self._packages), "PYTHONPYCACHEPREFIX": str(bytecode)}
+        return {
+            "PYTHONPATH": str(self._packages),
+            "PYTHONPYCACHEPREFIX": str(self.tools / "bytecode"),
+            "PYTHONDONTWRITEBYTECODE": "",
+        }
 
     def warm_up(self) -> None:
         """Compiles the tools' bytecode for each Python, as installing them there would."""

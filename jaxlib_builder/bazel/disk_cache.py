@@ -51,9 +51,7 @@ class DiskCache:
             return cls(workspace / os.path.expanduser(given), bound) if given else None  # noqa: PTH111
         if settings.disk_cache is None:
             return cls(host.cache_dir / "disk", bound or parse_size(_DEFAULT_BOUND), True)
-        if not settings.disk_cache:
-            return None
-        return cls(Path(os.path.expanduser(settings.disk_cache)).absolute(), bound)  # noqa: PTH111
+        return cls(Path(settings.disk_cache), bound) if settings.disk_cache else None
 
     def trim(self) -> None:
         """Removes the entries that were used longest ago. Other builds may be using the cache."""
@@ -105,7 +103,8 @@ def trimmed(cache: DiskCache | None) -> Iterator[None]:
         yield
     finally:
         if cache:
-            cache.trim()
+            with suppress(OSError):  # Someone may be deleting the folder.
+                cache.trim()
 
 
 def parse_size(text: str) -> int:
