@@ -377,7 +377,7 @@ def test_doctor_shows_sources_toolchains_and_both_xla_revisions(
     ("arguments", "texts"),
     [
         ([CUDA, for_gpus("3.5"), "--skip_checks"], ["for compute_35", "cuda 12.9", "(flag)"]),
-        (["--wheels=[bold]"], ["'[bold]'", "clang 19.1.7", "of the default settings"]),
+        (["--bazel_options=[bold]"], ["'[bold]'", "clang 19.1.7", "of the default settings"]),
         (["--workspace=/"], ["not inside a workspace", "cache_dir"]),
     ],
 )
