@@ -1,6 +1,11 @@
 """Build settings. A change of one recompiles only what selects on it, unlike a --copt."""
 
-switch = rule(implementation = lambda _ctx: [], build_setting = config.bool(flag = True))
+_bool_flag = rule(implementation = lambda _ctx: [], build_setting = config.bool(flag = True))
+
+def switch(name):
+    """A flag that is off by default, and the condition `is_<name>`."""
+    _bool_flag(name = name, build_setting_default = False)
+    native.config_setting(name = "is_" + name, flag_values = {":" + name: "True"})
 
 computed_flag = rule(
     doc = "Lets a `config_setting` test the result of a select().",

@@ -208,8 +208,11 @@ def test_a_choice_that_cannot_work_is_refused(run, workspace, places, arguments,
 
 
 def test_faults_in_several_toolchains_are_reported_together(run, places):
-    done = run(f"{BOTH},jax-rocm-plugin", "--dry_run", "--python_version=3.9", "--cuda_version=10")
-    assert done.err.count("error: ") == 3
+    cuda = ("--cuda_version=10", "--cuda_compute_capabilities=banana")
+    others = ("--python_version=3.9", "--rocm_amdgpu_targets=gfx950")
+    done = run(f"{BOTH},jax-rocm-plugin,nope", "--dry_run", *cuda, *others)
+    faults = ("'nope'", "'3.9'", "cuda '10'", "'banana'", "HIP headers", "gfx950")
+    assert [fault for fault in faults if fault in done.err] == list(faults)
 
 
 def test_where_rocm_is_looked_for(plan, places, tmp_path, monkeypatch):

@@ -50,13 +50,15 @@ class KernelWorkspace:
     bazel_version: str | None
 
     def plan(self, settings: Settings, host: Host) -> Plan:
-        self._refuse_unknown(settings.wheels)
         stamp = Stamp.of(settings, self.root)
         settings = adopting_bazel_options(settings, self.root)
         settings = fitted_to_the_rules(settings, stamp, self.root)
         python = settings.python_versions(host.python_version)[0]
         bazel = choose_bazel(settings, host, self.bazel_version, False, self.root)
         setup = Setup(Store(host), problems=list(bazel.problems), notes=list(bazel.notes))
+        with setup.keeping_refusal():
+            self._refuse_unknown(settings.wheels)
+        settings = replace(settings, wheels=tuple(s for s in settings.wheels if s in self.targets))
 
         clang = set_up_clang(setup, settings, host)
         set_up_features(setup, settings)
@@ -148,8 +150,7 @@ def _set_up_gpus(setup: Setup, settings: Settings, host: Host, clang: ClangChoic
         with setup.keeping_refusal():
             cuda_choice = set_up_cuda(setup, settings, clang)
     if ROCM_PLUGIN in settings.wheels:
-        with setup.keeping_refusal():
-            rocm_choice = set_up_rocm(setup, settings, host)
+        rocm_choice = set_up_rocm(setup, settings, host)
     return _Gpus(cuda_choice, rocm_choice)
 
 

@@ -28,8 +28,14 @@ _TOOLKIT = {
 _NVCC = {"nvcc": ("bin",), "cudafe++": ("bin",), "cicc": ("nvvm/bin",)}
 
 
-def set_up_cuda(setup: Setup, settings: Settings, clang: ClangChoice) -> CudaChoice:
-    release = _local_toolkit(setup, settings) if settings.cuda_path else _locked(setup, settings)
+def set_up_cuda(setup: Setup, settings: Settings, clang: ClangChoice) -> CudaChoice | None:
+    release = None
+    with setup.keeping_refusal():
+        release = (_local_toolkit if settings.cuda_path else _locked)(setup, settings)
+    if release is None:
+        # Without a toolkit, their spelling is all that can be checked.
+        cuda.parse_capabilities(settings.cuda_compute_capabilities or cuda.DEFAULT_CAPABILITIES)
+        return None
     setup.use(_math_headers(release))
 
     device_clang = _device_clang(setup, release, clang) if settings.build_cuda_with_clang else None

@@ -11,7 +11,7 @@ from jaxlib_builder.settings.host import Host
 from jaxlib_builder.settings.model import Settings
 from jaxlib_builder.workspaces.kernels.setup import Setup
 
-DEFAULT_TARGETS = "gfx90a,gfx942,gfx1100"
+_DEFAULT_TARGETS = "gfx90a,gfx942,gfx1100"
 # AMD's installer, then the system's HIP package.
 USUAL_PLACES = (Path("/opt/rocm"), Path("/usr"))
 
@@ -24,9 +24,22 @@ _INSTALL = (
 
 
 def set_up_rocm(setup: Setup, settings: Settings, host: Host) -> RocmChoice:
+    """What is refused is left out of the choice, so that preflight can still check the rest."""
     asked = settings.rocm_amdgpu_targets
-    # Sorted, so that two spellings of one list share their cache entries.
-    targets = tuple(sorted(rocm.parse_targets(DEFAULT_TARGETS if asked is None else asked)))
+    targets: tuple[str, ...] = ()
+    version = root = None
+    with setup.keeping_refusal():
+        # Sorted, so that two spellings of one list share their cache entries.
+        targets = tuple(sorted(rocm.parse_targets(_DEFAULT_TARGETS if asked is None else asked)))
+    with setup.keeping_refusal():
+        version, root = _installation(setup, settings, host)
+    setup.use(find_lock("hip"))
+    setup.variables["TF_ROCM_AMDGPU_TARGETS"] = ",".join(targets)
+    setup.configure("rocm")
+    return RocmChoice(version, targets, root)
+
+
+def _installation(setup: Setup, settings: Settings, host: Host) -> tuple[str, Path]:
     wanted = _parse_version(settings.rocm_version)
     root = _find(settings, host, wanted)
     version = _version_of(root)
@@ -42,10 +55,8 @@ def set_up_rocm(setup: Setup, settings: Settings, host: Host) -> RocmChoice:
             "For them, install libhipblas-dev and libhipsolver-dev, or AMD's hipblas-dev and "
             "hipsolver-dev.",
         )
-    setup.use(find_lock("hip"))
-    setup.variables |= {"ROCM_PATH": str(root), "TF_ROCM_AMDGPU_TARGETS": ",".join(targets)}
-    setup.configure("rocm")
-    return RocmChoice(version, targets, root)
+    setup.variables["ROCM_PATH"] = str(root)
+    return version, root
 
 
 def _parse_version(text: str | None) -> list[str]:
