@@ -11,7 +11,6 @@ from jaxlib_builder.settings.host import Host
 from jaxlib_builder.settings.model import Settings
 from jaxlib_builder.workspaces.kernels.setup import Setup
 
-_DEFAULT_TARGETS = "gfx90a,gfx942,gfx1100"
 # AMD's installer, then the system's HIP package.
 USUAL_PLACES = (Path("/opt/rocm"), Path("/usr"))
 
@@ -30,7 +29,9 @@ def set_up_rocm(setup: Setup, settings: Settings, host: Host) -> RocmChoice:
     version = root = None
     with setup.keeping_refusal():
         # Sorted, so that two spellings of one list share their cache entries.
-        targets = tuple(sorted(rocm.parse_targets(_DEFAULT_TARGETS if asked is None else asked)))
+        targets = tuple(
+            sorted(rocm.parse_targets(rocm.DEFAULT_TARGETS if asked is None else asked))
+        )
     with setup.keeping_refusal():
         version, root = _installation(setup, settings, host)
     setup.use(find_lock("hip"))
