@@ -97,6 +97,7 @@ SMALL_SOURCES = {
 }
 
 
+@pytest.mark.thorough
 def test_each_compiler_needs_only_its_declared_inputs_and_shared_code_is_compiled_once(clone):
     """In this sandbox the machine's compilers and headers, and the store itself, do not exist."""
     sandbox = toolchain("bazel") / "install_base" / "linux-sandbox"
@@ -133,6 +134,7 @@ def test_each_compiler_needs_only_its_declared_inputs_and_shared_code_is_compile
         ("build_cuda_with_nvcc", "//toolchains/gpu:toolchain_type"),
     ],
 )
+@pytest.mark.thorough
 def test_each_toolchain_config_is_needed(clone, config, without_it):
     launcher = clone.build(BOTH, "--configure_only")["commands"][0][:2]
     with clone.edited(
@@ -144,6 +146,7 @@ def test_each_toolchain_config_is_needed(clone, config, without_it):
     assert without_it in done.stderr
 
 
+@pytest.mark.thorough
 def test_native_features_reach_the_compiler(clone):
     configure_all(clone, "--target_cpu_features=native")
     assert "cpu/prng.cc" in sources_mentioning("-march=native", actions(clone))
@@ -197,6 +200,7 @@ def test_bazel_reads_back_any_option_as_it_was_given(clone, tmp_path):
     assert [read[f"K{i}"].encode("latin-1").decode() for i in range(len(values))] == values
 
 
+@pytest.mark.thorough
 def test_users_text_reaches_every_compiler_whole(clone):
     text = r"""a, b $HOME `c` 'd' \" \\ ; #"""
     proof = f'#include <string_view>\nstatic_assert(std::string_view(TEXT) == "{text}");\n'

@@ -133,6 +133,7 @@ def test_clang_compiles_cuda_for_a_default_list_that_it_knows(clone, build, tmp_
     assert platforms_on_import([cpu, cuda], "cuda12", tmp_path) == ["CUDA"]
 
 
+@pytest.mark.thorough
 def test_a_newer_clang_compiles_cuda_13(fresh_clone):
     choice = ("--build_cuda_with_clang", "--cuda_version=13.0", "--cuda_compute_capabilities=12.0")
     fresh_clone.run(BOTH, "--configure_only", *choice)
