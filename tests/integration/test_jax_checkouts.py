@@ -48,6 +48,11 @@ def jax(shared_checkout):
     return shared_checkout
 
 
+def newest_in_ci(test):
+    older = [pytest.param(each, marks=pytest.mark.thorough) for each in GENERATIONS[:-1]]
+    return pytest.mark.parametrize("shared_checkout", [*older, BUILD], indirect=True)(test)
+
+
 def names(folder):
     return sorted(path.name.partition("-")[0] for path in folder.iterdir())
 
@@ -74,12 +79,14 @@ def test_text_stays_text_and_changed_options_are_named(jax, tmp_path):
     assert f"added --define=text={AWKWARD}" in report["stderr"]
 
 
+@newest_in_ci
 def test_only_this_builds_wheels_are_published(jax, tmp_path):
     jax.build()
     jax.build("--python_version=3.13", f"--output_path={tmp_path}")
     assert [path.name.split("-")[2] for path in tmp_path.iterdir()] == ["cp313"]
 
 
+@newest_in_ci
 def test_a_matrix_gives_one_copy_of_a_wheel_that_suits_every_python(jax):
     jax.build("--wheels=jaxlib,cuda-pjrt", "--python_version=3.12,3.13")
     tags = sorted(path.name.split("-")[2] for path in (jax.root / "dist").iterdir())
@@ -121,6 +128,7 @@ def test_a_release_has_a_bare_version(jax):
     assert Path(wheel["path"]).name.split("-")[1].replace(".", "").isdigit()
 
 
+@newest_in_ci
 def test_the_pure_wheel_comes_with_its_sdist(jax):
     if jax.generation == RUN:
         assert "//:jax_wheel" in jax.build("--wheels=jax", status=2)["error"]
@@ -131,6 +139,7 @@ def test_the_pure_wheel_comes_with_its_sdist(jax):
     assert Path(*report["sdists"]).is_file()
 
 
+@newest_in_ci
 def test_rocm_targets_reach_the_rules_from_plain_bazel_too(jax):
     arguments = ("--wheels=rocm-plugin", "--rocm_amdgpu_targets=gfx1100", "--skip_checks")
     report = jax.build(*arguments)
@@ -144,6 +153,7 @@ def test_rocm_targets_reach_the_rules_from_plain_bazel_too(jax):
     assert "1 process: 1 internal" in plain
 
 
+@newest_in_ci
 def test_holding_the_cuda_options_makes_alternating_free(jax):
     jax.build(TRIO)
     report = jax.build("--wheels=jaxlib", "--keep_cuda_options")
@@ -151,6 +161,7 @@ def test_holding_the_cuda_options_makes_alternating_free(jax):
     assert "options differ" not in report["stderr"]
 
 
+@newest_in_ci
 def test_requirements_update_runs_the_checkouts_target(jax):
     jax.run("requirements_update", "--python_version=3.11")
     assert (jax.root / "build" / "requirements_lock_3_11.txt").read_text() == "updated\n"

@@ -51,6 +51,7 @@ def test_verbose_shows_the_command_and_bazels_output(clone):
     assert len(json.loads(done.stdout)["wheels"]) == 2
 
 
+@pytest.mark.thorough
 def test_a_given_bazel_builds(clone):
     program = toolchain("bazel") / "bin" / "bazel-real"
     report = clone.build(BOTH, f"--bazel_path={program}", "--bazel_startup_options=--nohome_rc")
@@ -63,7 +64,11 @@ def test_a_given_bazel_builds(clone):
     ("source", "message"),
     [
         ("plugins/cpu/prng.cc", "error: use of undeclared identifier 'nowhere'"),
-        ("plugins/gpu/launch.cu", 'error: identifier "nowhere" is undefined'),
+        pytest.param(
+            "plugins/gpu/launch.cu",
+            'error: identifier "nowhere" is undefined',
+            marks=pytest.mark.thorough,
+        ),
     ],
 )
 def test_a_failed_compile_shows_the_compilers_message_and_the_log(clone, source, message):

@@ -88,6 +88,7 @@ def test_damaged_records_of_the_last_build_are_written_again(root):
     run(*TOOL, "explain", cwd=root)
 
 
+@pytest.mark.thorough
 def test_a_full_disk_under_bazel_is_named_and_the_next_run_works(root, tmp_path):
     script = """
         mount -t tmpfs -o size=64m none "$0" || exit 77
