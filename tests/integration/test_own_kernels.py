@@ -77,6 +77,7 @@ def test_the_generated_files_pass_their_linters(author, fresh_copy):
         author.run(*check, cwd=fresh_copy)
 
 
+@pytest.mark.thorough
 def test_plain_bazel_runs_no_action_after_the_command_line(author):
     report = json.loads(author.run("jaxlib-builder", BOTH, "--json").stdout)
     (command,) = report["commands"]
@@ -85,6 +86,7 @@ def test_plain_bazel_runs_no_action_after_the_command_line(author):
     assert "discarding analysis cache" not in said
 
 
+@pytest.mark.thorough
 def test_the_same_source_builds_for_rocm(author, tmp_path):
     rocm = (
         "--wheels=jax-rocm-plugin",
@@ -107,6 +109,7 @@ def test_python_edits_reach_an_editable_install_at_once(author):
         new.unlink()
 
 
+@pytest.mark.thorough
 def test_a_kernel_edit_reaches_it_with_a_rebuild_alone(author):
     edit = Clone(author.project).edited
     with edit("kernels/softsign.h", lambda text: text.replace("/ (1 + (x", "/ (3 + (x")):
@@ -115,6 +118,7 @@ def test_a_kernel_edit_reaches_it_with_a_rebuild_alone(author):
     author.run("jaxlib-builder", "--editable")
 
 
+@pytest.mark.thorough
 def test_pip_installs_a_plugins_editable_folder_with_no_other_package(author):
     report = json.loads(author.run("jaxlib-builder", BOTH, "--editable", "--json").stdout)
     folders = [author.project / "dist" / name for name in ("my_kernels", "my_kernels_cuda12")]
@@ -168,6 +172,7 @@ def test_build_makes_a_stamped_sdist_then_its_wheel_and_leaves_no_trace(
     assert message_from_bytes(prepared).items() == built.items()
 
 
+@pytest.mark.thorough
 def test_a_failed_install_names_the_cause_and_leaves_the_folder_as_it_was(author, fresh_copy):
     shutil.rmtree(fresh_copy / ".git")
     (fresh_copy / "BUILD.bazel").write_text('fail("unfinished")\n')

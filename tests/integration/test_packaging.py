@@ -56,7 +56,7 @@ def project_and_plan(site, folder):
     return snapshot(folder / "my-kernels"), options
 
 
-@pytest.mark.parametrize("pattern", ["*.whl", "*.tar.gz"])
+@pytest.mark.parametrize("pattern", ["*.whl", pytest.param("*.tar.gz", marks=pytest.mark.thorough)])
 def test_an_installed_tool_starts_and_plans_a_project_as_the_checkout_does(
     dist, pattern, tmp_path_factory
 ):
