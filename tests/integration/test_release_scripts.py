@@ -43,7 +43,9 @@ def job(tmp_path_factory):
     try:
         (line,) = script("list-cells").splitlines()
         for cell in json.loads(line):
-            script("build-cell", cell["name"], *cell["arguments"])
+            # The CUDA cell's smoke test has the CPU wheel in it too.
+            quicker = ["--no_smoke"] if cell["accelerator"] == "cpu" else []
+            script("build-cell", cell["name"], *cell["arguments"], *quicker)
     finally:
         run(*builder, "bazel", "clean", "--expunge", cwd=root)  # Also stops the server.
         shutil.rmtree(state_dir_of(root, Host.current()))
@@ -55,7 +57,7 @@ def test_the_folder_and_its_summary(job):
     folder, summary = job
     manifest = checked_manifest(folder)
     cells = [(cell["name"], cell["smoke_tested"]) for cell in manifest["cells"]]
-    assert cells == [(f"cpu-py{PYTHON}", True), (f"cuda12-py{PYTHON}", True)]
+    assert cells == [(f"cpu-py{PYTHON}", False), (f"cuda12-py{PYTHON}", True)]
     assert manifest["version"].endswith("+" + manifest["commit"].lstrip("0")[:9])
     assert {"clang", "cuda"} < {each["name"] for each in manifest["cells"][1]["toolchains"]}
     assert len(manifest["files"]) == 3
