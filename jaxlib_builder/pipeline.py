@@ -15,9 +15,8 @@ from jaxlib_builder.collect import Collector, empty_tool_outputs
 from jaxlib_builder.deliver import PublishedWheel, deliver
 from jaxlib_builder.events import Emit, Notice, step
 from jaxlib_builder.files import locked, restored_on, scratch_folder, write_private
-from jaxlib_builder.plan import Plan, state_dir_of
+from jaxlib_builder.plan import Plan, state_dir_of, toolchains_of
 from jaxlib_builder.preflight import preflight
-from jaxlib_builder.preflight.check import toolchains_of
 from jaxlib_builder.provision.locks import Lock
 from jaxlib_builder.provision.store import Store
 from jaxlib_builder.settings.host import Host

@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
@@ -98,6 +98,10 @@ class Plan:
     def arguments_of(self, command: Command) -> tuple[str, ...]:
         tool = ("--", *command.tool_arguments) if command.tool_arguments else ()
         return (*self.launcher, command.verb, *command.options, *command.targets, *tool)
+
+
+def toolchains_of(plans: Iterable[Plan]) -> list[Lock]:
+    return list({lock.title: lock for plan in plans for lock in plan.toolchains}.values())
 
 
 def state_dir_of(workspace: Path, host: Host) -> Path:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from jaxlib_builder import process
 from jaxlib_builder.binaries.fatbin import GpuCode
 from jaxlib_builder.errors import RefusedError
+from jaxlib_builder.settings.model import split_list
 
 DEFAULT_CAPABILITIES = "sm_75,sm_80,sm_90,compute_120"
 
@@ -107,7 +108,7 @@ def parse_capabilities(
     `compute_`, such as `8.0,9.0` or `all`, the newest gets PTX too.
     """
     words = []
-    for word in re.findall(r"[^,;\s]+", text) or [text]:
+    for word in split_list(text) or [text]:
         match word:
             case "local":
                 words += _local_gpus()

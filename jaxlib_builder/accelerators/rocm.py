@@ -3,6 +3,7 @@
 import re
 
 from jaxlib_builder.errors import RefusedError
+from jaxlib_builder.settings.model import split_list
 
 # MI200, MI300, and the Radeon RX 7900. A JAX checkout has a list of its own.
 DEFAULT_TARGETS = "gfx90a,gfx942,gfx1100"
@@ -29,13 +30,13 @@ _SPELLING = re.compile(
 
 def parse_targets(text: str) -> tuple[str, ...]:
     """Splits a list and drops its repeats. The order stays."""
-    words = re.findall(r"[^,;\s]+", text) or [text]
+    words = split_list(text) or (text,)
     if unread := [word for word in words if not _SPELLING.fullmatch(word)]:
         raise RefusedError(
             f"{unread[0]!r} in --rocm_amdgpu_targets is not an AMD GPU target.",
             f"Write them as in {DEFAULT_TARGETS}. `rocminfo` names those of this machine.",
         )
-    return tuple(dict.fromkeys(words))
+    return words
 
 
 def processor_of(target: str) -> str:

@@ -13,12 +13,11 @@ from jaxlib_builder.settings.layers import name_of
 from jaxlib_builder.settings.model import Settings
 from jaxlib_builder.settings.selectors import JAXLIB
 from jaxlib_builder.settings.sources import Sources
+from jaxlib_builder.settings.values import as_switch
 from jaxlib_builder.wheels.project import Project
 from jaxlib_builder.workspaces.kernels import KernelWorkspace, recognise
 
 ConfigSettings = Mapping[str, str | list[str]] | None
-
-_OFF = ("0", "false", "no", "off")
 
 
 @dataclass(frozen=True)
@@ -31,7 +30,7 @@ class Request:
     def read(cls, config_settings: ConfigSettings) -> Self:
         workspace = _workspace_at(Path.cwd())
         given = {name_of(key.lstrip("-")): value for key, value in (config_settings or {}).items()}
-        verbose = str(given.pop("verbose", "off")).lower() not in _OFF
+        verbose = as_switch(str(given.pop("verbose", "off"))) is not False
         settings = Sources.read(workspace.root, given, os.environ).settings()
         # Files and variables describe the project's whole build; an installer wants its own part.
         settings = replace(

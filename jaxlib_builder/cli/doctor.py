@@ -12,9 +12,8 @@ from jaxlib_builder.cli.output import Output
 from jaxlib_builder.cli.settings import read_settings, setting_flags
 from jaxlib_builder.cli.store_report import describe
 from jaxlib_builder.errors import Problem, RefusedError
-from jaxlib_builder.plan import Plan
+from jaxlib_builder.plan import Plan, toolchains_of
 from jaxlib_builder.preflight import PLANNING, examine, notes_of, xla
-from jaxlib_builder.preflight.check import toolchains_of
 from jaxlib_builder.preflight.limits import Limits
 from jaxlib_builder.provision.choose import read_bazel_pin
 from jaxlib_builder.provision.store import Store

@@ -14,8 +14,7 @@ from jaxlib_builder.binaries.fatbin import GpuCode
 from jaxlib_builder.cli.progress import format_size
 from jaxlib_builder.deliver import PublishedWheel
 from jaxlib_builder.pipeline import Outcome
-from jaxlib_builder.plan import Plan
-from jaxlib_builder.preflight.check import toolchains_of
+from jaxlib_builder.plan import Plan, toolchains_of
 from jaxlib_builder.provision.store import Store
 from jaxlib_builder.settings.host import Host
 from jaxlib_builder.settings.shown import without_secrets

@@ -9,6 +9,7 @@ from jaxlib_builder import requirements
 from jaxlib_builder.cli.flags import JaxStyleCommand, output_options, workspace_option
 from jaxlib_builder.cli.output import Output
 from jaxlib_builder.cli.settings import read_settings, setting_flags
+from jaxlib_builder.errors import RefusedError
 from jaxlib_builder.settings.host import Host
 from jaxlib_builder.settings.shown import without_secrets
 from jaxlib_builder.workspaces import find_workspace
@@ -45,6 +46,11 @@ def requirements_update(
     """
     output, host, found = ctx.ensure_object(Output), Host.current(), find_workspace(workspace)
     settings = read_settings(ctx, found.root)
+    if settings.offline and not dry_run:
+        source = settings.source_of("offline")
+        raise RefusedError(
+            f"Lock files cannot be updated offline, which {source} sets.", "Unset it."
+        )
     fields: dict[str, object]
     with output.progress(timestamps=settings.detailed_timestamped_log) as emit:
         if isinstance(found, JaxWorkspace):

@@ -13,7 +13,7 @@ from jaxlib_builder.cli.settings import read_settings, setting_flags
 from jaxlib_builder.cli.store_report import describe, print_toolchains
 from jaxlib_builder.errors import ProblemsError, RefusedError
 from jaxlib_builder.pipeline import Pipeline
-from jaxlib_builder.preflight.check import toolchains_of
+from jaxlib_builder.plan import toolchains_of
 from jaxlib_builder.provision import bundle, contents
 from jaxlib_builder.provision.locks import Lock, all_locks
 from jaxlib_builder.provision.store import Store

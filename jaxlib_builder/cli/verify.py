@@ -12,6 +12,7 @@ from jaxlib_builder.cli.findings import print_report, summary
 from jaxlib_builder.cli.flags import JaxStyleCommand, output_options
 from jaxlib_builder.cli.output import Output
 from jaxlib_builder.errors import RefusedError
+from jaxlib_builder.settings.model import split_list
 from jaxlib_builder.verify import CHECK_IDS, Expectations, Report, verify_wheels
 
 _GPU = re.compile(r"(?:sm_?|compute_)?([1-9][0-9]?)\.?([0-9])[af]?|(gfx[0-9]{2,3}[0-9a-f])(?::.*)?")
@@ -80,7 +81,7 @@ def _wheels(paths: Sequence[Path]) -> list[Path]:
 
 
 def _words(values: Sequence[str]) -> list[str]:
-    return list(dict.fromkeys(re.findall(r"[^,;\s]+", ",".join(values))))
+    return list(split_list(",".join(values)))
 
 
 def _gpu(word: str) -> str:

@@ -1,13 +1,13 @@
 """What a preflight check is given and what it reports."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
 from jaxlib_builder.bazel.rc_files import RcFiles
 from jaxlib_builder.errors import Problem
-from jaxlib_builder.plan import Plan
+from jaxlib_builder.plan import Plan, toolchains_of
 from jaxlib_builder.provision.locks import Lock
 from jaxlib_builder.settings.host import Host
 from jaxlib_builder.settings.model import Settings
@@ -61,10 +61,6 @@ class Request:
 
 
 Check = Callable[[Request], Iterator[Problem]]
-
-
-def toolchains_of(plans: Iterable[Plan]) -> list[Lock]:
-    return list({lock.title: lock for plan in plans for lock in plan.toolchains}.values())
 
 
 def warning(message: str, advice: str) -> Problem:

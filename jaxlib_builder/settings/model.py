@@ -21,6 +21,11 @@ class About:
     jax_only: bool = False
 
 
+def split_list(text: str) -> tuple[str, ...]:
+    """The words between commas, semicolons and spaces, each once."""
+    return tuple(dict.fromkeys(re.findall(r"[^,;\s]+", text)))
+
+
 def _setting(default: T, help: str, metavar: str | None = None, *, jax_only: bool = False) -> T:
     return field(default=default, metadata={"about": About(help, metavar, jax_only)})
 
@@ -123,8 +128,7 @@ class Settings:
     def python_versions(self, running: str) -> tuple[str, ...]:
         if self.python_version is None:
             return (running,)
-        words = re.findall(r"[^,;\s]+", self.python_version) or [self.python_version]
-        return tuple(dict.fromkeys(words))
+        return split_list(self.python_version) or (self.python_version,)
 
 
 @dataclass(frozen=True)

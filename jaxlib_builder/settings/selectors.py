@@ -2,6 +2,8 @@
 
 import re
 
+from jaxlib_builder.settings.model import split_list
+
 JAXLIB = "jaxlib"
 CUDA_PLUGIN = "jax-cuda-plugin"
 ROCM_PLUGIN = "jax-rocm-plugin"
@@ -21,5 +23,5 @@ _WITHOUT_PREFIX = re.compile(r"(cuda|rocm|oneapi)-(plugin|pjrt)")
 
 def parse_selectors(text: str) -> tuple[str, ...]:
     """Splits a comma-separated list, resolving aliases such as `cuda-plugin` and repeats."""
-    names = re.findall(r"[^,\s]+", text)
+    names = split_list(text)
     return tuple(dict.fromkeys(f"jax-{n}" if _WITHOUT_PREFIX.fullmatch(n) else n for n in names))

@@ -25,6 +25,7 @@ def generation():
 @pytest.fixture
 def workspace(tmp_path, monkeypatch, generation):
     root = write_checkout(tmp_path / "jax", generation)
+    (root / ".git").mkdir()
     (tmp_path / "bin").mkdir()
     for name in ("bazel", "clang", "clang++", "xxd"):
         (tmp_path / "bin" / name).touch(0o755)

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from jaxlib_builder import process
 from jaxlib_builder.plan import Command, PlannedWheel
+from jaxlib_builder.preflight.xla import revision_of
 from jaxlib_builder.settings.host import Host
 from jaxlib_builder.settings.model import Settings
 from jaxlib_builder.settings.stamp import Stamp
@@ -23,8 +23,7 @@ def commands_for(
     if native := tuple(wheel.target for wheel in wheels if wheel.selector != PURE_WHEEL):
         yield Command("build", tuple(dict.fromkeys(native)))
     if written_by_programs := [wheel for wheel in wheels if wheel.tool_output]:
-        head = process.ask(["git", "rev-parse", "HEAD"], cwd=checkout.root) or ""
-        commit = f"--jaxlib_git_hash={head.strip()}"
+        commit = f"--jaxlib_git_hash={revision_of(checkout.root) or ''}"
         environment = _stamp_variables(checkout, stamp)
         for wheel in written_by_programs:
             arguments = (*_arguments(wheel, checkout, settings, host), commit)
