@@ -15,6 +15,7 @@ class BuildEvents:
     executed: int
     cached: int
     remote: int
+    execution_root: Path
 
 
 def read_build_events(path: Path) -> BuildEvents:
@@ -41,7 +42,7 @@ def read_build_events(path: Path) -> BuildEvents:
         ]
         for label, completed in targets.items()
     }
-    return BuildEvents(outputs, *_counts(summary))
+    return BuildEvents(outputs, *_counts(summary), execution_root)
 
 
 def _events(path: Path) -> Iterator[dict[str, Any]]:

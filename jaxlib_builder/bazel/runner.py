@@ -13,9 +13,11 @@ from jaxlib_builder.bazel.failover import Failover
 from jaxlib_builder.bazel.failures import BadInvocationError, failure
 from jaxlib_builder.bazel.journal import Journal
 from jaxlib_builder.bazel.options import OptionSet
+from jaxlib_builder.bazel.orphans import stop_orphans
 from jaxlib_builder.bazel.rc_files import RcFiles
 from jaxlib_builder.bazel.reports import Reports
 from jaxlib_builder.bazel.transcript import Transcript
+from jaxlib_builder.errors import BuilderError
 from jaxlib_builder.events import Emit
 from jaxlib_builder.files import write_private
 
@@ -77,6 +79,10 @@ class Runner:
             try:
                 with reports.being_written(), self._credentials.guarding(command, reports.events):
                     finished = self._attempt([*command, *reports.arguments])
+            except BuilderError as error:
+                if "Server terminated abruptly" in error.details:
+                    stop_orphans(read_build_events(reports.events).execution_root)
+                raise
             finally:
                 compiled = self._journal.read(reports.log, reports.form)
             events = read_build_events(reports.events)

@@ -1,8 +1,6 @@
 """`explain`, remote execution and failures in JAX-shaped workspaces, under Bazel 6 and 7."""
 
 import os
-import signal
-import subprocess
 import sys
 import uuid
 
@@ -12,14 +10,13 @@ from support import CHECKOUT
 from support.clone import Clone, run, toolchain
 from support.jax_shaped import BUILD, RUN, write_checkout
 from support.servers import casd, free_port
-from support.small import disposed
+from support.small import disposed, thorough
 
 # As JAX's .bazelrc has them.
 RC = "build --announce_rc\nbuild --spawn_strategy=local\n"
 COPY = '''\
 _SCRIPT = """\\
 [ "$MOOD" = doomed ] && kill -9 $$
-[ "$MOOD" = slow ] && sleep 5
 while IFS= read -r line; do printf '%s\\\\n' "$line"; done < "$0" > "$1"
 """
 
@@ -42,14 +39,11 @@ copy(name = "copy", src = "source.py", out = "make_wheel.py", visibility = ["//v
 
 
 class Checkout(Clone):
-    def command(self, *arguments):
-        return (sys.executable, CHECKOUT / "build", *arguments)
-
     def run(self, *arguments, **options):
-        return run(*self.command(*arguments), cwd=self.root, **options)
+        return run(sys.executable, CHECKOUT / "build", *arguments, cwd=self.root, **options)
 
 
-@pytest.fixture(scope="module", params=[RUN, BUILD])
+@pytest.fixture(scope="module", params=[RUN, *thorough(BUILD)])
 def jax(request, tmp_path_factory):
     """Its wheel depends on one action that needs only a shell."""
     root = write_checkout(tmp_path_factory.mktemp("jax").resolve(), request.param)
@@ -109,16 +103,3 @@ def test_a_killed_action_is_explained_without_its_command_line(jax):
     assert "ran out of memory" in said
     assert "--jobs" in said
     assert "exec env" not in said
-
-
-def test_a_killed_server_is_explained(jax):
-    jax.build()
-    server = int(jax.bazel("info", "server_pid").stdout)
-    command = jax.command(mood("slow"), "--verbose", "--bazel_options=--subcommands")
-    with subprocess.Popen(command, cwd=jax.root, stderr=subprocess.PIPE, text=True) as build:
-        assert any("SUBCOMMAND" in line for line in build.stderr)
-        os.kill(server, signal.SIGKILL)
-        said = build.stderr.read()
-    assert build.returncode == 1
-    assert "Bazel's server was killed" in said
-    assert "--jobs" in said

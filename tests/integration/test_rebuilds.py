@@ -11,14 +11,16 @@ import pytest
 from jaxlib_builder.settings.host import Host
 from support.clone import run, toolchain
 from support.rocm import rocm_path
-from support.small import CPU, DEVICE, GPU, small_clone, touched_up
+from support.servers import two_workers
+from support.small import CPU, DEVICE, GPU, small_clone, thorough, touched_up
 
 BINDING = [
     "external/hermetic_nanobind/site-packages/nanobind/src/nb_combined.cpp",
     "plugins/runtime/module.cc",
 ]
 RUNTIME = ["plugins/runtime/lazy_library.cc", "plugins/runtime/startup.cc"]
-PYTHONS = ["3.11", "3.12", "3.13", "3.14", "3.13-ft", "3.14-ft"]
+# The first is the one that the clone was last built for.
+PYTHONS = ["3.12", "3.11", "3.13", "3.14", "3.13-ft", "3.14-ft"]
 CUDA, ROCM = "jax-cuda-plugin", "jax-rocm-plugin"
 
 
@@ -110,7 +112,7 @@ def test_other_architectures_compile_one_vendors_device_code(small, history, fla
     assert re.search(f"option changed from .*(sm_80|gfx90a).* to .*{flag[-5:]}", explained(small))
 
 
-@pytest.mark.parametrize("form", [None, "binary", "json"])
+@pytest.mark.parametrize("form", [None, *thorough("binary", "json")])
 def test_an_edit_compiles_its_source_whichever_log_the_user_asks_for(small, tmp_path, form):
     files = {f"execution_log_{form}_file": "log", "build_event_json_file": "events"} if form else {}
     options = [f"--bazel_options=--{name}={tmp_path / file}" for name, file in files.items()]
@@ -121,35 +123,64 @@ def test_an_edit_compiles_its_source_whichever_log_the_user_asks_for(small, tmp_
     assert (causes[0]["kind"], causes[0]["name"]) == ("file", CPU[0])
 
 
-def test_a_second_clone_with_another_store_compiles_nothing(history, disk_cache, tmp_path):
-    reports = history[1]
-    cache = tmp_path / "cache"
-    cache.mkdir()
+@pytest.fixture(scope="module")
+def elsewhere(history, disk_cache, tmp_path_factory):
+    """The reports of a second clone with a store of its own, and each worker's count of jobs."""
+    folder, usual, builds = tmp_path_factory.mktemp("elsewhere").resolve(), flags(), {}
+    (folder / "cache").mkdir()
     for name in ("downloads", "environments"):
-        (cache / name).symlink_to(Host.current().cache_dir / name)
-    with_the_cache = flags(disk_cache)  # Before the store moves, as it finds ROCm there.
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("JAXLIB_BUILDER_CACHE_DIR", str(cache))
-        with small_clone(tmp_path) as second:
-            report = second.build(*with_the_cache)
-            # What came from the cache no longer depends on it.
-            assert second.compiled(*with_the_cache, "--disk_cache=") == []
-    shutil.rmtree(cache)
-    assert any(str(cache / "toolchains") in option for option in report["options"])
+        (folder / "cache" / name).symlink_to(Host.current().cache_dir / name)
+    with two_workers(folder) as (near, far), pytest.MonkeyPatch.context() as patch:
+        patch.setenv("JAXLIB_BUILDER_CACHE_DIR", str(folder / "cache"))
+        with small_clone(folder) as clone:
+            builds["disk"] = clone.build(*usual, disk_cache)
+            builds["again"] = clone.build(*usual)
+            clone.bazel("clean")
+            builds["executor"] = clone.build(*usual, f"--remote_executor={near.url}", "--jobs=3")
+            clone.bazel("clean")
+            builds["remote cache"] = clone.build(*usual, f"--remote_cache={near.url}")
+        jobs = (near.jobs_run, far.jobs_run)
+    shutil.rmtree(folder / "cache")
+    assert any(str(folder / "cache" / "toolchains") in o for o in builds["disk"]["options"])
+    return builds, jobs
+
+
+def hashes(report):
+    return [wheel["sha256"] for wheel in report["wheels"]]
+
+
+@pytest.mark.parametrize("cache", ["disk", "remote cache"])
+def test_a_second_clone_with_another_store_runs_nothing(history, elsewhere, cache):
+    report = elsewhere[0][cache]
     assert report["actions"]["executed"] == 0
-    assert [w["sha256"] for w in report["wheels"]] == [w["sha256"] for w in reports[-1]["wheels"]]
+    assert hashes(report) == hashes(history[1][-1])
 
 
-def test_a_matrix_compiles_only_each_binding_and_leaves_the_gil_off(small, tmp_path):
-    order = ["3.12", *(python for python in PYTHONS if python != "3.12")]
-    matrix = f"--python_version={','.join(order)}"
+def test_what_came_from_a_cache_no_longer_needs_it(elsewhere):
+    assert elsewhere[0]["again"]["actions"]["compiled"] == []
+
+
+def test_two_workers_with_no_tools_of_their_own_run_every_action(elsewhere):
+    actions, jobs = elsewhere[0]["executor"]["actions"], elsewhere[1]
+    assert actions["compiled"] == sorted(BINDING + RUNTIME + CPU + GPU + GPU)
+    assert actions["remote"] == actions["executed"] == sum(jobs)
+    assert all(jobs)
+
+
+def test_clones_with_no_cache_in_common_give_the_same_bytes(history, elsewhere):
+    assert hashes(elsewhere[0]["executor"]) == hashes(history[1][-1])
+
+
+@pytest.mark.parametrize("pythons", [["3.12", "3.14-ft"], *thorough(PYTHONS)])
+def test_a_matrix_compiles_only_each_binding_and_leaves_the_gil_off(small, tmp_path, pythons):
+    matrix = f"--python_version={','.join(pythons)}"
     report = small.build(*flags(matrix, f"--output_path={tmp_path}", wheels=["jaxlib", CUDA]))
-    assert report["actions"]["compiled"] == sorted(BINDING * (len(PYTHONS) - 1))
+    assert report["actions"]["compiled"] == sorted(BINDING * (len(pythons) - 1))
     assert "toolchain hermetic_python changed" in explained(small)
 
     code = "import sys, small_kernels._kernels, small_kernels_cuda12._kernels\n"
     code += "print(getattr(sys, '_is_gil_enabled', lambda: True)())"
-    for python in PYTHONS:
+    for python in pythons:
         wheels = list(tmp_path.glob(f"*-cp{python.replace('.', '').replace('-ft', 't')}-many*"))
         assert len(wheels) == 2
         for wheel in wheels:

@@ -77,25 +77,35 @@ def test_a_cache_that_refuses_the_credentials(small, http):
     assert "401" in build_an_edit(small, f"--remote_cache={http.url}")
 
 
+@pytest.mark.thorough
 def test_a_cache_that_greets_but_hangs_on_requests(small, http):
     http.answering.clear()
     assert "time out" in build_an_edit(small, f"--remote_cache={http.url}")
     assert len(http.seen) <= 6
 
 
+@pytest.mark.thorough
 def test_a_frozen_cache_is_never_asked(small, tmp_path):
     with casd(tmp_path / "cache") as server:
         server.signal(signal.SIGSTOP)
         assert "no answer" in build_an_edit(small, f"--remote_cache={server.url}")
 
 
+@pytest.mark.thorough
 def test_a_server_that_cannot_execute(small, tmp_path):
     with casd(tmp_path / "cache") as server:
         assert "remote executor" in build_an_edit(small, f"--remote_executor={server.url}")
 
 
-@pytest.mark.parametrize("service", ["cache", "executor"])
-@pytest.mark.parametrize("fate", [signal.SIGKILL, signal.SIGSTOP], ids=["dies", "freezes"])
+@pytest.mark.parametrize(
+    ("service", "fate"),
+    [
+        ("cache", signal.SIGSTOP),
+        ("executor", signal.SIGKILL),
+        pytest.param("cache", signal.SIGKILL, marks=pytest.mark.thorough),
+        pytest.param("executor", signal.SIGSTOP, marks=pytest.mark.thorough),
+    ],
+)
 def test_a_service_that_fails_during_the_build(small, tmp_path, service, fate):
     with casd(tmp_path / "server", executes=True) as server, touched_up(small):
         flags = (LOCAL, f"--remote_{service}={server.url}", "--bazel_options=--subcommands")

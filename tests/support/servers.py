@@ -67,6 +67,15 @@ def casd(folder, *options, executes=False):
                 server.signal(signal.SIGKILL)
 
 
+@contextmanager
+def two_workers(folder):
+    """The first is the one to call. It passes on to the second what it has no room for."""
+    with casd(folder / "far", executes=True) as far:
+        sharing = (f"--remote={far.url}", "--exec-hybrid-queue-limit=1")
+        with casd(folder / "near", *sharing, executes=True) as near:
+            yield near, far
+
+
 def _wait_for(port):
     for _ in range(200):
         with socket.socket() as connection:
