@@ -20,7 +20,7 @@ def set_up_clang(setup: Setup, settings: Settings, host: Host) -> ClangChoice:
     if not settings.clang_path:
         return ClangChoice(version_numbers(lock.version)[0])
     clang = choose_local_clang(settings, host)
-    setup.variables["HERMETIC_CLANG_LOCAL_PATH"] = str(clang.path)
+    setup.use_local("HERMETIC_CLANG_LOCAL_PATH", clang.path)
     setup.compile_here(_COMPILERS)
     return ClangChoice(clang.major, clang.path)
 

@@ -104,7 +104,7 @@ def _local_toolkit(setup: Setup, settings: Settings) -> str:
             f"CUDA {asked} was asked for, but the toolkit in {root} is {release}.",
             "Leave out --cuda_version and --cuda_major_version, or name another toolkit.",
         )
-    setup.variables["HERMETIC_CUDA_ROOT"] = str(root)
+    setup.use_local("HERMETIC_CUDA_ROOT", root)
     return release
 
 

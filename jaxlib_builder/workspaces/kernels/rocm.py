@@ -56,7 +56,7 @@ def _installation(setup: Setup, settings: Settings, host: Host) -> tuple[str, Pa
             "For them, install libhipblas-dev and libhipsolver-dev, or AMD's hipblas-dev and "
             "hipsolver-dev.",
         )
-    setup.variables["ROCM_PATH"] = str(root)
+    setup.use_local("ROCM_PATH", root)
     return version, root
 
 

@@ -1,12 +1,16 @@
 """What a kernel workspace's Bazel is told, gathered one toolchain at a time."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from jaxlib_builder.errors import Problem, RefusedError
 from jaxlib_builder.provision.locks import Lock
 from jaxlib_builder.provision.store import Store
+
+_MOUNT_TMP = "--sandbox_add_mount_pair=/tmp"
 
 
 @dataclass
@@ -29,6 +33,12 @@ class Setup:
         self.toolchains.append(lock)
         name = (repository or lock.name).upper().replace("-", "_")
         self.variables[f"HERMETIC_{name}_ROOT"] = str(self.store.path_of(lock))
+
+    def use_local(self, variable: str, path: Path) -> None:
+        """Shows Bazel a part of this machine. Its sandbox has a /tmp of its own unless told."""
+        self.variables[variable] = str(path)
+        if Path(os.path.realpath(path)).is_relative_to("/tmp") and _MOUNT_TMP not in self.options:
+            self.options.append(_MOUNT_TMP)
 
     def configure(self, *configs: str) -> None:
         self.options += (f"--config={config}" for config in configs)
