@@ -1,8 +1,10 @@
 """The steps of a build: plan, preflight, provision, Bazel, collect, verify, publish."""
 
+import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from importlib import import_module
 from pathlib import Path
 
 from jaxlib_builder.bazel.changes import changes
@@ -79,6 +81,8 @@ class Pipeline:
             scratch_folder(self._state_dir / "collected") as scratch,
             self._runner() as runner,
         ):
+            # Loaded while we wait for Bazel, the checks cost a no-op build no time.
+            threading.Thread(target=import_module, args=["jaxlib_builder.verify"]).start()
             collector, actions = Collector(scratch), Actions()
             for plan in self.plans:
                 built = self._run(plan, runner)
