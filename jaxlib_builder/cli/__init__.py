@@ -1,6 +1,7 @@
 """The command line. It alone prints, and it turns every failure into a message and a status."""
 
-import importlib.util
+import gc
+import importlib
 import os
 import signal
 import sys
@@ -27,8 +28,7 @@ class _Commands(click.Group):
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         name = cmd_name.replace("-", "_")
-        present = name in _COMMANDS and importlib.util.find_spec(f"{__name__}.{name}")
-        return _command(name) if present else None
+        return _command(name) if name in _COMMANDS else None
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         own_flags = ("--version", *ctx.help_option_names)
@@ -88,7 +88,11 @@ def main() -> NoReturn:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if "_JAXLIB_BUILDER_COMPLETE" in os.environ:
         _command("completion")  # Importing it mends click's completion for Bash.
-    sys.exit(run(sys.argv[1:]))
+    # Searching the modules for garbage, as they load and again on exit, would slow a no-op build.
+    gc.set_threshold(100_000)
+    status = run(sys.argv[1:])
+    gc.freeze()
+    sys.exit(status)
 
 
 def _explain(error: Exception) -> BuilderError:

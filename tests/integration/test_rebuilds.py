@@ -9,10 +9,11 @@ import sys
 import pytest
 
 from jaxlib_builder.settings.host import Host
+from support import copy_checkout
 from support.clone import run, toolchain
 from support.rocm import rocm_path
 from support.servers import two_workers
-from support.small import CPU, DEVICE, GPU, small_clone, thorough, touched_up
+from support.small import CPU, DEVICE, GPU, make_small, small_clone, thorough, touched_up
 
 BINDING = [
     "external/hermetic_nanobind/site-packages/nanobind/src/nb_combined.cpp",
@@ -211,3 +212,29 @@ def test_another_shell_and_folder_run_nothing(small, tmp_path):
     command = (sys.executable, small.root / "build", f"--workspace={small.root}", "--json")
     report = json.loads(run(*command, *flags(), cwd=tmp_path, env=environment).stdout)
     assert report["actions"]["executed"] == 0
+
+
+@pytest.mark.thorough
+def test_an_unprivileged_user_in_a_hostile_shell_gets_the_same_bytes(history, tmp_path):
+    """With no home, no git repository, no cache to answer, and spaces in every folder."""
+    cache, poison = tmp_path / "a cache", tmp_path / "conda"
+    for folder in (cache, poison / "lib", poison / "bin"):
+        folder.mkdir(parents=True)
+    for name in ("downloads", "environments"):
+        (cache / name).symlink_to(Host.current().cache_dir / name)
+    for name in ("lib/libstdc++.so.6", "lib/click.py", "bin/clang", "bin/ld"):
+        (poison / name).write_text("nonsense")
+        (poison / name).chmod(0o755)
+    shell = {"HOME": "/nonexistent", "LANG": "C", "CC": "/bin/false", "CFLAGS": "-x"}
+    shell |= dict.fromkeys(("CONDA_PREFIX", "VIRTUAL_ENV"), str(poison))
+    shell |= dict.fromkeys(("LD_LIBRARY_PATH", "PYTHONPATH", "CPATH"), str(poison / "lib"))
+    shell |= {"PATH": f"{poison / 'bin'}:/usr/bin:/bin", "JAXLIB_BUILDER_CACHE_DIR": str(cache)}
+    root = copy_checkout(tmp_path / "a clone")
+    make_small(root)
+    tool = ("unshare", "--map-user=1000", "--map-group=1000", sys.executable, root / "build")
+    arguments = flags("--json", f"--output_path={tmp_path / 'wheels é'}")
+    try:
+        report = json.loads(run(*tool, *arguments, cwd=root, env=shell).stdout)
+    finally:
+        run(*tool, "bazel", "clean", "--expunge", cwd=root, env=shell)
+    assert hashes(report) == hashes(history[1][-1])

@@ -73,7 +73,7 @@ _FILES = {
 }
 
 
-def _make_small(root):
+def make_small(root):
     """Points a copy of this repository at the small kernels."""
     for name, text in _FILES.items():
         (root / name).parent.mkdir(parents=True, exist_ok=True)
@@ -85,7 +85,7 @@ def _make_small(root):
 
 def small_clone(folder):
     clone = Clone(copy_checkout(folder.resolve() / "clone"))
-    _make_small(clone.root)
+    make_small(clone.root)
     return disposed(clone)
 
 
