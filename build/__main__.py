@@ -51,6 +51,15 @@ def is_ready(environment: Path) -> bool:
     return (environment / "ready").exists() and (environment / "bin" / "python").exists()
 
 
+def pip_runner() -> str | None:
+    """The script by which `pip --python` runs this Python's pip in another environment."""
+    import importlib.util
+
+    pip = importlib.util.find_spec("pip")
+    runner = Path(pip.origin).with_name("__pip-runner__.py") if pip and pip.origin else None
+    return str(runner) if runner and runner.is_file() else None
+
+
 def install(environment: Path, requirements: list[str], lock: int) -> None:
     import ctypes
     import importlib.util
@@ -58,15 +67,12 @@ def install(environment: Path, requirements: list[str], lock: int) -> None:
     import subprocess
     import venv
 
-    # Debian leaves ensurepip out of its base Python; any pip can fill the environment from outside.
-    has_ensurepip = importlib.util.find_spec("ensurepip") is not None
-    if not has_ensurepip and importlib.util.find_spec("pip") is None:
-        fail("This Python has neither pip nor ensurepip.", "Install python3-venv or python3-pip.")
-    venv.create(environment, clear=True, symlinks=True, with_pip=has_ensurepip)
-    python = str(environment / "bin" / "python")
-    pip = [python, "-I", "-m", "pip"]
-    if not has_ensurepip:
-        pip = [sys.executable, "-m", "pip", "--python", python]
+    # ensurepip takes seconds, and Debian leaves it out of its base Python.
+    runner = pip_runner()
+    if not runner and importlib.util.find_spec("ensurepip") is None:
+        fail("This Python has no recent pip and no ensurepip.", "Install python3-venv.")
+    venv.create(environment, clear=True, symlinks=True, with_pip=not runner)
+    pip = [str(environment / "bin" / "python"), "-I", *([runner] if runner else ["-m", "pip"])]
     # The user's pip settings choose the index, but not where the packages go.
     destination = ["--no-user", f"--prefix={environment}", "--no-cache-dir"]
     diverting = ("PIP_PYTHON", "PIP_ROOT", "PIP_TARGET", "PYTHONPATH")

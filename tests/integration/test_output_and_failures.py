@@ -108,10 +108,12 @@ def test_a_mistake_that_would_ship_a_broken_wheel_fails_the_build(clone, file, o
 
 @pytest.mark.usefixtures("dist_is_kept")
 def test_one_bad_wheel_keeps_the_good_one_back_too(clone):
-    override = "--bazel_options=--repo_env=HERMETIC_CUDA_COMPUTE_CAPABILITIES=sm_75"
-    with clone.edited("plugins/python/jaxlib_kernels/prng.py", lambda text: text + "# changed\n"):
-        done = clone.run(BOTH, override, status=1)
-    assert "lacks sm_80, sm_90, sm_120, sm_120 PTX" in done.stderr
+    cuda, bad = 'gpu = "cuda",', 'linkopts = ["-Wl,-z,execstack"],'
+    with (
+        clone.edited("plugins/python/jaxlib_kernels/prng.py", lambda text: text + "# changed\n"),
+        clone.edited("plugins/BUILD.bazel", lambda text: text.replace(cuda, cuda + bad)),
+    ):
+        assert "[executable-stack] jaxlib_kernels_cuda12/" in clone.run(BOTH, status=1).stderr
 
 
 @pytest.mark.usefixtures("dist_is_kept")

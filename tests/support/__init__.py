@@ -1,5 +1,6 @@
 """Helpers that unit and integration tests share."""
 
+import hashlib
 import os
 import shutil
 import zipfile
@@ -25,9 +26,14 @@ def copy_checkout(destination):
 
 
 def snapshot(folder):
-    """Every path under a folder, with the bytes of each file."""
+    """Every path under a folder, with the bytes of each file, or the hash of a large one."""
+
+    def content(path):
+        data = path.read_bytes()  # pytest takes many minutes to show how two wheels differ.
+        return data if len(data) < 4096 else hashlib.sha256(data).digest()
+
     return {
-        str(path.relative_to(folder)): path.read_bytes() if path.is_file() else None
+        str(path.relative_to(folder)): content(path) if path.is_file() else None
         for path in folder.rglob("*")
     }
 
