@@ -15,6 +15,7 @@ from support import BOTH, CHECKOUT
 from support.clone import run
 
 PACKAGE = "tests/integration/mock_gpu"
+pytestmark = pytest.mark.thorough
 
 
 @pytest.fixture(scope="module")

@@ -51,6 +51,7 @@ int hipGetLastError() { return 0; }
 const char* hipGetErrorString(int) { return "no error"; }
 }
 """  # noqa: E501
+pytestmark = pytest.mark.thorough
 
 
 @pytest.fixture(scope="module")

@@ -10,7 +10,7 @@ from support import CHECKOUT
 from support.clone import Clone, run, toolchain
 from support.jax_shaped import BUILD, RUN, write_checkout
 from support.servers import casd, free_port
-from support.small import disposed, thorough
+from support.small import disposed
 
 # As JAX's .bazelrc has them.
 RC = "build --announce_rc\nbuild --spawn_strategy=local\n"
@@ -36,6 +36,7 @@ COPYING = """\
 load("//:copy.bzl", "copy")
 copy(name = "copy", src = "source.py", out = "make_wheel.py", visibility = ["//visibility:public"])
 """
+pytestmark = pytest.mark.thorough
 
 
 class Checkout(Clone):
@@ -43,7 +44,7 @@ class Checkout(Clone):
         return run(sys.executable, CHECKOUT / "build", *arguments, cwd=self.root, **options)
 
 
-@pytest.fixture(scope="module", params=[RUN, *thorough(BUILD)])
+@pytest.fixture(scope="module", params=[RUN, BUILD])
 def jax(request, tmp_path_factory):
     """Its wheel depends on one action that needs only a shell."""
     root = write_checkout(tmp_path_factory.mktemp("jax").resolve(), request.param)

@@ -52,6 +52,7 @@ def test_the_locked_programs_take_only_glibc_from_the_machine(name, programs):
 
 
 @pytest.mark.parametrize("version", ["7.6.1", "8.7.0"])  # Other tests build with the rest.
+@pytest.mark.thorough
 def test_a_locked_bazel_starts_even_from_a_copy_that_lost_its_dates(version, tmp_path):
     os.utime(toolchain("bazel", version) / "install_base" / "A-server.jar")
     folder = toolchain("bazel", version)

@@ -135,6 +135,7 @@ def test_uv_installs_the_project_as_editable_in_isolation(author, find_links):
     assert author.python(code) == f"0.5\n{author.project}/src/my_kernels/__init__.py"
 
 
+@pytest.mark.thorough
 def test_pip_installs_the_wheel_that_config_settings_name_in_isolation(
     author, find_links, tmp_path
 ):

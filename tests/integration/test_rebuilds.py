@@ -20,6 +20,7 @@ BINDING = [
     "plugins/runtime/module.cc",
 ]
 RUNTIME = ["plugins/runtime/lazy_library.cc", "plugins/runtime/startup.cc"]
+HIP_STUBS = ["toolchains/rocm/lazy_runtime.cc"]
 # The first is the one that the clone was last built for.
 PYTHONS = ["3.12", "3.11", "3.13", "3.14", "3.13-ft", "3.14-ft"]
 CUDA, ROCM = "jax-cuda-plugin", "jax-rocm-plugin"
@@ -66,7 +67,8 @@ def explained(clone):
 def test_adding_a_plugin_compiles_only_its_sources(history):
     cpu, cuda, rocm = history[1]
     assert cpu["actions"]["compiled"] == sorted(BINDING + RUNTIME + CPU)
-    assert cuda["actions"]["compiled"] == rocm["actions"]["compiled"] == GPU
+    assert cuda["actions"]["compiled"] == GPU
+    assert rocm["actions"]["compiled"] == GPU + HIP_STUBS
     assert rocm["wheels"][:2] == cuda["wheels"]
     assert cuda["wheels"][:1] == cpu["wheels"]
 
@@ -163,7 +165,7 @@ def test_what_came_from_a_cache_no_longer_needs_it(elsewhere):
 
 def test_two_workers_with_no_tools_of_their_own_run_every_action(elsewhere):
     actions, jobs = elsewhere[0]["executor"]["actions"], elsewhere[1]
-    assert actions["compiled"] == sorted(BINDING + RUNTIME + CPU + GPU + GPU)
+    assert actions["compiled"] == sorted(BINDING + RUNTIME + CPU + GPU + GPU + HIP_STUBS)
     assert actions["remote"] == actions["executed"] == sum(jobs)
     assert all(jobs)
 

@@ -66,6 +66,7 @@ def test_a_missing_library_is_named_on_use_and_not_on_import(built):
         assert 'Install "tiny", 100% {of it}.' in error
 
 
+@pytest.mark.thorough
 def test_the_environment_comes_before_pip_and_pip_before_the_system(built, tmp_path):
     site, in_pip = tmp_path / "python" / "site", tmp_path / SONAME
     metadata = site / "tiny_abi7-1.dist-info"

@@ -159,6 +159,7 @@ def test_a_local_clang_compiles_host_and_device_sources(fresh_clone, tmp_path):
     assert b"libstdc++.so" not in (fresh_clone.root / "bazel-bin" / "local" / "main").read_bytes()
 
 
+@pytest.mark.thorough
 def test_a_free_threaded_wheel_recompiles_the_binding_and_leaves_the_gil_off(build, tmp_path):
     built, compiled, _ = build(BOTH, "--python_version=3.14-ft")
     assert {source.rpartition("/")[2] for source in compiled} <= {"module.cc", "nb_combined.cpp"}
@@ -171,6 +172,7 @@ def test_a_free_threaded_wheel_recompiles_the_binding_and_leaves_the_gil_off(bui
         assert run(python, "-B", "-c", script, cwd=tmp_path / name).stdout == "True False\n"
 
 
+@pytest.mark.thorough
 def test_a_stamp_renames_the_wheels_and_compiles_nothing(clone, build):
     variables = {"TYPE": "custom", "BUILD_DATE": "2025-01-31", "GIT_HASH": "00abcdef1234"}
     options = [f"--bazel_options=--repo_env=ML_WHEEL_{k}={v}" for k, v in variables.items()]

@@ -142,6 +142,7 @@ def snapshot_of_package(root):
     return {path.name: path.read_bytes() for path in (root / "jaxlib_kernels").glob("*.*")}
 
 
+@pytest.mark.thorough
 def test_a_member_past_4_gib_in_bounded_memory(tmp_path):
     tree, size = tmp_path / "tree", (4 << 30) + 5
     for name, content in wheel_members("big-1", {"big/zeros": b""}, tag="py3-none-any").items():
