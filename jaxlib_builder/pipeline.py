@@ -105,7 +105,7 @@ class Pipeline:
             for command in plan.commands:
                 arguments = plan.arguments_of(command)
                 if command.verb == "build":
-                    built += runner.build(arguments, plan.options)
+                    built += runner.build(arguments, plan.options, command.environment)
                 else:
                     runner.run_tool(arguments, command.environment)
         return built

@@ -71,14 +71,16 @@ class Runner:
     def __exit__(self, failure_type: object, *_: object) -> None:
         self._journal.save(succeeded=failure_type is None)
 
-    def build(self, command: Sequence[str], options: OptionSet) -> Built:
+    def build(
+        self, command: Sequence[str], options: OptionSet, environment: Mapping[str, str]
+    ) -> Built:
         self._journal.note_options(options.shared)
         reports = Reports(self._in_effect(command, options), self._workspace, self._folder)
         built, finished = Built(), False
         while not finished:
             try:
                 with reports.being_written(), self._credentials.guarding(command, reports.events):
-                    finished = self._attempt([*command, *reports.arguments])
+                    finished = self._attempt([*command, *reports.arguments], environment)
             except BuilderError as error:
                 if "Server terminated abruptly" in error.details:
                     stop_orphans(read_build_events(reports.events).execution_root)
@@ -108,9 +110,7 @@ class Runner:
         files = RcFiles(self._workspace, ".bazelrc", *home)
         return list(files.expand([*files.unconditional, *options.build]))
 
-    def _attempt(
-        self, command: Sequence[str], environment: Mapping[str, str] | None = None
-    ) -> bool:
+    def _attempt(self, command: Sequence[str], environment: Mapping[str, str]) -> bool:
         """False if a cache or executor spoilt it, and the next attempt will do without that."""
         end = command.index("--") if "--" in command else len(command)
         command = [*command[:end], *_PLAIN, *self._failover.overrides, *command[end:]]

@@ -50,11 +50,15 @@ def bazel(output: Output, workspace: Path, arguments: tuple[str, ...]) -> None:
     bazel_only = next(iter(words), None) in _NEED_NO_COMPILER
     with output.progress() as emit:
         if bazel_only and (found.root / RC_FILE).exists():
-            launcher = _launcher_alone(plan_matrix(found, settings, host)[0], settings, host, emit)
+            plan = plan_matrix(found, settings, host)[0]
+            launcher = _launcher_alone(plan, settings, host, emit)
         else:
             pipeline = Pipeline(found, settings, host, emit)
             pipeline.configure(bazel_only=bazel_only)
-            launcher = pipeline.plans[0].launcher
+            plan = pipeline.plans[0]
+            launcher = plan.launcher
+    for command in plan.commands[:1]:
+        os.environ.update(command.environment)
     os.chdir(folder)
     # Python ignores SIGPIPE, and Bazel would inherit that.
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)

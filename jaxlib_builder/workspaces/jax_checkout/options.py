@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from jaxlib_builder.bazel.launcher import places_the_outputs
 from jaxlib_builder.bazel.options import OptionSet
 from jaxlib_builder.provision.choose import ChosenClang
 from jaxlib_builder.settings.host import Host
@@ -73,8 +74,7 @@ def users_rc_files(checkout: Checkout, settings: Settings) -> list[Path]:
 
 def output_location(settings: Settings, host: Host) -> tuple[str, ...]:
     """Bazel's own, which may hold hours of work, unless the user has moved the tool's cache."""
-    placing = ("--output_base", "--output_user_root")
-    is_placed = any(option.startswith(placing) for option in settings.bazel_startup_options)
+    is_placed = places_the_outputs(settings.bazel_startup_options)
     if is_placed or not host.environment.get("JAXLIB_BUILDER_CACHE_DIR"):
         return ()
     return (f"--output_user_root={host.cache_dir / 'bazel'}",)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from jaxlib_builder.accelerators.cuda import gpu_code_of
+from jaxlib_builder.bazel.launcher import own_libraries_first, places_the_outputs
 from jaxlib_builder.bazel.options import OptionSet
 from jaxlib_builder.bazel.server import QUICK_START
 from jaxlib_builder.binaries.fatbin import GpuCode
@@ -19,7 +20,7 @@ from jaxlib_builder.plan import (
     state_dir_of,
 )
 from jaxlib_builder.provision.choose import choose_bazel, read_bazel_pin
-from jaxlib_builder.provision.locks import find_lock
+from jaxlib_builder.provision.locks import Lock, find_lock
 from jaxlib_builder.provision.store import Store
 from jaxlib_builder.settings.host import Host
 from jaxlib_builder.settings.model import SETTINGS, Settings
@@ -85,7 +86,7 @@ class KernelWorkspace:
             toolchains=tuple(filter(None, (bazel.lock, *setup.toolchains))),
             launcher=(*bazel.launcher, *settings.bazel_startup_options),
             options=options.followed_by(settings.bazel_options),
-            commands=(Command("build", tuple(self.targets[name] for name in settings.wheels)),),
+            commands=(self._command(settings, host, bazel.lock),),
             wheels=tuple(self._wheel(s, gpus, settings.editable) for s in settings.wheels),
             output_dir=settings.output_path or self.root / "dist",
             clang=clang,
@@ -120,10 +121,14 @@ class KernelWorkspace:
         setup.use(find_lock("packer"))
         self.project.stamped(stamp)  # Refuses now what the wheel rule would after compiling.
 
+    def _command(self, settings: Settings, host: Host, bazel: Lock | None) -> Command:
+        targets = tuple(self.targets[name] for name in settings.wheels)
+        variables = bazel and own_libraries_first(Store(host).path_of(bazel), host.environment)
+        return Command("build", targets, environment=variables or {})
+
     def _output_locations(self, settings: Settings, host: Host) -> tuple[str, ...]:
         """Keeps Bazel's files under the cache folder, unless the user has placed them."""
-        placing = ("--output_base", "--output_user_root")
-        if any(option.startswith(placing) for option in settings.bazel_startup_options):
+        if places_the_outputs(settings.bazel_startup_options):
             return ()
         return (
             f"--output_user_root={host.cache_dir / 'bazel'}",
