@@ -81,10 +81,10 @@ class RcFiles:
                     self.after_ours += _with_values_attached(words)
 
 
-def written_options(workspace: Path) -> list[str]:
+def written_options(workspace: Path, verbs: Sequence[str] = _BUILD_VERBS) -> list[str]:
     """The options that the last build left in the workspace's rc file."""
     lines = _lines(workspace / RC_FILE)
-    return [word for verb, *words in lines if verb in _BUILD_VERBS for word in words]
+    return [word for verb, *words in lines if verb in verbs for word in words]
 
 
 def _lines(path: Path) -> Iterator[list[str]]:

@@ -8,6 +8,7 @@ from pathlib import Path
 import click
 
 from jaxlib_builder.bazel.options import RC_FILE
+from jaxlib_builder.bazel.rc_files import written_options
 from jaxlib_builder.cli.flags import workspace_option
 from jaxlib_builder.cli.output import Output
 from jaxlib_builder.events import Emit
@@ -71,7 +72,9 @@ def _launcher_alone(plan: Plan, settings: Settings, host: Host, emit: Emit) -> t
     """Stopping or cleaning must work when a build would not, and leave the rc file as it is."""
     for lock in (each for each in plan.toolchains if each.name == "bazel"):
         Store(host, settings.offline).ensure(lock, emit)
-    return (plan.launcher[0], *plan.options.startup, *plan.launcher[1:])
+    # Given twice, they would count as other options, and Bazel would restart its server.
+    startup = () if written_options(plan.workspace, ["startup"]) else plan.options.startup
+    return (plan.launcher[0], *startup, *plan.launcher[1:])
 
 
 def _absolute_label(word: str, package: Path) -> str:
