@@ -83,7 +83,9 @@ class Runner:
                     finished = self._attempt([*command, *reports.arguments], environment)
             except BuilderError as error:
                 if "Server terminated abruptly" in error.details:
+                    # A server that died early wrote no events; a first build has made no links.
                     stop_orphans(read_build_events(reports.events).execution_root)
+                    stop_orphans((self._workspace / "bazel-out").resolve().parent)
                 raise
             finally:
                 compiled = self._journal.read(reports.log, reports.form)

@@ -25,15 +25,16 @@ def copy_checkout(destination):
     return shutil.copytree(CHECKOUT, destination, symlinks=True, ignore=ignore)
 
 
+class _Content(bytes):
+    def __repr__(self):
+        """Short, or pytest takes many minutes to show how two wheels differ."""
+        return super().__repr__() if len(self) < 200 else hashlib.sha256(self).hexdigest()
+
+
 def snapshot(folder):
-    """Every path under a folder, with the bytes of each file, or the hash of a large one."""
-
-    def content(path):
-        data = path.read_bytes()  # pytest takes many minutes to show how two wheels differ.
-        return data if len(data) < 4096 else hashlib.sha256(data).digest()
-
+    """Every path under a folder, with the bytes of each file."""
     return {
-        str(path.relative_to(folder)): content(path) if path.is_file() else None
+        str(path.relative_to(folder)): _Content(path.read_bytes()) if path.is_file() else None
         for path in folder.rglob("*")
     }
 
