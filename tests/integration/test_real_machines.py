@@ -54,6 +54,7 @@ def test_a_signal_stops_bazel_and_its_actions(root, stop):
     assert len(build(root)["wheels"]) == 1
 
 
+@pytest.mark.thorough
 def test_a_killed_server_costs_one_run(root):
     before = snapshot(root / "dist")
     server = int(run(*TOOL, "bazel", "info", "server_pid", cwd=root).stdout)
