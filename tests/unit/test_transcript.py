@@ -55,7 +55,7 @@ def test_an_unrecognised_failure_shows_its_last_line():
 def test_verbose_failures_shows_no_command_line(mnemonic):
     log = f"""\
 ERROR: BUILD:1: Compiling b.cc failed: (Exit 1): clang failed: error executing {mnemonic}command (x)
-  (cd /root/execroot/__main__ && \\
+  (cd /base/execroot/__main__ && \\
   exec env - \\
     PATH=/bin \\
   clang -c b.cc)
