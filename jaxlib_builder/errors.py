@@ -28,6 +28,10 @@ class BuilderError(Exception):
         self.details = details
         self.log = log
 
+    @property
+    def problem(self) -> Problem:
+        return Problem(self.message, self.advice)
+
 
 class RefusedError(BuilderError):
     """The request cannot succeed, and no work was done."""

@@ -3,10 +3,10 @@
 import hashlib
 import os
 import shutil
-import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import BinaryIO
 
 from jaxlib_builder.events import Emit, Notice
 
@@ -16,18 +16,41 @@ def sha256_of(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def write_private(path: Path, text: str) -> None:
-    """Replaces `path` in one step with a file that only its owner reads, if the text differs."""
-    content = os.fsencode(text)
-    if path.is_file() and path.read_bytes() == content:
-        return
-    descriptor, draft = tempfile.mkstemp(dir=path.parent, prefix=f"{path.name}.")
+@contextmanager
+def replacing(path: Path, mode: int = 0o666) -> Iterator[BinaryIO]:
+    """What is written appears under `path` whole, or not at all."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{os.urandom(8).hex()}.partial")
     try:
-        with os.fdopen(descriptor, "wb") as file:
-            file.write(content)
-        Path(draft).replace(path)
+        with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+            yield file
+        draft.replace(path)
     finally:
-        Path(draft).unlink(missing_ok=True)
+        draft.unlink(missing_ok=True)
+
+
+def write_private(path: Path, text: str) -> None:
+    """Replaces `path` with a file that only its owner reads, if the text differs."""
+    content = os.fsencode(text)
+    if not (path.is_file() and path.read_bytes() == content):
+        with replacing(path, 0o600) as file:
+            file.write(content)
+
+
+def make_folders(folder: Path, undo: ExitStack) -> None:
+    """`undo` removes those that were missing."""
+    for missing in reversed([path for path in (folder, *folder.parents) if not path.exists()]):
+        missing.mkdir()
+        undo.callback(missing.rmdir)
+
+
+def obstacle_to_writing(folder: Path) -> str | None:
+    """Why `folder` can be neither written to nor made, as a sentence."""
+    nearest = next(path for path in (folder, *folder.parents) if os.path.lexists(path))
+    if nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK):
+        return None
+    fault = "is not writable" if nearest.is_dir() else "is not a folder"
+    return f"Cannot write to {folder}: {'it' if nearest == folder else nearest} {fault}."
 
 
 @contextmanager

@@ -8,13 +8,14 @@ from pathlib import Path
 from typing import Literal
 
 from jaxlib_builder.accelerators.cuda import Capability
-from jaxlib_builder.bazel.options import OptionSet
+from jaxlib_builder.bazel.options import OptionSet, last_value
 from jaxlib_builder.binaries.fatbin import GpuCode
 from jaxlib_builder.errors import Problem
 from jaxlib_builder.provision.locks import Lock
 from jaxlib_builder.provision.rules import Rules
 from jaxlib_builder.provision.staging import StagedLibrary
 from jaxlib_builder.settings.host import Host
+from jaxlib_builder.settings.stamp import Stamp
 
 
 @dataclass(frozen=True)
@@ -84,6 +85,7 @@ class Plan:
     commands: tuple[Command, ...]
     wheels: tuple[PlannedWheel, ...]
     output_dir: Path
+    stamp: Stamp
     clang: ClangChoice | None = None
     cuda: CudaChoice | None = None
     rocm: RocmChoice | None = None
@@ -94,6 +96,13 @@ class Plan:
     xla_revision: str | None = None
     problems: tuple[Problem, ...] = ()
     notes: tuple[str, ...] = ()
+
+    @property
+    def local_xla(self) -> Path | None:
+        value = last_value(self.options.shared, "override_repository=xla")
+        if not value or self.workspace_kind != "jax":
+            return None
+        return self.workspace / value.removeprefix("%workspace%/")
 
     def arguments_of(self, command: Command) -> tuple[str, ...]:
         tool = ("--", *command.tool_arguments) if command.tool_arguments else ()

@@ -12,6 +12,7 @@ from filelock import FileLock, Timeout
 
 from jaxlib_builder import editable
 from jaxlib_builder.errors import BuilderError
+from jaxlib_builder.files import make_folders
 
 _STAGING = ".publishing-"
 _IN_USE = "jaxlib-builder.lock"
@@ -21,9 +22,7 @@ def publish(wheels: Sequence[Path], folder: Path) -> None:
     """Replaces files of the same names and touches no others. A failure undoes every step."""
     try:
         with ExitStack() as undo:
-            for missing in reversed([p for p in (folder, *folder.parents) if not p.exists()]):
-                missing.mkdir()
-                undo.callback(missing.rmdir)
+            make_folders(folder, undo)
             _clear_after_killed_runs(folder)
             if changed := [wheel for wheel in wheels if not _is_published(wheel, folder)]:
                 # Inside the folder, because a rename is atomic only within one file system.

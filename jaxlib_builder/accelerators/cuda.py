@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from pathlib import Path
 
 from jaxlib_builder import process
 from jaxlib_builder.binaries.fatbin import GpuCode
@@ -81,6 +82,13 @@ class Capability:
 def release_of(version: str) -> str:
     """12.9 for 12.9.1: the key of the tables."""
     return ".".join(version.split(".")[:2])
+
+
+def release_of_toolkit(root: Path) -> str | None:
+    header = root / "include" / "cuda.h"
+    text = header.read_bytes() if header.is_file() else b""
+    found = re.search(rb"#define\s+CUDA_VERSION\s+([0-9]{1,2})([0-9]{2})[0-9]\b", text)
+    return f"{int(found[1])}.{int(found[2])}" if found else None
 
 
 def resolve_version(text: str, preferred: str | None = None) -> str:

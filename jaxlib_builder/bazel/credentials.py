@@ -3,8 +3,6 @@
 Bazel repeats its options in its output, its build events and its server's logs.
 """
 
-import getpass
-import hashlib
 import json
 import os
 import re
@@ -13,6 +11,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from jaxlib_builder.bazel.options import OptionSet, last_value
+from jaxlib_builder.bazel.startup import output_base
 from jaxlib_builder.settings.shown import without_secrets
 
 _HEADER = re.compile(r"--\w+_header=([^=]*=(.+))", re.DOTALL)
@@ -41,18 +40,18 @@ class Credentials:
         if not self._secrets:
             yield
             return
-        output_base = _output_base((*self._options.startup, *command), self._workspace)
+        base = output_base((*self._options.startup, *command), self._workspace, os.environ)
         named = filter(None, (last_value(self._options.build, name) for name in _EVENT_FILES))
         event_files = [self._workspace / name for name in named]
         with suppress(OSError):
-            output_base.mkdir(parents=True, exist_ok=True)
-            output_base.chmod(0o700)
+            base.mkdir(parents=True, exist_ok=True)
+            base.chmod(0o700)
             for path in event_files:
                 path.touch(0o600)
         try:
             yield
         finally:
-            logs = (*output_base.glob("java.log*"), *output_base.glob("command*.log"))
+            logs = (*base.glob("java.log*"), *base.glob("command*.log"))
             for path in {*logs, *event_files, *reports}:
                 with suppress(OSError):
                     if path.is_file():
@@ -69,20 +68,6 @@ class Credentials:
                 for match in pattern.finditer(line):
                     os.pwrite(file.fileno(), b"*" * len(match[0]), offset + match.start())
                 offset += len(line)
-
-
-def _output_base(startup: Sequence[str], workspace: Path) -> Path:
-    """Asking Bazel would start the server that writes the log."""
-    if given := last_value(startup, "output_base"):
-        return workspace / Path(given).expanduser()
-    root = last_value(startup, "output_user_root") or _default_user_root()
-    name = hashlib.md5(os.fsencode(workspace), usedforsecurity=False).hexdigest()
-    return workspace / Path(root).expanduser() / name
-
-
-def _default_user_root() -> str:
-    user = os.environ.get("USER") or getpass.getuser()
-    return f"{os.environ.get('XDG_CACHE_HOME') or '~/.cache'}/bazel/_bazel_{user}"
 
 
 def _secrets_in(options: Iterable[str]) -> Iterator[str]:

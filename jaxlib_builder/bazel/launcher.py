@@ -6,7 +6,7 @@ The install base stays out of the rc file, where it would break any other Bazel.
 
 import os
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -23,10 +23,6 @@ def own_libraries_first(toolchain: Path, environment: Mapping[str, str]) -> dict
     """Variables that keep another libstdc++, such as a conda environment's, from this Bazel."""
     theirs = environment.get("LD_LIBRARY_PATH")
     return {"LD_LIBRARY_PATH": f"{toolchain / 'lib'}:{theirs}"} if theirs else {}
-
-
-def places_the_outputs(startup_options: Sequence[str]) -> bool:
-    return any(o.startswith(("--output_base", "--output_user_root")) for o in startup_options)
 
 
 def users_launcher(program: Path) -> tuple[str, ...]:

@@ -1,5 +1,6 @@
 """Reads Bazel's rc files: which configs they define, and what a list of options comes to."""
 
+import os
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -88,7 +89,8 @@ def written_options(workspace: Path, verbs: Sequence[str] = _BUILD_VERBS) -> lis
 
 
 def _lines(path: Path) -> Iterator[list[str]]:
-    text = path.read_text(encoding="utf-8-sig", errors="surrogateescape") if path.is_file() else ""
+    is_readable = os.access(path, os.R_OK) and path.is_file()
+    text = path.read_text(encoding="utf-8-sig", errors="surrogateescape") if is_readable else ""
     return filter(None, map(split_line, text.replace("\\\n", "").split("\n")))
 
 

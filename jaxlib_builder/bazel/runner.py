@@ -16,6 +16,7 @@ from jaxlib_builder.bazel.options import OptionSet
 from jaxlib_builder.bazel.orphans import stop_orphans
 from jaxlib_builder.bazel.rc_files import RcFiles
 from jaxlib_builder.bazel.reports import Reports
+from jaxlib_builder.bazel.startup import rc_files_read
 from jaxlib_builder.bazel.transcript import Transcript
 from jaxlib_builder.errors import BuilderError
 from jaxlib_builder.events import Emit
@@ -108,8 +109,7 @@ class Runner:
 
     def _in_effect(self, command: Sequence[str], options: OptionSet) -> list[str]:
         """With those of the user's own rc files, and with configs expanded."""
-        home = [] if "--nohome_rc" in command else [os.path.expanduser("~/.bazelrc")]  # noqa: PTH111
-        files = RcFiles(self._workspace, ".bazelrc", *home)
+        files = RcFiles(self._workspace, *rc_files_read(command, os.environ))
         return list(files.expand([*files.unconditional, *options.build]))
 
     def _attempt(self, command: Sequence[str], environment: Mapping[str, str]) -> bool:

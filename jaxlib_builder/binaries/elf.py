@@ -52,7 +52,7 @@ class Elf:
             if (found := re.fullmatch(rf"{family}_([0-9.]+)", version))
             and not is_dynamic_loader(library)
         ]
-        return max(numbered, key=version_numbers, default=None)
+        return max(numbered, key=numbers_in, default=None)
 
 
 class Symbol(NamedTuple):
@@ -126,7 +126,7 @@ def is_dynamic_loader(library: str) -> bool:
     return library.startswith(("ld-linux", "ld64.so.", "ld-musl-"))
 
 
-def version_numbers(text: str) -> tuple[int, ...]:
+def numbers_in(text: str) -> tuple[int, ...]:
     return tuple(map(int, re.findall(r"[0-9]+", text)))
 
 

@@ -12,7 +12,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
-from jaxlib_builder.binaries.elf import Elf, is_dynamic_loader, version_numbers
+from jaxlib_builder.binaries.elf import Elf, is_dynamic_loader, numbers_in
 from jaxlib_builder.binaries.vendor import vendor_libraries
 
 _LEGACY = {"manylinux1": (2, 5), "manylinux2010": (2, 12), "manylinux2014": (2, 17)}
@@ -110,14 +110,14 @@ def outside_libraries(binary: Elf) -> list[str]:
 def _promises(policy: _Policy, platform: LinuxPlatform, version: str) -> bool:
     family, _, number = version.partition("_")
     # A tag may name a glibc that lies between two policies.
-    if family == "GLIBC" and () < version_numbers(number) <= platform.version:
+    if family == "GLIBC" and () < numbers_in(number) <= platform.version:
         return True
     return family not in policy.versions or number in policy.versions[family]
 
 
 def _newest(versions: list[str]) -> list[str]:
     """One of each family, such as GLIBC and CXXABI."""
-    return sorted({v.partition("_")[0]: v for v in sorted(versions, key=version_numbers)}.values())
+    return sorted({v.partition("_")[0]: v for v in sorted(versions, key=numbers_in)}.values())
 
 
 @functools.cache
@@ -130,7 +130,7 @@ def _policies(machine: str) -> list[_Policy]:
     policies = [
         _Policy(
             (entry["name"], *entry["aliases"]),
-            version_numbers(entry["name"]),
+            numbers_in(entry["name"]),
             frozenset(entry["lib_whitelist"]),
             entry["symbol_versions"][machine],
             entry["blacklist"],

@@ -6,18 +6,19 @@ from typing import Any
 
 import click
 
+from jaxlib_builder.bazel.version import read_bazel_pin
 from jaxlib_builder.cli.doctor_report import print_diagnosis
 from jaxlib_builder.cli.flags import JaxStyleCommand, output_options, workspace_option
 from jaxlib_builder.cli.output import Output
 from jaxlib_builder.cli.settings import read_settings, setting_flags
 from jaxlib_builder.cli.store_report import describe
 from jaxlib_builder.errors import Problem, RefusedError
+from jaxlib_builder.git import revision_of
 from jaxlib_builder.plan import Plan, toolchains_of
-from jaxlib_builder.preflight import PLANNING, examine, notes_of, xla
-from jaxlib_builder.preflight.limits import Limits
-from jaxlib_builder.provision.choose import read_bazel_pin
+from jaxlib_builder.preflight import PLANNING, examine, notes_of
 from jaxlib_builder.provision.store import Store
 from jaxlib_builder.settings.host import Host
+from jaxlib_builder.settings.limits import Limits
 from jaxlib_builder.settings.model import Settings
 from jaxlib_builder.settings.shown import shown_settings
 from jaxlib_builder.workspaces import Workspace, find_workspace
@@ -76,7 +77,7 @@ def _diagnose(ctx: click.Context, folder: Path, host: Host) -> _Diagnosis:
         diagnosis.notes = notes_of(diagnosis.plans)
         if refusals:
             diagnosis.notes.append("The checks and toolchains are those of the default settings.")
-    problems = dict.fromkeys(Problem(error.message, error.advice) for error in refusals)
+    problems = dict.fromkeys(error.problem for error in refusals)
     diagnosis.checks[PLANNING] = [*problems, *diagnosis.checks.get(PLANNING, [])]
     return diagnosis
 
@@ -128,11 +129,10 @@ def _choices_of(plan: Plan) -> dict[str, Any]:
             "path": _text(rocm.path),
         }
     if plan.workspace_kind == "jax":
-        local = xla.local_xla_of(plan)
         choices["xla"] = {
             "pinned": plan.xla_revision,
-            "path": _text(local),
-            "revision": local and xla.revision_of(local),
+            "path": _text(plan.local_xla),
+            "revision": plan.local_xla and revision_of(plan.local_xla),
         }
     return choices
 

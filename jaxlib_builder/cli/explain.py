@@ -9,6 +9,7 @@ import click
 from jaxlib_builder.bazel.last_build import Cause, Group, LastBuild
 from jaxlib_builder.cli.flags import JaxStyleCommand, output_options, workspace_option
 from jaxlib_builder.cli.output import Output
+from jaxlib_builder.cli.words import counted
 from jaxlib_builder.plan import state_dir_of
 from jaxlib_builder.settings.host import Host
 from jaxlib_builder.workspaces import find_workspace
@@ -58,7 +59,7 @@ def _lines(build: LastBuild, groups: list[tuple[Cause, Group]], most: int | None
         yield f"{subject} ran nothing{': all was up to date' * build.succeeded}."
         return
     cached = f" and took {build.cached} from a cache" if build.cached else ""
-    yield f"{subject} ran {_actions(build.executed)}{cached}."
+    yield f"{subject} ran {counted(build.executed, 'action')}{cached}."
     yield from _section("Options", build.option_changes, most)
     yield from _section("Causes", [f"{_phrase(c)}: {_effect(g)}" for c, g in groups], most)
     slowest = sorted(build.slowest, reverse=True)[: most and _SLOWEST_SHOWN]
@@ -89,9 +90,9 @@ def _phrase(cause: Cause) -> str:
 
 
 def _effect(group: Group) -> str:
-    executed = [f"{_actions(group.executed)}, {group.seconds:.1f} s"] if group.executed else []
-    return "; ".join(executed + [f"{group.cached} from a cache"] * bool(group.cached))
-
-
-def _actions(count: int) -> str:
-    return f"{count} action{'s' * (count != 1)}"
+    parts = []
+    if group.executed:
+        parts.append(f"{counted(group.executed, 'action')}, {group.seconds:.1f} s")
+    if group.cached:
+        parts.append(f"{group.cached} from a cache")
+    return "; ".join(parts)

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 import click
 
+from jaxlib_builder.cli.words import counted
 from jaxlib_builder.verify import Finding, Report, WheelFacts
 from jaxlib_builder.verify.check import printable
 from jaxlib_builder.verify.gpu_code import code_used_on
@@ -46,13 +47,10 @@ def _print(line: str) -> None:
 
 def summary(report: Report) -> str:
     warnings = len(report.warnings)
-    counts = f"{_count(len(report.findings) - warnings, 'error')}, {_count(warnings, 'warning')}"
+    errors = len(report.findings) - warnings
+    counts = f"{counted(errors, 'error')}, {counted(warnings, 'warning')}"
     verdict = "passed" if report.ok else "failed"
-    return f"Verification of {_count(len(report.wheels), 'wheel')} {verdict}: {counts}."
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"
+    return f"Verification of {counted(len(report.wheels), 'wheel')} {verdict}: {counts}."
 
 
 def _runs_on(wheel: WheelFacts, gpu: str) -> str | None:

@@ -11,7 +11,7 @@ from rich.table import Column, Table
 
 from jaxlib_builder.cli.flags import JaxStyleCommand, output_options
 from jaxlib_builder.cli.output import Output
-from jaxlib_builder.cli.progress import format_size
+from jaxlib_builder.cli.words import format_size
 from jaxlib_builder.errors import BuilderError, RefusedError
 from jaxlib_builder.verify import read_facts
 from jaxlib_builder.verify.check import printable

@@ -8,13 +8,10 @@ from rich.console import Console
 from rich.text import Text
 
 from jaxlib_builder import events
+from jaxlib_builder.cli.words import format_size
 from jaxlib_builder.settings.shown import without_secrets
 
 _SECONDS_BETWEEN_LOG_LINES = 5
-
-
-def format_size(size: float) -> str:
-    return f"{size / 2**20:.1f} MiB" if size >= 2**20 else f"{size / 2**10:.0f} KiB"
 
 
 def format_count(progress: events.StepAdvanced) -> str:

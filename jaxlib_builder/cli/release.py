@@ -1,6 +1,5 @@
 """`jaxlib-builder release`."""
 
-import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -16,6 +15,7 @@ from jaxlib_builder.release.job import Release, merge
 from jaxlib_builder.release.matrix import read_matrix
 from jaxlib_builder.settings.host import Host
 from jaxlib_builder.settings.layers import KNOWN
+from jaxlib_builder.settings.model import split_list
 from jaxlib_builder.workspaces import find_workspace
 
 # A release is made of wheels, and they are always verified.
@@ -65,7 +65,7 @@ def release(
             released = merge(parts, folder, checker, emit)
         else:
             matrix = read_matrix(found, sources, host)
-            cells = matrix.select(re.findall(r"[^,;\s]+", ",".join(only)) or only)
+            cells = matrix.select(split_list(",".join(only)) or only)
             if is_listing:
                 release_report.show_cells(output, matrix, cells)
                 return

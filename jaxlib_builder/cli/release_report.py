@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from jaxlib_builder.cli import report
 from jaxlib_builder.cli.output import Output
-from jaxlib_builder.cli.progress import format_size
+from jaxlib_builder.cli.words import format_size
 from jaxlib_builder.release.index import INDEX
 from jaxlib_builder.release.job import Release, Released
 from jaxlib_builder.release.matrix import Cell, Matrix

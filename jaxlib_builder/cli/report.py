@@ -11,7 +11,7 @@ from rich.table import Column, Table
 
 from jaxlib_builder.bazel.options import RC_FILE
 from jaxlib_builder.binaries.fatbin import GpuCode
-from jaxlib_builder.cli.progress import format_size
+from jaxlib_builder.cli.words import format_size
 from jaxlib_builder.deliver import PublishedWheel
 from jaxlib_builder.pipeline import Outcome
 from jaxlib_builder.plan import Plan, toolchains_of

@@ -5,7 +5,7 @@ from typing import Literal, TypedDict
 
 from rich.console import Console
 
-from jaxlib_builder.cli.progress import format_size
+from jaxlib_builder.cli.words import counted, format_size
 from jaxlib_builder.provision.contents import workspaces_using
 from jaxlib_builder.provision.locks import Lock, all_locks
 from jaxlib_builder.provision.store import Store
@@ -46,7 +46,7 @@ def print_toolchains(console: Console, toolchains: Sequence[Toolchain]) -> None:
         if state == "missing":
             state = f"{format_size(toolchain['download_size'])} to fetch"
         elif count := len(toolchain["workspaces"]):
-            state += f", used by {count} workspace{'s' * (count > 1)}"
+            state += f", used by {counted(count, 'workspace')}"
         style = None if toolchain["installed"] else "dim"
         console.print(f"  {title:{max(map(len, titles))}}  {state}", style=style)
 

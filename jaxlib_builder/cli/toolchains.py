@@ -8,9 +8,9 @@ from click.core import ParameterSource
 
 from jaxlib_builder.cli.flags import JaxStyleCommand, as_path, output_options, workspace_option
 from jaxlib_builder.cli.output import Output
-from jaxlib_builder.cli.progress import format_size
 from jaxlib_builder.cli.settings import read_settings, setting_flags
 from jaxlib_builder.cli.store_report import describe, print_toolchains
+from jaxlib_builder.cli.words import counted, format_size
 from jaxlib_builder.errors import ProblemsError, RefusedError
 from jaxlib_builder.pipeline import Pipeline
 from jaxlib_builder.plan import toolchains_of
@@ -81,7 +81,7 @@ def export(ctx: click.Context, /, file: Path, workspace: Path, **_: object) -> N
         output.print_json({"bundle": str(file), "toolchains": describe(store, locks)})
     else:
         size = format_size(file.stat().st_size)
-        output.results.print(f"{file}: {len(locks)} toolchains, {size}")
+        output.results.print(f"{file}: {counted(len(locks), 'toolchain')}, {size}")
 
 
 @toolchains.command("import", cls=JaxStyleCommand, params=setting_flags("offline"))

@@ -78,7 +78,7 @@ def _problems_of(check: Check, request: Request) -> list[Problem]:
     try:
         return list(check(request))
     except RefusedError as error:
-        return [Problem(error.message, error.advice)]
+        return [error.problem]
     except OSError as error:
         message = f"The check {check.__name__} could not finish: {error}."
         return [Problem(message, "Check that path and its permissions.", is_warning=True)]

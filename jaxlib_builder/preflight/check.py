@@ -1,11 +1,11 @@
 """What a preflight check is given and what it reports."""
 
-import os
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
 from jaxlib_builder.bazel.rc_files import RcFiles
+from jaxlib_builder.bazel.startup import rc_files_read
 from jaxlib_builder.errors import Problem
 from jaxlib_builder.plan import Plan, toolchains_of
 from jaxlib_builder.provision.locks import Lock
@@ -39,15 +39,9 @@ class Request:
 
     @cached_property
     def rc(self) -> RcFiles:
-        """The rc files that Bazel will read, apart from the one that this tool writes."""
-        startup = self.settings.bazel_startup_options
-        names = [".bazelrc", *(n.removeprefix("%workspace%/") for n in self.plan.options.imports)]
-        if "--nosystem_rc" not in startup:
-            names.insert(0, "/etc/bazel.bazelrc")
-        if "--nohome_rc" not in startup and (home := self.host.environment.get("HOME")):
-            names.append(f"{home}/.bazelrc")
-        names += [each.partition("=")[2] for each in startup if each.startswith("--bazelrc=")]
-        return RcFiles(self.plan.workspace, *filter(self._is_readable, names))
+        """The rc files that Bazel will read, with the imports of ours but not its options."""
+        names = rc_files_read(self.settings.bazel_startup_options, self.host.environment)
+        return RcFiles(self.plan.workspace, *self.plan.options.imports, *names)
 
     @cached_property
     def variables(self) -> dict[str, str]:
@@ -55,9 +49,6 @@ class Request:
         given = self.rc.repository_variables(self.plan.options.shared)
         # An option with no value passes the environment's on.
         return {**self.host.environment, **{name: value for name, value in given.items() if value}}
-
-    def _is_readable(self, name: str) -> bool:
-        return os.access(self.plan.workspace / name, os.R_OK)
 
 
 Check = Callable[[Request], Iterator[Problem]]

@@ -6,8 +6,7 @@ from jaxlib_builder.accelerators import cuda
 from jaxlib_builder.accelerators.cuda import Capability
 from jaxlib_builder.errors import Problem
 from jaxlib_builder.preflight.check import Request, warning
-from jaxlib_builder.preflight.toolkits import release_of_toolkit
-from jaxlib_builder.provision.choose import version_numbers
+from jaxlib_builder.versions import version_numbers
 
 _NEWEST_RELEASE = max(cuda.ARCHITECTURES, key=version_numbers)
 _FIRST_CLANG_FOR_CUDA_13 = 21
@@ -140,7 +139,7 @@ def _release(request: Request) -> str:
     """That of the toolkit which will compile, or "" if it is not known."""
     choice = request.plan.cuda
     assert choice is not None
-    local = choice.local_toolkit and release_of_toolkit(choice.local_toolkit)
+    local = choice.local_toolkit and cuda.release_of_toolkit(choice.local_toolkit)
     return local or cuda.release_of(choice.version)
 
 

@@ -11,7 +11,6 @@ from jaxlib_builder.bazel.options import last_value
 from jaxlib_builder.errors import Problem
 from jaxlib_builder.preflight.check import Request, warning
 from jaxlib_builder.settings.model import SETTINGS, WheelType
-from jaxlib_builder.settings.stamp import Stamp
 
 _ACCELERATOR_FLAGS = {
     "CUDA": (
@@ -31,7 +30,7 @@ _STAMP_FLAGS = {
 
 
 def version_stamp_is_valid(request: Request) -> Iterator[Problem]:
-    stamp = Stamp.of(request.settings, request.plan.workspace)
+    stamp = request.plan.stamp
     if stamp.type not in ("", *get_args(WheelType)):
         yield Problem(
             f"ML_WHEEL_TYPE={stamp.type!r} is not a type of wheel.",
@@ -81,7 +80,7 @@ def flags_have_an_effect(request: Request) -> Iterator[Problem]:
                 f"Add jax-{accelerator.lower()}-plugin to --wheels{keep}.",
             )
     for name, types in _STAMP_FLAGS.items():
-        if is_given(name) and Stamp.of(settings, request.plan.workspace).type not in types:
+        if is_given(name) and request.plan.stamp.type not in types:
             yield warning(
                 f"--{name} has no effect on this type of wheel.",
                 f"Pass --wheel_type={' or '.join(types)}.",

@@ -5,9 +5,11 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from jaxlib_builder import process
+from jaxlib_builder.bazel.version import read_bazel_pin
 from jaxlib_builder.errors import Problem
 from jaxlib_builder.preflight.check import Request, warning
 from jaxlib_builder.provision import choose, probes
+from jaxlib_builder.versions import version_numbers
 
 _OLDEST_CLANG = 15
 _CHOOSE_CLANG = "Name a clang with --clang_path."
@@ -24,14 +26,14 @@ def bazel_fits_the_workspace(request: Request) -> Iterator[Problem]:
     if not probes.is_program(path):
         yield choose.no_such_bazel(path)
         return
-    pinned = choose.read_bazel_pin(workspace)
+    pinned = read_bazel_pin(workspace)
     version = choose.version_run_by(path, request.host, pinned, workspace)
     if version is None:
         yield warning(
             f"--bazel_path names {path}, which does not answer --version as Bazel does.",
             "Check that it is Bazel, and that it runs on this machine.",
         )
-    elif (wanted := choose.version_numbers(pinned)) and not _starts_with(version, wanted):
+    elif (wanted := version_numbers(pinned)) and not _starts_with(version, wanted):
         # Another major version has other built-in rules and flags, which JAX's files depend on.
         is_doomed = request.is_jax and not _starts_with(version, wanted[:1])
         yield Problem(
@@ -79,7 +81,7 @@ def helper_programs_are_installed(request: Request) -> Iterator[Problem]:
 
 
 def _starts_with(version: str, numbers: tuple[int, ...]) -> bool:
-    return choose.version_numbers(version)[: len(numbers)] == numbers
+    return version_numbers(version)[: len(numbers)] == numbers
 
 
 def _identity_of(program: Path) -> str:

@@ -9,7 +9,7 @@ from jaxlib_builder.errors import Problem
 from jaxlib_builder.preflight.check import Request, warning
 from jaxlib_builder.preflight.toolkits import USUAL_ROCM, rocm_folder_named
 from jaxlib_builder.provision import probes
-from jaxlib_builder.provision.choose import version_numbers
+from jaxlib_builder.versions import version_numbers
 
 _CHOOSE = "Choose others with --rocm_amdgpu_targets"
 

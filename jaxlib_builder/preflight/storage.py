@@ -10,13 +10,12 @@ from pathlib import Path
 
 from jaxlib_builder import process
 from jaxlib_builder.bazel.disk_cache import DiskCache
-from jaxlib_builder.bazel.options import last_value
+from jaxlib_builder.bazel.startup import option_placing_outputs, output_root
 from jaxlib_builder.errors import Problem
 from jaxlib_builder.preflight.check import Request, in_gib, warning
-from jaxlib_builder.preflight.limits import GIB
-from jaxlib_builder.preflight.paths import nearest_existing
 from jaxlib_builder.provision.choose import on_path
 from jaxlib_builder.provision.store import Store
+from jaxlib_builder.settings.limits import GIB
 
 # Rough sizes of Bazel's outputs, in bytes and in files.
 _OUTPUTS = {"jax": (20 * GIB, 500_000), "kernels": (GIB, 50_000)}
@@ -45,7 +44,7 @@ def disk_has_room(request: Request) -> Iterator[Problem]:
         setting = _CACHE_SETTING if cache.is_default else "--disk_cache"
         places.append(_Place(cache.folder, setting, *_outputs_of(request)))
     for place in _summed_by_disk(places):
-        existing = nearest_existing(place.folder)
+        existing = _nearest_existing(place.folder)
         advice = f"Free some space, or choose another disk with {place.setting}."
         need = f"this build can need {in_gib(place.size)}"
         if (free := shutil.disk_usage(existing).free) < place.size:
@@ -88,7 +87,7 @@ def _outputs_of(request: Request) -> tuple[int, int]:
 def _summed_by_disk(places: list[_Place]) -> Iterator[_Place]:
     disks = defaultdict(list)
     for place in places:
-        disks[nearest_existing(place.folder).stat().st_dev].append(place)
+        disks[_nearest_existing(place.folder).stat().st_dev].append(place)
     for group in disks.values():
         settings = " and ".join(dict.fromkeys(place.setting for place in group))
         size, files = sum(p.size for p in group), sum(p.files for p in group)
@@ -96,14 +95,11 @@ def _summed_by_disk(places: list[_Place]) -> Iterator[_Place]:
 
 
 def _output_folder(request: Request) -> tuple[Path, str]:
-    startup = (*request.plan.options.startup, *request.plan.launcher)
-    for name in ("output_base", "output_user_root"):
-        if value := last_value(startup, name):
-            folder = request.plan.workspace / os.path.expanduser(value)  # noqa: PTH111
-            return folder, f"--bazel_startup_options=--{name}=DIR"
-    environment = request.host.environment
-    home_cache = Path(environment.get("HOME", "/tmp"), ".cache")
-    return Path(environment.get("XDG_CACHE_HOME") or home_cache, "bazel"), _CACHE_SETTING
+    plan = request.plan
+    startup = (*plan.options.startup, *plan.launcher)
+    option = option_placing_outputs(startup)
+    setting = f"--bazel_startup_options=--{option}=DIR" if option else _CACHE_SETTING
+    return output_root(startup, plan.workspace, request.host.environment), setting
 
 
 def _mount_of(folder: Path) -> tuple[str, str, str]:
@@ -132,3 +128,7 @@ def _quota_left(folder: Path, request: Request) -> int | None:
 def _files_left(folder: Path) -> int | None:
     facts = os.statvfs(folder) if hasattr(os, "statvfs") else None
     return facts.f_favail if facts and facts.f_files else None
+
+
+def _nearest_existing(folder: Path) -> Path:
+    return next(path for path in (folder, *folder.parents) if os.path.exists(path))  # noqa: PTH110

@@ -4,10 +4,10 @@ A kernel workspace reads its own while it plans, for their versions.
 """
 
 import os
-import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from jaxlib_builder.accelerators.cuda import release_of_toolkit
 from jaxlib_builder.errors import Problem
 from jaxlib_builder.preflight.check import Request, warning
 from jaxlib_builder.provision.staging import is_system_prefix
@@ -70,13 +70,6 @@ def rocm_folder_named(request: Request) -> Path | None:
     named = request.settings.rocm_path or request.variables.get("ROCM_PATH")
     planned = request.plan.rocm and request.plan.rocm.path
     return planned or (request.plan.workspace / named if named else None)
-
-
-def release_of_toolkit(root: Path) -> str | None:
-    header = root / "include" / "cuda.h"
-    text = header.read_bytes() if header.is_file() else b""
-    found = re.search(rb"#define\s+CUDA_VERSION\s+([0-9]{1,2})([0-9]{2})[0-9]\b", text)
-    return f"{int(found[1])}.{int(found[2])}" if found else None
 
 
 def _version_problems(request: Request) -> Iterator[Problem]:

@@ -1,19 +1,16 @@
 """A local XLA, against the commit that the JAX checkout pins."""
 
 from collections.abc import Iterator
-from pathlib import Path
 
-from jaxlib_builder import process
-from jaxlib_builder.bazel.options import last_value
 from jaxlib_builder.errors import Problem
-from jaxlib_builder.plan import Plan
+from jaxlib_builder.git import revision_of
 from jaxlib_builder.preflight.check import Request, warning
 
 _REPOSITORY_FILES = ("WORKSPACE", "WORKSPACE.bazel", "MODULE.bazel", "REPO.bazel")
 
 
 def local_xla_is_the_pinned_one(request: Request) -> Iterator[Problem]:
-    if not (folder := local_xla_of(request.plan)):
+    if not (folder := request.plan.local_xla):
         return
     source = "--local_xla_path" if request.settings.local_xla_path else "The XLA override"
     advice = "Name the top folder of a clone of openxla/xla."
@@ -32,17 +29,3 @@ def local_xla_is_the_pinned_one(request: Request) -> Iterator[Problem]:
             f"The local XLA in {folder} is at {revision}, and this checkout pins {pinned}.",
             f"If the build fails, run `git checkout {pinned[:12]}` there.",
         )
-
-
-def local_xla_of(plan: Plan) -> Path | None:
-    value = last_value(plan.options.shared, "override_repository=xla")
-    if not value or plan.workspace_kind != "jax":
-        return None
-    return plan.workspace / value.removeprefix("%workspace%/")
-
-
-def revision_of(folder: Path) -> str | None:
-    """None for a folder that is no clone of its own, even if it lies inside another."""
-    if not (folder / ".git").exists():
-        return None
-    return (process.ask(["git", "rev-parse", "HEAD"], cwd=folder) or "").strip() or None

@@ -17,10 +17,10 @@ from pathlib import Path
 
 from jaxlib_builder.errors import BuilderError, RefusedError
 from jaxlib_builder.events import Emit, Notice, step
+from jaxlib_builder.files import replacing
 from jaxlib_builder.provision.downloads import Downloads
 from jaxlib_builder.provision.locks import Archive, Lock, all_locks
 from jaxlib_builder.provision.store import Store
-from jaxlib_builder.wheels.output import replacing
 
 _SCHEMA = 1
 _INDEX = "bundle.json"

@@ -1,6 +1,5 @@
 """Chooses Bazel and clang: the one named, the one on PATH, or one from the store."""
 
-import re
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +11,7 @@ from jaxlib_builder.provision.locks import Lock, find_lock, locked_versions, obs
 from jaxlib_builder.provision.store import Store
 from jaxlib_builder.settings.host import Host
 from jaxlib_builder.settings.model import Settings
+from jaxlib_builder.versions import version_numbers
 
 
 @dataclass(frozen=True)
@@ -35,20 +35,6 @@ class ChosenClang:
     lock: Lock | None = None
     notes: tuple[str, ...] = ()
     problems: tuple[Problem, ...] = ()
-
-
-def read_bazel_pin(workspace: Path) -> str | None:
-    """The version that the workspace's .bazelversion names."""
-    pin = workspace / ".bazelversion"
-    text = pin.read_text(encoding="utf-8-sig", errors="replace") if pin.is_file() else ""
-    found = re.search(r"^\s*([^#\s]\S*)", text, re.MULTILINE)
-    return found[1] if found else None
-
-
-def version_numbers(version: str | None) -> tuple[int, ...]:
-    """As many numbers as it starts with: three for 7.7.0rc1, one for 7.x, none for latest."""
-    found = re.match(r"[0-9]{1,9}(\.[0-9]{1,9}){0,2}", (version or "").rpartition("/")[2])
-    return tuple(map(int, found[0].split("."))) if found else ()
 
 
 def fits(version: str, pinned_version: str | None) -> bool:

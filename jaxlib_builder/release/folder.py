@@ -8,6 +8,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from jaxlib_builder.errors import BuilderError, RefusedError
+from jaxlib_builder.files import obstacle_to_writing
 from jaxlib_builder.release.index import INDEX, page_names, write_index
 from jaxlib_builder.release.manifest import MANIFEST, Manifest, is_release_folder
 from jaxlib_builder.release.sbom import SBOM, release_sbom
@@ -29,9 +30,8 @@ def refuse_obstacles(folder: Path) -> None:
                 f"{path} is in the way of the release, and jaxlib-builder did not write it.",
                 "Move it, or choose another --output_path.",
             )
-    nearest = next(path for path in (folder, *folder.parents) if path.exists())
-    if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
-        raise RefusedError(f"{nearest} is not a writable folder.", "Choose another --output_path.")
+    if obstacle := obstacle_to_writing(folder):
+        raise RefusedError(obstacle, "Choose another folder with --output_path.")
 
 
 def strays_in(folder: Path, manifest: Manifest) -> list[str]:

@@ -9,7 +9,6 @@ from jaxlib_builder.events import Emit, Event, Notice, step
 from jaxlib_builder.files import locked
 from jaxlib_builder.plan import state_dir_of
 from jaxlib_builder.preflight import preflight
-from jaxlib_builder.preflight.xla import local_xla_of
 from jaxlib_builder.release import policy
 from jaxlib_builder.release.cell import CellJob
 from jaxlib_builder.release.checks import Checker
@@ -50,7 +49,7 @@ class Release:
             settings = replace(cell.settings, bazel_options=options, output_path=folder)
             (plan,) = plan_matrix(workspace, settings, host)
             preflight([plan], settings, host, self._emit)
-            roots = filter(None, (workspace.root, local_xla_of(plan)))
+            roots = filter(None, (workspace.root, plan.local_xla))
             trees = tuple(read_tree(root.resolve()) for root in roots)
             self.jobs.append(
                 CellJob(replace(cell, settings=settings), matrix, workspace, plan, trees)

@@ -10,7 +10,7 @@ from jaxlib_builder.errors import RefusedError
 from jaxlib_builder.settings.config_file import ACCELERATOR_NAME
 from jaxlib_builder.settings.host import Host
 from jaxlib_builder.settings.layers import unknown
-from jaxlib_builder.settings.model import SETTINGS, Settings
+from jaxlib_builder.settings.model import SETTINGS, Settings, split_list
 from jaxlib_builder.settings.selectors import JAXLIB
 from jaxlib_builder.settings.sources import Sources
 from jaxlib_builder.settings.stamp import Stamp
@@ -81,8 +81,8 @@ def _cuda_major(settings: Settings) -> str:
 
 
 def _accelerators(named: str | None, settings: Settings) -> list[str]:
-    words = re.findall(r"[^,;\s]+", (named or "").lower())
-    words = words or list(filter(None, map(_vendor_of, settings.wheels))) or ["cpu"]
+    words = split_list((named or "").lower())
+    words = words or tuple(filter(None, map(_vendor_of, settings.wheels))) or ("cpu",)
     names = {f"cuda{_cuda_major(settings)}" if word == "cuda" else word for word in words}
     for name in sorted(names):
         if not ACCELERATOR_NAME.fullmatch(name):
@@ -93,14 +93,15 @@ def _accelerators(named: str | None, settings: Settings) -> list[str]:
 
 
 def _stamped(settings: Settings, stamp: Stamp) -> Settings:
-    """Fixes the date and the commit, so that a release that runs past midnight has one version."""
-    fixed: dict[str, Any] = {
-        "wheel_type": stamp.type,
-        "wheel_build_date": stamp.date or None,
-        "wheel_git_hash": stamp.git_hash or None,
-        "wheel_version_suffix": stamp.custom_suffix or None,
-    }
-    return replace(settings, **fixed, editable=False, no_verify=False)
+    """Every cell gets the same stamp, so that a release has one version."""
+    kind: Any = stamp.type  # Preflight refuses one that is no type.
+    return replace(
+        stamp.fixed_in(settings),
+        wheel_type=kind,
+        wheel_version_suffix=stamp.custom_suffix or None,
+        editable=False,
+        no_verify=False,
+    )
 
 
 def _narrowed(settings: Settings, accelerator: str, accelerators: list[str]) -> Settings:

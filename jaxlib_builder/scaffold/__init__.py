@@ -14,6 +14,7 @@ from pathlib import Path
 
 from jaxlib_builder import __version__
 from jaxlib_builder.errors import BuilderError, RefusedError
+from jaxlib_builder.files import make_folders
 from jaxlib_builder.provision.rules import HOME
 from jaxlib_builder.scaffold.names import package_of
 from jaxlib_builder.scaffold.origin import checked_url, installed_from
@@ -62,9 +63,7 @@ def write_project(project: NewProject) -> None:
         with ExitStack() as undo:
             for name, text in project.files.items():
                 path = project.folder / name
-                for missing in reversed([p for p in path.parents if not p.exists()]):
-                    missing.mkdir()
-                    undo.callback(missing.rmdir)
+                make_folders(path.parent, undo)
                 with path.open("x", encoding="utf-8") as file:
                     undo.callback(path.unlink)
                     file.write(text)

@@ -1,11 +1,11 @@
 """Version stamps, as JAX's wheel rules take them: four `ML_WHEEL_*` repository variables."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Self
 
-from jaxlib_builder import process
+from jaxlib_builder import git
 from jaxlib_builder.errors import RefusedError
 from jaxlib_builder.settings.model import Settings
 
@@ -45,6 +45,12 @@ class Stamp:
             git_hash, date = _last_commit(workspace)
         return cls(kind, date, git_hash, suffix)
 
+    def fixed_in(self, settings: Settings) -> Settings:
+        """So that they give this stamp again after midnight, or after another commit."""
+        return replace(
+            settings, wheel_build_date=self.date or None, wheel_git_hash=self.git_hash or None
+        )
+
     @property
     def options(self) -> tuple[str, ...]:
         values = (self.type, self.date, self.git_hash, self.custom_suffix)
@@ -66,11 +72,10 @@ class Stamp:
         return suffixes.get(self.type, "")
 
 
-def _last_commit(workspace: Path) -> list[str]:
-    answer = process.ask(["git", "show", "--no-patch", "--format=%H %as", "HEAD"], cwd=workspace)
-    if not answer:
-        raise RefusedError(
-            f"--wheel_type=custom stamps the last commit, and git finds none in {workspace}.",
-            "Commit first, or pass --wheel_git_hash, --wheel_build_date or --wheel_version_suffix.",
-        )
-    return answer.split()[-2:]
+def _last_commit(workspace: Path) -> tuple[str, str]:
+    if commit := git.last_commit(workspace):
+        return commit
+    raise RefusedError(
+        f"--wheel_type=custom stamps the last commit, and git finds none in {workspace}.",
+        "Commit first, or pass --wheel_git_hash, --wheel_build_date or --wheel_version_suffix.",
+    )

@@ -11,6 +11,7 @@ from jaxlib_builder.binaries.elf import Elf, read_elf
 from jaxlib_builder.binaries.manylinux import LinuxPlatform
 from jaxlib_builder.binaries.skim import skim_elf
 from jaxlib_builder.errors import RefusedError
+from jaxlib_builder.files import replacing
 from jaxlib_builder.verify.check import Defect, printable
 from jaxlib_builder.verify.facts import WheelFacts
 from jaxlib_builder.verify.platform_tag import platform_defects, true_platform
@@ -19,7 +20,6 @@ from jaxlib_builder.verify.reading_metadata import read_metadata, unreadable
 from jaxlib_builder.wheels.archive import Archive
 from jaxlib_builder.wheels.layout import WheelName, compressed_tags
 from jaxlib_builder.wheels.member import DamagedArchiveError, Member
-from jaxlib_builder.wheels.output import replacing
 from jaxlib_builder.wheels.retagging import copy_with_tags
 
 _OTHER_PLATFORM = re.compile(r"any|win32|(win|macosx_\d+_\d+)_\w+", re.ASCII)

@@ -9,8 +9,9 @@ from pathlib import Path
 import pytest
 
 from jaxlib_builder import process
-from jaxlib_builder.preflight import limits, storage, toolkits
+from jaxlib_builder.preflight import storage, toolkits
 from jaxlib_builder.provision import staging
+from jaxlib_builder.settings import limits
 from jaxlib_builder.settings.host import Host
 from support import snapshot
 from support.jax_shaped import BUILD, RUN, XLA_COMMIT, write_checkout

@@ -69,6 +69,7 @@ class JaxWorkspace:
             commands=tuple(commands_for(wheels, checkout, settings, host, stamp)),
             wheels=wheels,
             output_dir=settings.output_path or self.root / "dist",
+            stamp=stamp,
             clang=machine.clang_choice(clang),
             cuda=cuda_choice,
             rocm=rocm_choice,

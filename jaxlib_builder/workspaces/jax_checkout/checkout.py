@@ -8,7 +8,7 @@ from pathlib import Path
 from packaging.version import Version
 
 from jaxlib_builder.bazel.rc_files import RcFiles
-from jaxlib_builder.provision.choose import read_bazel_pin
+from jaxlib_builder.bazel.version import read_bazel_pin
 from jaxlib_builder.workspaces.jax_checkout.starlark import flag_defaults, target_names
 
 _SCRIPT = "build/build.py"

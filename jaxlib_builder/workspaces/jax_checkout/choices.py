@@ -27,7 +27,7 @@ def without_unreadable_values(settings: Settings) -> tuple[Settings, list[Proble
             if value := getattr(settings, name):
                 read(value)
         except RefusedError as error:
-            problems.append(Problem(error.message, error.advice))
+            problems.append(error.problem)
             unread[name] = None
     return replace(settings, **unread), problems
 

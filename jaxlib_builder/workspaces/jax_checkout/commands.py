@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
+from jaxlib_builder.git import revision_of
 from jaxlib_builder.plan import Command, PlannedWheel
-from jaxlib_builder.preflight.xla import revision_of
 from jaxlib_builder.settings.host import Host
 from jaxlib_builder.settings.model import Settings
 from jaxlib_builder.settings.stamp import Stamp

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from jaxlib_builder.bazel.launcher import places_the_outputs
 from jaxlib_builder.bazel.options import OptionSet
+from jaxlib_builder.bazel.startup import named_rc_files, option_placing_outputs
 from jaxlib_builder.provision.choose import ChosenClang
 from jaxlib_builder.settings.host import Host
 from jaxlib_builder.settings.model import Settings
@@ -68,13 +68,13 @@ def option_set(
 
 
 def users_rc_files(checkout: Checkout, settings: Settings) -> list[Path]:
-    pairs = (option.partition("=") for option in settings.bazel_startup_options)
-    return [(checkout.root / path).resolve() for flag, _, path in pairs if flag == "--bazelrc"]
+    names = named_rc_files(settings.bazel_startup_options)
+    return [(checkout.root / name).resolve() for name in names]
 
 
 def output_location(settings: Settings, host: Host) -> tuple[str, ...]:
     """Bazel's own, which may hold hours of work, unless the user has moved the tool's cache."""
-    is_placed = places_the_outputs(settings.bazel_startup_options)
+    is_placed = option_placing_outputs(settings.bazel_startup_options)
     if is_placed or not host.environment.get("JAXLIB_BUILDER_CACHE_DIR"):
         return ()
     return (f"--output_user_root={host.cache_dir / 'bazel'}",)

@@ -5,9 +5,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from jaxlib_builder.accelerators.cuda import gpu_code_of
-from jaxlib_builder.bazel.launcher import own_libraries_first, places_the_outputs
+from jaxlib_builder.bazel.launcher import own_libraries_first
 from jaxlib_builder.bazel.options import OptionSet
 from jaxlib_builder.bazel.server import QUICK_START
+from jaxlib_builder.bazel.startup import option_placing_outputs
+from jaxlib_builder.bazel.version import read_bazel_pin
 from jaxlib_builder.binaries.fatbin import GpuCode
 from jaxlib_builder.errors import RefusedError
 from jaxlib_builder.plan import (
@@ -19,7 +21,7 @@ from jaxlib_builder.plan import (
     RocmChoice,
     state_dir_of,
 )
-from jaxlib_builder.provision.choose import choose_bazel, read_bazel_pin
+from jaxlib_builder.provision.choose import choose_bazel
 from jaxlib_builder.provision.locks import Lock, find_lock
 from jaxlib_builder.provision.store import Store
 from jaxlib_builder.settings.host import Host
@@ -89,6 +91,7 @@ class KernelWorkspace:
             commands=(self._command(settings, host, bazel.lock),),
             wheels=tuple(self._wheel(s, gpus, settings.editable) for s in settings.wheels),
             output_dir=settings.output_path or self.root / "dist",
+            stamp=stamp,
             clang=clang,
             cuda=gpus.cuda,
             rocm=gpus.rocm,
@@ -128,7 +131,7 @@ class KernelWorkspace:
 
     def _output_locations(self, settings: Settings, host: Host) -> tuple[str, ...]:
         """Keeps Bazel's files under the cache folder, unless the user has placed them."""
-        if places_the_outputs(settings.bazel_startup_options):
+        if option_placing_outputs(settings.bazel_startup_options):
             return ()
         return (
             f"--output_user_root={host.cache_dir / 'bazel'}",

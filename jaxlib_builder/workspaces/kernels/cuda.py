@@ -5,10 +5,9 @@ from pathlib import Path
 from jaxlib_builder.accelerators import cuda
 from jaxlib_builder.errors import RefusedError
 from jaxlib_builder.plan import ClangChoice, CudaChoice
-from jaxlib_builder.preflight.toolkits import release_of_toolkit
-from jaxlib_builder.provision.choose import version_numbers
 from jaxlib_builder.provision.locks import Lock, find_lock, locked_versions
 from jaxlib_builder.settings.model import Settings
+from jaxlib_builder.versions import version_numbers
 from jaxlib_builder.workspaces.kernels.setup import Setup
 
 # The last CUDA 12, and the CUDA 13 that asks least of the driver.
@@ -113,7 +112,7 @@ def _first(root: Path, folders: tuple[str, ...], name: str) -> Path | None:
 
 
 def _release_in(header: Path) -> str:
-    release = release_of_toolkit(header.parent.parent) or ""
+    release = cuda.release_of_toolkit(header.parent.parent) or ""
     if release.partition(".")[0] not in _DEFAULT_RELEASES:
         raise RefusedError(
             f"{header} is not from CUDA {' or '.join(_DEFAULT_RELEASES)}.",

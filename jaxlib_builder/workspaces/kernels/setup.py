@@ -58,4 +58,4 @@ class Setup:
         try:
             yield
         except RefusedError as error:
-            self.problems.append(Problem(error.message, error.advice))
+            self.problems.append(error.problem)

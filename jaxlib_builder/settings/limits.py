@@ -7,8 +7,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from jaxlib_builder.settings.model import Settings
-
 GIB = 2**30
 # What one compiler needs, and Bazel's server as much again. XLA's sources are the heavier.
 MEMORY_PER_JOB = {"jax": 2 * GIB, "kernels": GIB}
@@ -41,16 +39,6 @@ class Limits:
         if self.memory is not None:
             fitting = min(fitting, max(1, self.memory // MEMORY_PER_JOB[workspace_kind] - 1))
         return fitting if fitting < _usable_cpus() else None
-
-
-def jobs_to_pass(settings: Settings, workspace_kind: str) -> int | None:
-    """The value for Bazel's --jobs, or None to leave the choice to Bazel and --bazel_options."""
-    if settings.jobs:
-        return settings.jobs
-    theirs = ("--jobs", "-j", "--remote_executor", "--config=rbe")
-    if settings.remote_executor or any(o.startswith(theirs) for o in settings.bazel_options):
-        return None
-    return Limits.current().jobs(workspace_kind)
 
 
 def _usable_cpus() -> int:
