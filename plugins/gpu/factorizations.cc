@@ -137,7 +137,7 @@ void Solve(const Device& device, const Lu<T>& work) {
     const Problem<T> problem = MakeProblem<T>(device, work.count, m, n);
     device.Run(Transpose<T>{elements, m, n, work.matrices, problem.matrices});
     // The batched routine takes only square matrices, and is slow for a few large ones.
-    const bool batched = m == n && n <= 128 * work.count;
+    const bool batched = m == n && work.count > 1 && n <= 128 * work.count;
     (batched ? GetrfBatched<T> : GetrfOneByOne<T>)(device, problem, work.pivots);
     // `info` would only say that a matrix is singular, and its factors are complete even then.
     device.Run(Transpose<T>{elements, n, m, problem.matrices, work.factors});
@@ -151,10 +151,15 @@ void Solve(const Device& device, const Eigh<T>& work) {
   const std::int64_t n = work.size, elements = work.count * n * n;
   if (elements == 0) return;
   const Problem<T> problem = MakeProblem<T>(device, work.count, n, n);
-  device.Run(Symmetrize<T>{elements, n, work.matrices, problem.matrices});
+  T* const largest = device.Allocate<T>(work.count * n);
+  T* const scales = device.Allocate<T>(work.count);
+  device.Run(LargestInRow<T>{work.count * n, n, work.matrices, largest});
+  device.Run(ChooseScale<T>{work.count, n, largest, scales});
+  device.Run(PrepareEigh<T>{elements, n, work.matrices, scales, problem.matrices});
   Syev(device, problem, work.values);
   device.Run(RejectNonFinite<T>{elements, n, work.matrices, problem.info});
-  device.Run(FinishEigh<T>{elements, n, problem.matrices, problem.info, work.values, work.vectors});
+  device.Run(FinishEigh<T>{elements, n, problem.matrices, scales, problem.info, work.values,
+                           work.vectors});
 }
 
 template void Solve(const Device&, const Lu<float>&);

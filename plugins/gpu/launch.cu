@@ -37,6 +37,7 @@ gpu::Status LaunchInTeams(gpu::Stream stream, const CholeskyUpdate<T>& work) {
   if (work.count == 0) return gpu::kSuccess;  // An empty grid is a launch error.
   const auto blocks = static_cast<unsigned>(std::min<std::int64_t>(work.count, 65535));
   const auto threads = static_cast<unsigned>(std::min<std::int64_t>(work.size, 256));
+  gpu::ForgetEarlierErrors();
   TeamKernel<<<blocks, threads, 0, stream>>>(work);
   return gpu::LastStatus();
 }
@@ -46,11 +47,13 @@ template gpu::Status Launch(gpu::Stream, const LuPivotsToPermutation&);
 template gpu::Status Launch(gpu::Stream, const Threefry2x32&);
 
 #define INSTANTIATE(T)                                                 \
+  template gpu::Status Launch(gpu::Stream, const ChooseScale<T>&);     \
   template gpu::Status Launch(gpu::Stream, const CsrMatvec<T>&);       \
   template gpu::Status Launch(gpu::Stream, const FinishEigh<T>&);      \
+  template gpu::Status Launch(gpu::Stream, const LargestInRow<T>&);    \
   template gpu::Status Launch(gpu::Stream, const PointToMatrices<T>&); \
+  template gpu::Status Launch(gpu::Stream, const PrepareEigh<T>&);     \
   template gpu::Status Launch(gpu::Stream, const RejectNonFinite<T>&); \
-  template gpu::Status Launch(gpu::Stream, const Symmetrize<T>&);      \
   template gpu::Status Launch(gpu::Stream, const Transpose<T>&);       \
   template gpu::Status LaunchInTeams(gpu::Stream, const CholeskyUpdate<T>&)
 

@@ -83,14 +83,58 @@ struct CountFromZero {
 // A solver may fail its whole batch over one NaN, so it gets a zero instead. RejectNonFinite then
 // discards that matrix's answer.
 template <typename T>
-struct Symmetrize {
+JAXLIB_BUILDER_HOST_DEVICE T SymmetricPart(const T* matrices, std::int64_t size, std::int64_t i) {
+  const T mean = Mean(matrices[i], matrices[Transposed(i, size, size)]);
+  return IsFinite(mean) ? mean : 0;
+}
+
+template <typename T>
+struct LargestInRow {
   std::int64_t count, size;
-  const T* from;
-  T* to;
+  const T* matrices;
+  T* largest;
 
   JAXLIB_BUILDER_HOST_DEVICE void operator()(std::int64_t i) const {
-    const T mean = Mean(from[i], from[Transposed(i, size, size)]);
-    to[i] = IsFinite(mean) ? mean : 0;
+    T most = 0;
+    for (std::int64_t j = i * size; j < (i + 1) * size; ++j) {
+      const T x = SymmetricPart(matrices, size, j), magnitude = x < 0 ? -x : x;
+      if (magnitude > most) most = magnitude;
+    }
+    largest[i] = most;
+  }
+};
+
+// The Jacobi solvers square their input unscaled, and are silently wrong where that overflows or
+// underflows. So a matrix is divided by the power of two below its largest element, which is exact.
+template <typename T>
+struct ChooseScale {
+  std::int64_t count, size;
+  const T* largest_in_row;
+  T* scales;
+
+  JAXLIB_BUILDER_HOST_DEVICE void operator()(std::int64_t i) const {
+    T most = 0;
+    for (std::int64_t j = i * size; j < (i + 1) * size; ++j) {
+      if (largest_in_row[j] > most) most = largest_in_row[j];
+    }
+    T scale = 1;
+    while (most > 0 && scale > most) scale /= 2;
+    while (scale <= most / 2) scale *= 2;
+    scales[i] = most > 0 ? scale : 0;
+  }
+};
+
+// rocSOLVER never converges on a large matrix of zeros, so that becomes 0 times the identity.
+template <typename T>
+struct PrepareEigh {
+  std::int64_t count, size;
+  const T *matrices, *scales;
+  T* prepared;
+
+  JAXLIB_BUILDER_HOST_DEVICE void operator()(std::int64_t i) const {
+    const T scale = scales[i / (size * size)];
+    const bool on_diagonal = i % (size * size) % (size + 1) == 0;
+    prepared[i] = scale == 0 ? T(on_diagonal) : SymmetricPart(matrices, size, i) / scale;
   }
 };
 
@@ -105,18 +149,18 @@ struct RejectNonFinite {
   }
 };
 
-// Stores the eigenvectors by rows, and NaN for the whole answer where `info` is not zero.
+// Undoes the scaling and stores the eigenvectors by rows. Where `info` is not zero, all is NaN.
 template <typename T>
 struct FinishEigh {
   std::int64_t count, size;
-  const T* solved;
+  const T *solved, *scales;
   const int* info;
   T *values, *vectors;
 
   JAXLIB_BUILDER_HOST_DEVICE void operator()(std::int64_t i) const {
     const bool failed = info[i / (size * size)] != 0;
     vectors[i] = failed ? T(NAN) : solved[Transposed(i, size, size)];
-    if (failed && i % size == 0) values[i / size] = T(NAN);
+    if (i % size == 0) values[i / size] *= failed ? T(NAN) : scales[i / (size * size)];
   }
 };
 

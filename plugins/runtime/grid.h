@@ -25,6 +25,7 @@ Status ForEach(Stream stream, std::int64_t count, Body body) {
   constexpr std::int64_t kMostBlocks = 65535;
   if (count == 0) return kSuccess;  // An empty grid is a launch error.
   const auto blocks = static_cast<unsigned>(std::min((count - 1) / kThreads + 1, kMostBlocks));
+  ForgetEarlierErrors();
   ForEachKernel<<<blocks, kThreads, 0, stream>>>(count, body);
   return LastStatus();
 }

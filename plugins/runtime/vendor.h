@@ -31,6 +31,11 @@ inline constexpr Status kNoCodeForDevice = hipErrorNoBinaryForGpu;
 #endif
 
 inline Status LastStatus() { return JAXLIB_BUILDER_GPU(GetLastError)(); }
+
+// Call it before a launch. LastStatus would otherwise report an error that other code has left on
+// this thread, as XLA does in the HIP runtime that it shares with us.
+inline void ForgetEarlierErrors() { static_cast<void>(LastStatus()); }
+
 inline const char* Describe(Status status) { return JAXLIB_BUILDER_GPU(GetErrorString)(status); }
 
 }  // namespace jaxlib_builder::gpu

@@ -58,7 +58,7 @@ def test_empty(shape):
     assert [part.shape for part in solver.eigh(np.zeros(shape))] == [shape[:-1], shape]
 
 
-@pytest.mark.parametrize("n", SIZES)
+@pytest.mark.parametrize("n", [*SIZES, 64])  # rocSOLVER changes its method at 59.
 def test_singular_repeated_graded_and_extreme(n, normal, dtype):
     q, limits = np.linalg.qr(normal(n, n))[0], np.finfo(dtype)
     cases = [

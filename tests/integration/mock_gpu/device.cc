@@ -30,10 +30,12 @@ namespace jaxlib_kernels {
 
 ON_THE_HOST(CountFromZero)
 ON_THE_HOST(LuPivotsToPermutation)
+BOTH_ON_THE_HOST(ChooseScale)
 BOTH_ON_THE_HOST(FinishEigh)
+BOTH_ON_THE_HOST(LargestInRow)
 BOTH_ON_THE_HOST(PointToMatrices)
+BOTH_ON_THE_HOST(PrepareEigh)
 BOTH_ON_THE_HOST(RejectNonFinite)
-BOTH_ON_THE_HOST(Symmetrize)
 BOTH_ON_THE_HOST(Transpose)
 
 // Each type of float has a stream of its own, so that libraries.cc can tell a misplaced handle.

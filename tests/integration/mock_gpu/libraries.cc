@@ -70,7 +70,11 @@ int SyevjBatched(cudaStream_t* handle, cusolverEigMode_t mode, cublasFillMode_t,
   DEMAND(*handle == StreamFor(sizeof(T)) && mode == CUSOLVER_EIG_MODE_VECTOR && lda == n &&
          options);
   DEMAND(count > 0 && count <= kMostPerCall && size >= n * count);
-  DEMAND(std::all_of(a, a + count * n * n, [](T x) { return std::isfinite(x); }));
+  // Finite, and of a size that can be squared.
+  DEMAND(std::all_of(a, a + count * n * n, [](T x) { return std::abs(x) < 2; }));
+  for (const T* one = a; one != a + count * n * n; one += n * n) {
+    DEMAND(std::any_of(one, one + n * n, [](T x) { return std::abs(x) >= 1; }));
+  }
   std::fill_n(work, size, 1);
   for (int i = 0; i < count; ++i) info[i] = !Scipy<T>().syevd(n, a + i * n * n, values + i * n);
   return 0;
