@@ -43,7 +43,7 @@ class Pipeline:
         self.plans = plan_matrix(workspace, settings, host)
         preflight(self.plans, settings, host, emit)
         _announce_changes(self.plans[-1], emit)
-        self._settings = settings
+        self._settings, self._host = settings, host
         self._store = Store(host, settings.offline)
         self._state_dir = state_dir_of(workspace.root, host)
         self._disk_cache = DiskCache.of(settings, host, workspace.root)
@@ -73,7 +73,7 @@ class Pipeline:
                 ):
                     for command in (each for each in plan.commands if each.verb == "build"):
                         analysis = replace(command, options=(*command.options, "--nobuild"))
-                        runner.run_tool(plan.arguments_of(analysis), {})
+                        runner.run_tool(plan.arguments_of(analysis), plan.launcher_environment)
 
     def build(self) -> Outcome:
         with (
@@ -103,11 +103,11 @@ class Pipeline:
         with self._configured(plan), step(title, self._emit), trimmed(self._disk_cache):
             empty_tool_outputs(plan)
             for command in plan.commands:
-                arguments = plan.arguments_of(command)
+                arguments, variables = plan.arguments_of(command), plan.environment_of(command)
                 if command.verb == "build":
-                    built += runner.build(arguments, plan.options, command.environment)
+                    built += runner.build(arguments, plan.options, variables)
                 else:
-                    runner.run_tool(arguments, command.environment)
+                    runner.run_tool(arguments, variables)
         return built
 
     @contextmanager
@@ -129,9 +129,9 @@ class Pipeline:
         # Options that Bazel rejects would otherwise break every later `bazel` command.
         with restored_on(BadInvocationError, rc_file, self._state_dir / SETTINGS_FILE):
             write_private(rc_file, plan.options.as_rc_file())
-            # Pinned, so that a later `bazel` command under another Python keeps this one.
-            pinned = replace(self._settings, python_version=plan.python_version)
-            save_settings(pinned, self._state_dir)
+            # A later `bazel` command may run under another Python, or on another day.
+            fixed = replace(plan.stamp.fixed_in(self._settings), python_version=plan.python_version)
+            save_settings(fixed, self._host, self._state_dir)
             yield
 
 

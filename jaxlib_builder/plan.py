@@ -81,6 +81,7 @@ class Plan:
     python_version: str
     toolchains: tuple[Lock, ...]
     launcher: tuple[str, ...]
+    launcher_environment: Mapping[str, str]
     options: OptionSet
     commands: tuple[Command, ...]
     wheels: tuple[PlannedWheel, ...]
@@ -107,6 +108,9 @@ class Plan:
     def arguments_of(self, command: Command) -> tuple[str, ...]:
         tool = ("--", *command.tool_arguments) if command.tool_arguments else ()
         return (*self.launcher, command.verb, *command.options, *command.targets, *tool)
+
+    def environment_of(self, command: Command) -> dict[str, str]:
+        return {**self.launcher_environment, **command.environment}
 
 
 def toolchains_of(plans: Iterable[Plan]) -> list[Lock]:

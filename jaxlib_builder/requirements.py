@@ -14,6 +14,7 @@ from jaxlib_builder.workspaces.jax_checkout.lock_update import LockUpdate
 
 
 def update_python_locks(update: LockUpdate, workspace: Path, host: Host, emit: Emit) -> None:
+    variables = update.bazel.environment if update.bazel else {}
     if bazel := update.bazel:
         for note in bazel.notes:
             emit(Notice(note))
@@ -26,7 +27,7 @@ def update_python_locks(update: LockUpdate, workspace: Path, host: Host, emit: E
     with locked(state_dir_of(workspace, host) / "lock", "a build in this workspace", emit):
         for command in update.commands:
             with step("Updating the lock files", emit):
-                if status := process.run(command, show, emit, cwd=workspace):
+                if status := process.run(command, show, emit, workspace, variables):
                     raise BuilderError(
                         f"The update failed with exit status {status}.",
                         "Mend the cause above and run it again.",

@@ -49,7 +49,7 @@ def _stop_server(plan: Plan, emit: Emit) -> None:
     program, *startup = plan.launcher
     command = [program, *plan.options.startup, *startup, "shutdown"]
     with suppress(BuilderError):  # Bazel itself could not be fetched.
-        process.run(command, lambda _: None, emit, plan.workspace)
+        process.run(command, lambda _: None, emit, plan.workspace, plan.launcher_environment)
 
 
 def _links_in(workspace: Path) -> set[Path]:

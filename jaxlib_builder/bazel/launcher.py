@@ -12,6 +12,8 @@ from pathlib import Path
 
 # Not bin/bazel, a script that splits its arguments at spaces.
 _REAL_PROGRAM = "bin/bazel-real"
+# Those that it brings, and that other installations have under the same names.
+_COMMON_LIBRARIES = ("libstdc++.so.6", "libgcc_s.so.1", "libcrypto.so.3", "libz.so.1")
 _YEAR = 365 * 24 * 3600
 
 
@@ -20,9 +22,15 @@ def provisioned_launcher(toolchain: Path) -> tuple[str, ...]:
 
 
 def own_libraries_first(toolchain: Path, environment: Mapping[str, str]) -> dict[str, str]:
-    """Variables that keep another libstdc++, such as a conda environment's, from this Bazel."""
-    theirs = environment.get("LD_LIBRARY_PATH")
-    return {"LD_LIBRARY_PATH": f"{toolchain / 'lib'}:{theirs}"} if theirs else {}
+    """Variables that keep an older libstdc++, such as a conda environment's, from this Bazel.
+
+    Only if there is one to keep out: a JAX checkout's actions have the variable in their keys.
+    """
+    theirs = environment.get("LD_LIBRARY_PATH", "")
+    rivals = (f"{folder}/{name}" for folder in theirs.split(":") for name in _COMMON_LIBRARIES)
+    if not any(map(os.path.exists, rivals)):
+        return {}
+    return {"LD_LIBRARY_PATH": f"{toolchain / 'lib'}:{theirs}"}
 
 
 def users_launcher(program: Path) -> tuple[str, ...]:

@@ -1,10 +1,16 @@
 """Chooses Bazel and clang: the one named, the one on PATH, or one from the store."""
 
 import shutil
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from jaxlib_builder.bazel.launcher import jdk_option, provisioned_launcher, users_launcher
+from jaxlib_builder.bazel.launcher import (
+    jdk_option,
+    own_libraries_first,
+    provisioned_launcher,
+    users_launcher,
+)
 from jaxlib_builder.errors import Problem
 from jaxlib_builder.provision import probes
 from jaxlib_builder.provision.locks import Lock, find_lock, locked_versions, obstacle_to_locks
@@ -23,6 +29,7 @@ class ChosenBazel:
     lock: Lock | None = None
     notes: tuple[str, ...] = ()
     problems: tuple[Problem, ...] = ()
+    environment: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -74,7 +81,11 @@ def choose_bazel(
         asked = f" for .bazelversion's {pinned_version}" if notes else ""
         notes = (f"Using the locked Bazel {lock.version}{asked}, since {why}.",)
     folder = Store(host).path_of(lock)
-    return ChosenBazel(provisioned_launcher(folder), (jdk_option(folder),), lock, notes)
+    launcher, variables = (
+        provisioned_launcher(folder),
+        own_libraries_first(folder, host.environment),
+    )
+    return ChosenBazel(launcher, (jdk_option(folder),), lock, notes, environment=variables)
 
 
 def choose_local_clang(settings: Settings, host: Host) -> ChosenClang:

@@ -8,7 +8,7 @@ import os
 import re
 import shutil
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,6 +20,7 @@ from jaxlib_builder.provision.claims import unclaimed
 from jaxlib_builder.provision.downloads import place_of
 from jaxlib_builder.provision.inventory import size_on_disk
 from jaxlib_builder.provision.locks import Lock, all_locks
+from jaxlib_builder.provision.rules import Rules
 from jaxlib_builder.provision.store import MANIFEST, Store
 
 IDLE_DAYS = 30
@@ -47,9 +48,7 @@ def installed(store: Store) -> list[Lock]:
 def workspaces_using(store: Store, lock: Lock) -> list[Path]:
     """Those whose rc file names it, so that a plain `bazel` command there needs it."""
     folder = store.path_of(lock)
-    lines = _bytes_of(Path(f"{folder}.users")).splitlines()
-    workspaces = (Path(os.fsdecode(line)) for line in dict.fromkeys(lines))
-    return [each for each in workspaces if folder.name.encode() in _bytes_of(each / RC_FILE)]
+    return _configured_with(folder, [Path(f"{folder}.users")])
 
 
 def prune(store: Store, *, everything: bool, dry_run: bool) -> list[Removal]:
@@ -69,7 +68,7 @@ def prune(store: Store, *, everything: bool, dry_run: bool) -> list[Removal]:
     if store.toolchains_dir.is_dir():
         # Whoever installs, exports or imports has a claim on this.
         with unclaimed(store.downloads_claim) as is_free:
-            for path in _leftovers(store, kept) if is_free else ():
+            for path in (*_leftovers(store, kept), *_old_rules(store)) if is_free else ():
                 removals.append(Removal(path, size_on_disk(path)))
                 if not dry_run:
                     shutil.rmtree(path)
@@ -94,6 +93,24 @@ def _leftovers(store: Store, kept: list[Lock]) -> Iterator[Path]:
         files = list(folder.iterdir()) if folder.is_dir() and not folder.is_symlink() else []
         if files and all(f.is_file() and sha256_of(f).startswith(folder.name) for f in files):
             yield folder
+
+
+def _old_rules(store: Store) -> Iterator[Path]:
+    """The copies that other versions of this tool made, and that no workspace still uses."""
+    current = Rules.of_this_tool(store.host.cache_dir).folder
+    lists = list(store.toolchains_dir.glob("*.users"))
+    for folder in sorted(current.parent.glob("[0-9a-f]" * 12)):
+        is_a_copy = (
+            os.fsencode(folder) in _bytes_of(folder / ".bazelrc") and not folder.is_symlink()
+        )
+        if is_a_copy and folder != current and not _configured_with(folder, lists):
+            yield folder
+
+
+def _configured_with(folder: Path, lists_of_users: Iterable[Path]) -> list[Path]:
+    lines = (line for path in lists_of_users for line in _bytes_of(path).splitlines())
+    workspaces = (Path(os.fsdecode(line)) for line in dict.fromkeys(lines))
+    return [each for each in workspaces if folder.name.encode() in _bytes_of(each / RC_FILE)]
 
 
 def _is_idle(folder: Path) -> bool:

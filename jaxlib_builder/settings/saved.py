@@ -1,32 +1,48 @@
-"""The settings that last configured a workspace, kept for the `bazel` command."""
+"""What last configured a workspace, kept so that the `bazel` command plans the same again."""
 
 import json
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import get_args
 
 from jaxlib_builder.errors import RefusedError
 from jaxlib_builder.files import write_private
+from jaxlib_builder.settings.host import Host
 from jaxlib_builder.settings.model import SETTINGS, Settings
 
 SETTINGS_FILE = "settings.json"
 _SCHEMA = 1
+_FOLLOWED = ("JAXCI_XLA_GIT_DIR", "PATH", "ROCM_PATH", "USE_BAZEL_VERSION")
 
 
-def save_settings(settings: Settings, folder: Path) -> None:
+@dataclass(frozen=True)
+class Saved:
+    """`environment` has the variables that a plan follows, with None for one that was not set."""
+
+    settings: Settings
+    environment: Mapping[str, str | None]
+
+    def restored(self, host: Host) -> Host:
+        merged = {**host.environment, **self.environment}
+        return replace(host, environment={k: v for k, v in merged.items() if v is not None})
+
+
+def save_settings(settings: Settings, host: Host, folder: Path) -> None:
     values = {
         name: getattr(settings, name)
         for name, setting in SETTINGS.items()
         if getattr(settings, name) != setting.default
     }
-    document = {"schema": _SCHEMA, "settings": values}
+    environment = {name: host.environment.get(name) for name in _FOLLOWED}
+    document = {"schema": _SCHEMA, "settings": values, "environment": environment}
     write_private(folder / SETTINGS_FILE, json.dumps(document, indent=2, default=str))
 
 
-def load_settings(folder: Path) -> Settings:
-    """Returns the defaults when nothing has been saved."""
+def load_settings(folder: Path) -> Saved | None:
     path = folder / SETTINGS_FILE
     if not path.exists():
-        return Settings()
+        return None
     try:
         document = json.loads(path.read_bytes())
         if document["schema"] != _SCHEMA:
@@ -37,7 +53,7 @@ def load_settings(folder: Path) -> Settings:
                 values[name] = tuple(value)
             elif Path in get_args(SETTINGS[name].type):
                 values[name] = Path(value)
-        return Settings(**values)
+        return Saved(Settings(**values), dict(document.get("environment", {})))
     except (AttributeError, KeyError, TypeError, ValueError) as error:
         raise RefusedError(
             f"Cannot read the saved settings in {path}: {error}.",

@@ -1,6 +1,6 @@
 """The kinds of workspace. Each turns settings into a plan; the rest of the tool is shared."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Protocol
 
@@ -18,6 +18,9 @@ class Workspace(Protocol):
     @property
     def targets(self) -> Mapping[str, str]:
         """The Bazel label of each wheel that can be built here, by its `--wheels` name."""
+
+    def also_building(self, labels: Collection[str], settings: Settings) -> Settings:
+        """With the wheels whose targets are among `labels` added."""
 
     def plan(self, settings: Settings, host: Host) -> Plan:
         """For one Python. Writes nothing; at most, it asks programs for their versions."""

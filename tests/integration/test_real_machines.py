@@ -138,3 +138,10 @@ def test_a_narrow_ascii_terminal_without_colour(root):
     table = text[text.index("Wheel") : text.index("Actions")]
     assert max(map(len, table.splitlines())) <= 60
     assert Path(text.split()[-1]).name.startswith("jaxlib-")
+
+
+def test_a_conda_environments_libraries_change_no_wheel(root, tmp_path):
+    before = build(root)["wheels"]
+    (tmp_path / "libstdc++.so.6").write_text("nonsense")
+    shell = os.environ | {"LD_LIBRARY_PATH": str(tmp_path), "CC": "/bin/false", "CFLAGS": "-x"}
+    assert build(root, env=shell)["wheels"] == before

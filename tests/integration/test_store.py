@@ -14,6 +14,7 @@ from jaxlib_builder import cli
 from jaxlib_builder.errors import BuilderError, RefusedError
 from jaxlib_builder.events import StepAdvanced
 from jaxlib_builder.provision import conda, locks
+from jaxlib_builder.provision.rules import Rules
 from jaxlib_builder.provision.store import Store
 from jaxlib_builder.settings.host import Host
 from support import snapshot, unavailable
@@ -262,3 +263,16 @@ def test_prune_spares_what_is_in_use_and_what_is_not_the_tools(store, toolchains
     toolchains("prune", "--all")
     assert folders_in(store) == [mine[0].parent]
     assert list(store.downloads_dir.glob("*/*")) == mine[1:]
+
+
+def test_prune_removes_only_the_rules_that_nothing_uses(store, toolchains, tmp_path):
+    current = Rules.of_this_tool(store.host.cache_dir)
+    unused, configured = (
+        dataclasses.replace(current, folder=current.folder.with_name(digit * 12)) for digit in "01"
+    )
+    for rules in (current, unused, configured):
+        rules.ensure()
+    current.folder.with_name("2" * 12).mkdir()  # Not the tool's.
+    with store.using([SMALL], tmp_path, lambda _: None):
+        (tmp_path / ".jax_configure.bazelrc").write_text(f"import {configured.rc_file}\n")
+    assert toolchains("prune")["removed"] == [str(unused.folder)]

@@ -2,13 +2,17 @@
 
 import dataclasses
 import os
+import re
 import signal
+from datetime import date
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 from jaxlib_builder import process
 from jaxlib_builder.provision import probes
+from jaxlib_builder.settings import stamp
 from jaxlib_builder.settings.host import Host
 from support import snapshot
 from support.jax_shaped import BUILD, EITHER, GENERATIONS, RUN, write_checkout
@@ -264,14 +268,72 @@ def test_the_options_reach_bazel_whatever_the_rc_files_say(plan, refusal, worksp
     assert "would hide" in refusal("--bazel_startup_options=--ignore_all_rc_files")
 
 
-def test_stopping_bazel_leaves_the_rc_file_alone(run, workspace, monkeypatch):
-    started = []
-    monkeypatch.setattr(os, "execv", lambda _, command: started.append(command))
+@pytest.fixture
+def bazel(run, workspace, monkeypatch):
+    """Runs the `bazel` command up to Bazel itself, and returns the rc file."""
+
+    def prepare(*arguments):
+        started = []
+        monkeypatch.setattr(os, "execv", lambda _, command: started.append(command))
+        done = run("bazel", *arguments)
+        assert [command[-len(arguments) :] for command in started] == [arguments], done.err
+        return (workspace / ".jax_configure.bazelrc").read_text()
+
     monkeypatch.setattr(signal, "signal", lambda *_: None)
+    return prepare
+
+
+def test_stopping_bazel_leaves_the_rc_file_alone(bazel, workspace):
     (workspace / ".jax_configure.bazelrc").write_text("build --theirs\n")
-    assert run("bazel", "shutdown").status == 0
-    assert [command[-1] for command in started] == ["shutdown"]
-    assert (workspace / ".jax_configure.bazelrc").read_text() == "build --theirs\n"
+    assert bazel("shutdown") == "build --theirs\n"
+
+
+@each(EITHER)
+def test_bazel_keeps_the_options_on_another_day_and_in_another_shell(
+    run, bazel, workspace, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("JAXCI_XLA_GIT_DIR", str(tmp_path))
+    run("--configure_only", "--skip_checks", "--python_version=3.12", "--wheel_type=nightly")
+    configured = (workspace / ".jax_configure.bazelrc").read_text()
+    assert "xla=" in configured
+
+    monkeypatch.delenv("JAXCI_XLA_GIT_DIR")
+    (tmp_path / "clang").touch(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
+    monkeypatch.setattr(stamp, "datetime", SimpleNamespace(now=lambda _: date(2099, 1, 1)))
+    assert bazel("test", "//tests:all") == configured
+
+
+@pytest.mark.parametrize(
+    ("generation", "wheels", "target", "config"),
+    [
+        (BUILD, "jaxlib", "jax_cuda12_plugin_wheel", "cuda12"),
+        (BUILD, "jaxlib", "jax_cuda13_pjrt_wheel_editable", "cuda13"),
+        (BUILD, "cuda-plugin", "jax_cuda13_plugin_wheel", "cuda13"),
+        (RUN, "jaxlib", "build_gpu_kernels_wheel", "cuda"),
+        (RUN, "rocm-plugin", "build_gpu_kernels_wheel", "rocm"),
+    ],
+)
+def test_naming_a_wheels_target_enables_its_accelerator(run, bazel, wheels, target, config):
+    run("--configure_only", "--skip_checks", "--python_version=3.12", f"--wheels={wheels}")
+    enabled = re.findall(r"--config=(cuda\d*|rocm)$", bazel("build", TOOLS + target), re.MULTILINE)
+    assert enabled == [config]
+
+
+def test_a_stamp_that_git_cannot_give_hides_no_other_problem(refusal, monkeypatch):
+    monkeypatch.setattr(process, "ask", lambda *_, **__: None)
+    said = refusal("--wheel_type=custom", "--wheels=nonsense")
+    assert "git finds none" in said
+    assert "no wheel named 'nonsense'" in said
+
+
+def test_only_a_rival_library_changes_the_locked_bazels_search_path(run, tmp_path, monkeypatch):
+    (tmp_path / "bin" / "bazel").unlink()
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(tmp_path))
+    assert "LD_LIBRARY_PATH" not in run("--dry_run", "--python_version=3.12").out
+    (tmp_path / "libstdc++.so.6").touch()
+    shown = run("--dry_run", "--python_version=3.12").out
+    assert re.search(rf"LD_LIBRARY_PATH=\S+/bazel-7\S+/lib:{tmp_path} ", shown)
 
 
 def test_a_bazel_of_another_version_is_never_used_silently(run, monkeypatch):

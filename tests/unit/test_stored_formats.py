@@ -6,6 +6,7 @@ import pytest
 
 from jaxlib_builder.errors import RefusedError
 from jaxlib_builder.provision.locks import LOCKS_DIR, Lock
+from jaxlib_builder.settings.host import Host
 from jaxlib_builder.settings.model import Settings
 from jaxlib_builder.settings.saved import load_settings, save_settings
 from support import BOTH
@@ -45,8 +46,8 @@ def test_a_damaged_or_newer_file_is_refused(tmp_path, text):
 
 def test_saved_settings_round_trip_privately(tmp_path):
     settings = Settings(wheels=("a", "b"), bazel_path=Path("/a b/é"), bazel_options=('--x="',))
-    save_settings(settings, tmp_path)
-    assert load_settings(tmp_path) == settings
+    save_settings(settings, Host.current(), tmp_path)
+    assert load_settings(tmp_path).settings == settings
     assert (tmp_path / "settings.json").stat().st_mode & 0o077 == 0
 
 
@@ -62,7 +63,7 @@ def test_version_1_of_saved_settings(tmp_path):
         "bazel_startup_options": ["--b"],
     }
     (tmp_path / "settings.json").write_text(json.dumps({"schema": 1, "settings": stored}))
-    assert load_settings(tmp_path) == Settings(
+    assert load_settings(tmp_path).settings == Settings(
         python_version="3.12",
         target_cpu_features="native",
         cuda_compute_capabilities="8.0",

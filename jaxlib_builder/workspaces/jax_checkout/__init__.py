@@ -1,6 +1,6 @@
 """A clone of JAX itself, built by its own Bazel rules."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -14,7 +14,7 @@ from jaxlib_builder.workspaces.jax_checkout import choices, options, refusals
 from jaxlib_builder.workspaces.jax_checkout import machine_options as machine
 from jaxlib_builder.workspaces.jax_checkout.checkout import Checkout
 from jaxlib_builder.workspaces.jax_checkout.commands import commands_for
-from jaxlib_builder.workspaces.jax_checkout.targets import Targets
+from jaxlib_builder.workspaces.jax_checkout.targets import Targets, also_building
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,11 @@ class JaxWorkspace:
     @property
     def targets(self) -> Mapping[str, str]:
         return Targets(self.checkout, Settings()).available
+
+    def also_building(self, labels: Collection[str], settings: Settings) -> Settings:
+        for label in labels:
+            settings = also_building(label, self.checkout, settings)
+        return settings
 
     def plan(self, settings: Settings, host: Host) -> Plan:
         checkout, python = self.checkout, settings.python_versions(host.python_version)[0]
@@ -65,6 +70,7 @@ class JaxWorkspace:
             python_version=python,
             toolchains=tuple(each.lock for each in chosen if each.lock),
             launcher=(*bazel.launcher, *settings.bazel_startup_options),
+            launcher_environment=bazel.environment,
             options=shared,
             commands=tuple(commands_for(wheels, checkout, settings, host, stamp)),
             wheels=wheels,

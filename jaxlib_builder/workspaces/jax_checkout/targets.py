@@ -1,6 +1,7 @@
 """Which Bazel target makes each wheel."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from jaxlib_builder.accelerators.cuda import gpu_code_of
 from jaxlib_builder.accelerators.rocm import processor_of
@@ -104,3 +105,18 @@ class Targets:
             tool_output=scratch / selector if is_program else None,
             editable_folder=folder if editable else None,
         )
+
+
+def also_building(label: str, checkout: Checkout, settings: Settings) -> Settings:
+    """Changes as little as it takes for `label` to be a wheel's target, if it can be one."""
+    other_majors = (
+        replace(settings, cuda_version=None, cuda_major_version=major) for major in ("12", "13")
+    )
+    for variant in (settings, *other_majors):
+        for editable in (False, True):
+            available = Targets(checkout, replace(variant, editable=editable)).available
+            # One program writes the plugin of either vendor.
+            if fitting := [name for name, target in available.items() if target == label]:
+                added = [] if set(fitting) & set(variant.wheels) else fitting[:1]
+                return replace(variant, wheels=(*variant.wheels, *added))
+    return settings

@@ -1,11 +1,10 @@
 """A kernel workspace: one that builds kernel wheels with the rules in toolchains/."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from jaxlib_builder.accelerators.cuda import gpu_code_of
-from jaxlib_builder.bazel.launcher import own_libraries_first
 from jaxlib_builder.bazel.options import OptionSet
 from jaxlib_builder.bazel.server import QUICK_START
 from jaxlib_builder.bazel.startup import option_placing_outputs
@@ -22,7 +21,7 @@ from jaxlib_builder.plan import (
     state_dir_of,
 )
 from jaxlib_builder.provision.choose import choose_bazel
-from jaxlib_builder.provision.locks import Lock, find_lock
+from jaxlib_builder.provision.locks import find_lock
 from jaxlib_builder.provision.store import Store
 from jaxlib_builder.settings.host import Host
 from jaxlib_builder.settings.model import SETTINGS, Settings
@@ -87,8 +86,9 @@ class KernelWorkspace:
             python_version=python,
             toolchains=tuple(filter(None, (bazel.lock, *setup.toolchains))),
             launcher=(*bazel.launcher, *settings.bazel_startup_options),
+            launcher_environment=bazel.environment,
             options=options.followed_by(settings.bazel_options),
-            commands=(self._command(settings, host, bazel.lock),),
+            commands=(Command("build", tuple(self.targets[name] for name in settings.wheels)),),
             wheels=tuple(self._wheel(s, gpus, settings.editable) for s in settings.wheels),
             output_dir=settings.output_path or self.root / "dist",
             stamp=stamp,
@@ -98,6 +98,12 @@ class KernelWorkspace:
             problems=tuple(setup.problems),
             notes=tuple(setup.notes),
         )
+
+    def also_building(self, labels: Collection[str], settings: Settings) -> Settings:
+        wheels = [
+            name for name, t in self.targets.items() if name in settings.wheels or t in labels
+        ]
+        return replace(settings, wheels=tuple(wheels or self.targets))
 
     def stamped_project(self, settings: Settings) -> Project:
         """The project with the version that its wheels get."""
@@ -123,11 +129,6 @@ class KernelWorkspace:
         setup.use(find_lock("xla-ffi", str(self.project.oldest_jaxlib()), advice))
         setup.use(find_lock("packer"))
         self.project.stamped(stamp)  # Refuses now what the wheel rule would after compiling.
-
-    def _command(self, settings: Settings, host: Host, bazel: Lock | None) -> Command:
-        targets = tuple(self.targets[name] for name in settings.wheels)
-        variables = bazel and own_libraries_first(Store(host).path_of(bazel), host.environment)
-        return Command("build", targets, environment=variables or {})
 
     def _output_locations(self, settings: Settings, host: Host) -> tuple[str, ...]:
         """Keeps Bazel's files under the cache folder, unless the user has placed them."""
