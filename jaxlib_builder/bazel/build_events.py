@@ -38,7 +38,7 @@ def read_build_events(path: Path) -> BuildEvents:
             execution_root / file
             for group in completed.get("outputGroup", [])
             if group["name"] == "default"
-            for file in _files(group, file_sets)
+            for file in dict.fromkeys(_files(group, file_sets))  # Sets may overlap.
         ]
         for label, completed in targets.items()
     }

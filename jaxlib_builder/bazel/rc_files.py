@@ -2,16 +2,21 @@
 
 import os
 import re
+import sys
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from jaxlib_builder.bazel.options import RC_FILE
+from jaxlib_builder.bazel.options import RC_FILE, OptionSet
 
 _WORD = re.compile(r"""#.*|(?:\\.|"(?:\\.|[^"\\])*"?|'(?:\\.|[^'\\])*'?|[^\s"'#\\])+""", re.ASCII)
 _PIECE = re.compile(r"""(["'])((?:\\.|(?!\1).)*)\1?|\\.""")
+# The weakest first: a `build` line beats a `common` line wherever the two stand.
 _BUILD_VERBS = ("always", "common", "build")
-_MAY_STAND_APART = ("--action_env", "--config", "--repo_env")
+_PLATFORM_CONFIGS = {"linux": "linux", "darwin": "macos", "win32": "windows"}
+_MAY_STAND_APART = re.compile(
+    r"--(action_env|config|repo_env|\w*(execution_log|build_event)_\w*file)"
+)
 
 
 def split_line(line: str) -> list[str]:
@@ -26,21 +31,17 @@ def split_line(line: str) -> list[str]:
 class RcFiles:
     """The options that `bazel build` gets from some rc files and those that they import.
 
-    The file that jaxlib-builder writes is left out: it says nothing about the workspace itself.
-    `after_ours` are the `build` options that follow it and so win; None if nothing imports it.
+    The file that jaxlib-builder writes is never read, since it is the last build's. Where it is
+    imported, `ours` stands in for it.
     """
 
-    def __init__(self, workspace: Path, *names: str) -> None:
-        self._workspace = workspace
-        self.after_ours: list[str] | None = None
-        self._seen: set[Path] = set()
-        self._options: defaultdict[str, list[str]] = defaultdict(list)
+    def __init__(self, workspace: Path, *names: str, ours: OptionSet | None = None) -> None:
+        self._workspace, self._ours = workspace, ours or OptionSet()
+        self.imports_ours = False
+        self._options: defaultdict[str, defaultdict[str, list[str]]]
+        self._options = defaultdict(lambda: defaultdict(list))
         for name in names:
             self._read(name)
-
-    @property
-    def unconditional(self) -> list[str]:
-        return self._options.get("", [])
 
     def defines(self, config: str) -> bool:
         return config in self._options
@@ -48,15 +49,18 @@ class RcFiles:
     def expand(self, options: Sequence[str], within: tuple[str, ...] = ()) -> Iterator[str]:
         """Puts each config's options in its place."""
         for option in options:
-            config = option.removeprefix("--config=")
-            if config == option:
+            if (config := _config_named_by(option)) is None:
                 yield option
             elif config not in within:
-                yield from self.expand(self._options.get(config, []), (*within, config))
+                yield from self.expand(self._options_of(config), (*within, config))
 
-    def repository_variables(self, options: Sequence[str]) -> dict[str, str]:
-        """What repository rules see when `options` follow the files' own."""
-        expanded = list(self.expand([*self.unconditional, *options]))
+    def in_effect(self, options: Sequence[str] = ()) -> list[str]:
+        """All that a command gets when `options` follow the files' own."""
+        return list(self.expand([*self._options_of(""), *options]))
+
+    def repository_variables(self, options: Sequence[str] = ()) -> dict[str, str]:
+        """What repository rules then see."""
+        expanded = self.in_effect(options)
         # In this order: --repo_env wins wherever it stands.
         return dict(
             option.removeprefix(flag).partition("=")[::2]
@@ -65,36 +69,46 @@ class RcFiles:
             if option.startswith(flag)
         )
 
-    def _read(self, name: str) -> None:
-        path = self._workspace / name.removeprefix("%workspace%/")
-        if path.name == RC_FILE:
-            self.after_ours = []
-        if path in self._seen or path.name == RC_FILE:
+    def _options_of(self, config: str) -> list[str]:
+        by_verb = self._options.get(config)
+        return [option for verb in _BUILD_VERBS for option in by_verb[verb]] if by_verb else []
+
+    def _read(self, name: str, within: tuple[Path, ...] = ()) -> None:
+        path = Path(os.path.normpath(self._workspace / name.removeprefix("%workspace%/")))
+        if path in within:
             return
-        self._seen.add(path)
-        for verb, *words in _lines(path):
+        is_ours = path == self._workspace / RC_FILE
+        self.imports_ours |= is_ours
+        for verb, *words in _lines(self._ours.as_rc_file() if is_ours else _text_of(path)):
             command, _, config = verb.partition(":")
             if command in ("import", "try-import") and words:
-                self._read(words[0])
+                self._read(words[0], (*within, path))
             elif command in _BUILD_VERBS:
-                self._options[config] += _with_values_attached(words)
-                if verb == "build" and self.after_ours is not None:
-                    self.after_ours += _with_values_attached(words)
+                self._options[config][command] += _with_values_attached(words)
 
 
 def written_options(workspace: Path, verbs: Sequence[str] = _BUILD_VERBS) -> list[str]:
     """The options that the last build left in the workspace's rc file."""
-    lines = _lines(workspace / RC_FILE)
+    lines = _lines(_text_of(workspace / RC_FILE))
     return [word for verb, *words in lines if verb in verbs for word in words]
 
 
-def _lines(path: Path) -> Iterator[list[str]]:
+def _text_of(path: Path) -> str:
     is_readable = os.access(path, os.R_OK) and path.is_file()
-    text = path.read_text(encoding="utf-8-sig", errors="surrogateescape") if is_readable else ""
+    return path.read_text(encoding="utf-8-sig", errors="surrogateescape") if is_readable else ""
+
+
+def _lines(text: str) -> Iterator[list[str]]:
     return filter(None, map(split_line, text.replace("\\\n", "").split("\n")))
+
+
+def _config_named_by(option: str) -> str | None:
+    if option in ("--enable_platform_specific_config", "--enable_platform_specific_config=true"):
+        return _PLATFORM_CONFIGS.get(sys.platform)
+    return option.removeprefix("--config=") if option.startswith("--config=") else None
 
 
 def _with_values_attached(words: Iterable[str]) -> Iterator[str]:
     rest = iter(words)
     for word in rest:
-        yield f"{word}={next(rest, '')}" if word in _MAY_STAND_APART else word
+        yield f"{word}={next(rest, '')}" if _MAY_STAND_APART.fullmatch(word) else word

@@ -36,7 +36,7 @@ class Reports:
         if asked := [
             (form, log) for name, form in _FORMS.items() if (log := last_value(options, name))
         ]:
-            self.form, self.log = asked[0][0], workspace / asked[0][1]
+            self.form, self.log = asked[0][0], workspace / asked[0][1].removeprefix("%workspace%/")
         elif is_pinned_before(workspace, 7, 4):
             self.form, self.log = "binary", folder / "execution.log.zst"
             self._own_files.append(self.log)

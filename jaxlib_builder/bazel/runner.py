@@ -110,7 +110,7 @@ class Runner:
     def _in_effect(self, command: Sequence[str], options: OptionSet) -> list[str]:
         """With those of the user's own rc files, and with configs expanded."""
         files = RcFiles(self._workspace, *rc_files_read(command, os.environ))
-        return list(files.expand([*files.unconditional, *options.build]))
+        return files.in_effect(options.build)
 
     def _attempt(self, command: Sequence[str], environment: Mapping[str, str]) -> bool:
         """False if a cache or executor spoilt it, and the next attempt will do without that."""

@@ -8,6 +8,8 @@ from typing import get_args
 from packaging.version import InvalidVersion, Version
 
 from jaxlib_builder.bazel.options import last_value
+from jaxlib_builder.bazel.rc_files import RcFiles
+from jaxlib_builder.bazel.startup import rc_files_read
 from jaxlib_builder.errors import Problem
 from jaxlib_builder.preflight.check import Request, warning
 from jaxlib_builder.settings.model import SETTINGS, WheelType
@@ -98,17 +100,18 @@ def configs_are_defined(request: Request) -> Iterator[Problem]:
 
 
 def no_rc_file_overrides_the_flags(request: Request) -> Iterator[Problem]:
-    """Bazel reads .bazelrc.user and ~/.bazelrc after the file that holds our options."""
-    later = list(request.rc.expand(request.rc.after_ours or []))
+    """A line wins over ours if Bazel reads it later, or if it is `build` and ours is `common`."""
     for plan in request.plans:
-        ours = [o.split("=")[1] for o in plan.options.shared if o.startswith("--repo_env=")]
-        for name in ours:
-            mine, theirs = (last_value(o, f"repo_env={name}") for o in (plan.options.shared, later))
-            if theirs not in (None, mine):
+        names = rc_files_read(plan.launcher, request.host.environment)
+        rc = RcFiles(plan.workspace, *names, ours=plan.options)
+        asked, final = list(rc.expand(plan.options.shared)), rc.in_effect()
+        for name in (o.split("=")[1] for o in plan.options.shared if o.startswith("--repo_env=")):
+            mine, theirs = (last_value(options, f"repo_env={name}") for options in (asked, final))
+            if rc.imports_ours and theirs != mine:
                 yield Problem(
-                    f"A later rc file sets {name}={theirs}, and this build is for {mine}.",
-                    "Remove that line from .bazelrc, .bazelrc.user or ~/.bazelrc, or ask for "
-                    "the same value.",
+                    f"An rc file sets {name}={theirs}, and this build is for {mine}.",
+                    "Remove that line from .bazelrc, a file that it imports or ~/.bazelrc, or ask "
+                    "for the same value.",
                 )
 
 

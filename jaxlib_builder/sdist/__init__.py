@@ -1,8 +1,8 @@
 """A kernel workspace's source distribution. Its bytes depend on the files' contents alone."""
 
-import dataclasses
 import gzip
 import io
+import os
 import tarfile
 import tempfile
 from collections.abc import Collection, Mapping
@@ -41,14 +41,13 @@ def write_sdist(
 
 
 def _licenses(workspace: KernelWorkspace) -> dict[str, Path]:
-    """PEP 639 looks for them from the top of the sdist, wherever the project's own folder is."""
-    project = workspace.project
-    names = project.metadata.license_files or ()
-    return {name.as_posix(): project.path.parent / name for name in names}
+    """PEP 639 names them from the top of the sdist, wherever the project's own folder is."""
+    files = workspace.project.licenses.values()
+    return {os.path.relpath(file, workspace.root): file for file in files}
 
 
 def _pkg_info(workspace: KernelWorkspace, version: Version) -> bytes:
-    message = dataclasses.replace(workspace.project.metadata, version=version).as_rfc822()
+    message = workspace.project.with_version(version).core_metadata(_licenses(workspace))
     # A wheel adds the licences of what is linked into it, and extras for its plugins.
     for field in ("License-File", "Provides-Extra", "Requires-Dist"):
         message["Dynamic"] = field

@@ -15,7 +15,7 @@ from jaxlib_builder.verify.hygiene import (
 )
 from jaxlib_builder.verify.libraries import check_needed_libraries
 from jaxlib_builder.verify.members import check_duplicates, check_paths
-from jaxlib_builder.verify.metadata import check_metadata, check_requires_python
+from jaxlib_builder.verify.metadata import check_licenses, check_metadata, check_requires_python
 from jaxlib_builder.verify.platform_tag import check_platform_tag
 from jaxlib_builder.verify.python_abi import check_python_abi
 from jaxlib_builder.verify.reading import read_facts
@@ -36,7 +36,7 @@ __all__ = [
 
 _OF_ONE_WHEEL = (
     *(check_duplicates, check_paths, check_record),
-    *(check_metadata, check_requires_python, check_entry_points),
+    *(check_metadata, check_licenses, check_requires_python, check_entry_points),
     *(check_platform_tag, check_python_abi),
     *(check_executable_stack, check_gpu_driver, check_leaked_symbols),
 )

@@ -28,6 +28,8 @@ def check_entry_points(wheel: WheelFacts) -> Iterator[Defect]:
         exists = path in modules or (may_be_folder and path in folders)
         if lacks_attribute:
             problem = f"{module}:{attribute}, which that module does not define"
+        elif not attribute and group in ("console_scripts", "gui_scripts"):
+            problem = f"{module}, and a script must name a function, as in {module}:main"
         elif not (exists or is_a_dependency):
             problem = f"{module}, which is not in the wheel"
         else:

@@ -31,8 +31,7 @@ def check_duplicates(wheel: WheelFacts) -> Iterator[Defect]:
 def check_paths(wheel: WheelFacts) -> Iterator[Defect]:
     advice = "Do not install this wheel. Pack it again from plain files inside one tree."
     for member in dict.fromkeys(wheel.listing):
-        top, *below = parts = re.split(r"[/\\]", member)
-        if _ABSOLUTE.match(member) or ".." in parts:
+        if _ABSOLUTE.match(member) or ".." in re.split(r"[/\\]", member):
             yield Defect("unsafe-path", member, "leaves the tree that it is installed in", advice)
         elif not member or AMBIGUOUS_CHARACTERS.search(member):
             message = "has a name that installers read in different ways"
@@ -40,6 +39,18 @@ def check_paths(wheel: WheelFacts) -> Iterator[Defect]:
         elif member in wheel.members and wheel.members[member].is_symlink:
             message = "is a symbolic link, which installers turn into a text file or follow"
             yield Defect("unsafe-path", member, message, advice)
-        elif top.endswith(".data") and below and below[0] and below[0] not in _SCHEMES:
-            message = f"is in none of the folders that installers know: {', '.join(_SCHEMES)}"
-            yield Defect("unsafe-path", member, message, "Move it into one of them.")
+        elif misplaced := _misplaced_data(member, wheel.dist_info):
+            yield Defect("unsafe-path", member, misplaced, "Move it, and pack the wheel again.")
+
+
+def _misplaced_data(member: str, dist_info: str) -> str | None:
+    top, *below = member.split("/")
+    if not (top.endswith(".data") and below and below[0]):
+        return None
+    if below[0] not in _SCHEMES or len(below) == 1:
+        return f"is in none of the folders that installers know: {', '.join(_SCHEMES)}"
+    if dist_info and top.lower() != (own := dist_info.removesuffix("dist-info") + "data").lower():
+        return f"is not in {own}, and uv installs no other .data folder"
+    if below[0] == "scripts" and len(below) > 2:
+        return "is in a folder below scripts, which uv refuses"
+    return None

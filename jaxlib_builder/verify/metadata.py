@@ -10,6 +10,8 @@ from packaging.utils import canonicalize_name, canonicalize_version
 from jaxlib_builder.verify.check import Defect
 from jaxlib_builder.verify.facts import Headers, WheelFacts
 from jaxlib_builder.verify.matching import Interpreter, interpreters_of
+from jaxlib_builder.versions import version_numbers
+from jaxlib_builder.wheels.headers import spdx_expression
 from jaxlib_builder.wheels.layout import WheelName
 
 _LONGEST_FILE_NAME = 255
@@ -27,6 +29,25 @@ def check_metadata(wheel: WheelFacts) -> Iterator[Defect]:
     }
     for file, messages in problems.items():
         yield from (Defect("metadata", wheel.dist_info + file, m, _ADVICE) for m in messages)
+
+
+def check_licenses(wheel: WheelFacts) -> Iterator[Defect]:
+    """PEP 639. Such a wheel installs, but an index must refuse it."""
+    headers = wheel.metadata or {}
+    if version_numbers("".join(headers.get("metadata-version", []))) < (2, 4):
+        return
+    problems = [
+        f"names the licence file {name}, which is not in {wheel.dist_info}/licenses"
+        for name in headers.get("license-file", [])
+        if f"{wheel.dist_info}/licenses/{name}" not in wheel.members
+    ] + [
+        f"has the License-Expression {text!r}, which is not a valid one"
+        for text in headers.get("license-expression", [])
+        if not spdx_expression(text)
+    ]
+    advice = "Correct the project's license and license-files, or PyPI will refuse the wheel."
+    for problem in problems:
+        yield Defect("metadata", f"{wheel.dist_info}/METADATA", problem, advice, "warning")
 
 
 def check_requires_python(wheel: WheelFacts) -> Iterator[Defect]:

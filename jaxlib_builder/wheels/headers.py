@@ -20,3 +20,13 @@ def parse_headers(content: bytes) -> dict[str, list[str]]:
             raise ValueError(f"its {header[1]} holds a number that is too long to be a version")
         headers.setdefault(header[1].lower(), []).append(header[2].strip())
     return headers
+
+
+def spdx_expression(text: str) -> str | None:
+    """A License-Expression as it should be spelled, or None if it is not one."""
+    from packaging.licenses import canonicalize_license_expression
+
+    try:
+        return canonicalize_license_expression(text)
+    except (MemoryError, RecursionError, ValueError):
+        return None

@@ -12,7 +12,12 @@ from jaxlib_builder.errors import RefusedError
 from jaxlib_builder.wheels.archive import MAX_MEMBERS, MAX_UNPACKED_BYTES
 from jaxlib_builder.wheels.deflate import Compression
 from jaxlib_builder.wheels.headers import parse_headers
-from jaxlib_builder.wheels.layout import AMBIGUOUS_CHARACTERS, WheelName, compressed_tags
+from jaxlib_builder.wheels.layout import (
+    AMBIGUOUS_CHARACTERS,
+    SIGNATURES,
+    WheelName,
+    compressed_tags,
+)
 from jaxlib_builder.wheels.writer import Source, write_archive
 
 
@@ -22,8 +27,8 @@ def pack_tree(
     """Writes the wheel that the tree's metadata names into `folder`. The tree is left as it is."""
     dist_info = _dist_info_of(tree)
     path = folder / _file_name(dist_info)
+    left_out = {dist_info / name for name in ("RECORD", *SIGNATURES)}
     # The wheel of an earlier run is in the tree if that is also the output folder.
-    left_out = {dist_info / "RECORD"}
     if folder.resolve().is_relative_to(tree.resolve()):
         left_out.add(tree / folder.resolve().relative_to(tree.resolve()) / path.name)
     sources, total = [], 0

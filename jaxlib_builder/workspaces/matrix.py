@@ -47,7 +47,7 @@ def _completed(plan: Plan, settings: Settings, host: Host, earlier: list[Problem
 def _reading_our_rc_file(plan: Plan, host: Host) -> Plan:
     """Where no rc file imports it, Bazel would build without any of the options."""
     names = rc_files_read(plan.launcher, host.environment)
-    if plan.workspace_kind != "jax" or RcFiles(plan.workspace, *names).after_ours is not None:
+    if plan.workspace_kind != "jax" or RcFiles(plan.workspace, *names).imports_ours:
         return plan
     return replace(plan, launcher=(*plan.launcher, f"--bazelrc={plan.workspace / RC_FILE}"))
 

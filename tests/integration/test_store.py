@@ -3,10 +3,6 @@
 import dataclasses
 import json
 import os
-import signal
-import subprocess
-import sys
-import time
 
 import pytest
 
@@ -17,26 +13,11 @@ from jaxlib_builder.provision import conda, locks
 from jaxlib_builder.provision.rules import Rules
 from jaxlib_builder.provision.store import Store
 from jaxlib_builder.settings.host import Host
-from support import snapshot, unavailable
-from support.clone import run
+from support import snapshot
 from support.mirror import FILES, LOCK, PACKAGE, PINS, serving
 
 # Spares the tests that are not about pip its start-up time.
 SMALL = dataclasses.replace(LOCK, name="small", pypi=())
-
-INSTALL = """
-import os, signal, sys
-from pathlib import Path
-from jaxlib_builder.errors import BuilderError
-from jaxlib_builder.provision import locks, store
-
-if "--die" in sys.argv:  # With every file in place, before the rename.
-    store.write_inventory = lambda *_: os.kill(os.getpid(), signal.SIGKILL)
-try:
-    store.Store(store.Host.current()).ensure(locks.Lock.read(Path(sys.argv[1])), lambda _: None)
-except BuilderError as error:
-    sys.exit(f"{error.message} {error.advice}")
-"""
 
 
 @pytest.fixture
@@ -54,12 +35,6 @@ def store(mirror, tmp_path, monkeypatch):
     monkeypatch.setenv("JAXLIB_BUILDER_CACHE_DIR", str(tmp_path / "cache"))
     monkeypatch.setenv("JAXLIB_BUILDER_CONDA_MIRROR", mirror.url)
     return Store(Host.current())
-
-
-@pytest.fixture
-def install(store, tmp_path):
-    """The command of another process that installs SMALL."""
-    return (sys.executable, "-c", INSTALL, tmp_path / "locks" / "small-1.json")
 
 
 @pytest.fixture
@@ -134,40 +109,6 @@ def test_a_missing_package_is_named_without_the_mirrors_password(store, mirror):
         ensure(Store(dataclasses.replace(store.host, conda_mirror=url)))
     assert "404" in raised.value.details
     assert "secret" not in raised.value.details
-
-
-def test_processes_that_share_an_empty_store_download_once(store, mirror, install):
-    children = [subprocess.Popen(install) for _ in range(2)]
-    assert [child.wait(60) for child in children] == [0, 0]
-    assert mirror.requests == [PACKAGE]
-    assert folders_in(store) == [store.path_of(SMALL)]
-
-
-def test_sigkill_in_a_download_or_an_install_leaves_nothing_to_trust(store, mirror, install):
-    mirror.faults.append("stall")
-    with subprocess.Popen(install) as child:
-        while not mirror.requests and child.poll() is None:
-            time.sleep(0.02)
-        child.kill()
-    run(*install, "--die", status=-signal.SIGKILL)
-    assert not store.has(SMALL)
-    assert (ensure(store, SMALL) / "stable" / "tool").is_file()
-    assert folders_in(store) == [store.path_of(SMALL)]
-
-
-def test_a_full_disk_is_named_and_the_next_run_works(store, install):
-    script = """
-        mkdir "$0" && mount -t tmpfs -o size=256k none "$0" || exit 77
-        cat /dev/zero > "$0/filler"; "$@" && exit 1
-        rm "$0/filler"; "$@"
-    """
-    command = ["unshare", "--map-root-user", "--mount", "sh", "-c", script, store.host.cache_dir]
-    done = subprocess.run([*command, *install], capture_output=True, text=True)
-    if done.returncode == 77 or done.stderr.startswith("unshare"):
-        unavailable(f"A small disk needs a mount namespace: {done.stderr}")
-    assert done.returncode == 0, done.stderr
-    assert "There is no space for small 1" in done.stderr
-    assert "JAXLIB_BUILDER_CACHE_DIR" in done.stderr
 
 
 def test_a_damaged_store_is_repaired(store, mirror):

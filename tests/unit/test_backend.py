@@ -97,7 +97,8 @@ def test_a_stamp_is_written_into_the_sdist_and_not_added_again(project, tmp_path
 def test_this_repositorys_kernel_sdist_builds_with_its_own_backend(workspace, tmp_path):
     write(workspace, {"jaxlib_builder/backend/__init__.py": ""})
     members = contents(sdist(tmp_path))
-    assert members["LICENSE"] == members["plugins/python/LICENSE"]
+    assert b"\nLicense-File: plugins/python/LICENSE\n" in members["PKG-INFO"]
+    assert "plugins/python/LICENSE" in members
     top = tomllib.loads(members["pyproject.toml"].decode())
     tool = tomllib.loads((CHECKOUT / "pyproject.toml").read_text())
     assert "project" not in top

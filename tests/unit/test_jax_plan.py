@@ -262,7 +262,7 @@ def test_the_options_reach_bazel_whatever_the_rc_files_say(plan, refusal, worksp
     rc = workspace / ".bazelrc"
     text = rc.read_text()
     rc.write_text(text + "build --repo_env=HERMETIC_PYTHON_VERSION=3.11\n")
-    assert "A later rc file sets HERMETIC_PYTHON_VERSION=3.11" in refusal()
+    assert "An rc file sets HERMETIC_PYTHON_VERSION=3.11" in refusal()
     rc.write_text(text.replace("try-import", "#"))
     assert f"--bazelrc={workspace / '.jax_configure.bazelrc'}" in plan()["commands"][0]
     assert "would hide" in refusal("--bazel_startup_options=--ignore_all_rc_files")

@@ -4,6 +4,7 @@ from hypothesis import strategies as st
 from jaxlib_builder.bazel.changes import changes
 from jaxlib_builder.bazel.options import quote
 from jaxlib_builder.bazel.rc_files import RcFiles, split_line
+from jaxlib_builder.bazel.reports import Reports
 
 AWKWARD = st.sampled_from("\\\"'#$ \t")
 WORDS = st.text(AWKWARD | st.characters(exclude_characters="\0\n\r"), min_size=1)
@@ -29,6 +30,27 @@ def test_configs_expand_in_place_across_imports(tmp_path):
     assert rc.repository_variables(["--config=outer"]) == {"A": "second", "B": "b b"}
     assert rc.defines("inner")
     assert not rc.defines("other")
+
+
+def test_bazels_order_of_precedence(tmp_path):
+    (tmp_path / "again.rc").write_text("build --repo_env=AGAIN=imported\n")
+    (tmp_path / ".bazelrc").write_text(
+        "build --repo_env=VERB=build\ncommon --repo_env=VERB=common\n"
+        "import again.rc\nbuild --repo_env=AGAIN=between\nimport again.rc\n"
+        "common --enable_platform_specific_config\n"
+        "build:linux --repo_env=OS=linux\nbuild:windows --repo_env=OS=windows\n"
+    )
+    variables = RcFiles(tmp_path, ".bazelrc").repository_variables()
+    assert variables == {"VERB": "build", "AGAIN": "imported", "OS": "linux"}
+
+
+def test_a_report_that_an_rc_file_asks_for_is_read_where_it_goes(tmp_path):
+    (tmp_path / ".bazelrc").write_text(
+        "build --execution_log_json_file %workspace%/log --build_event_json_file events\n"
+    )
+    reports = Reports(RcFiles(tmp_path, ".bazelrc").in_effect(), tmp_path, tmp_path / "ours")
+    assert (reports.log, reports.events) == (tmp_path / "log", tmp_path / "events")
+    assert not any("ours" in argument for argument in reports.arguments)
 
 
 def test_changes_name_what_costs_work_and_no_secret():

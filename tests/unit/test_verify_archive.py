@@ -99,7 +99,12 @@ def test_two_members_for_one_place(path, name):
 
 
 @pytest.mark.parametrize(
-    "name", ["../x", "a/../../x", "/etc/x", "C:/x", "a\\b", "pkg-1.0.data/x/y"]
+    "name",
+    [
+        *("../x", "a/../../x", "/etc/x", "C:/x", "a\\b"),
+        *("pkg-1.0.data/x/y", "pkg-1.0.data/data", "pkg-1.0.data/scripts/a/b"),
+        "pkg-0.9.data/purelib/a.py",
+    ],
 )
 def test_unsafe_paths(tmp_path, name):
     (finding,) = findings(make_wheel(tmp_path, files={name: b""}))
@@ -191,6 +196,25 @@ def test_entry_points(tmp_path, target, exists):
     declared = {"entry_points.txt": f"[jax_plugins]\nx = {target}\n"}
     wheel = make_wheel(tmp_path, files=files, dist_info=declared, metadata="Requires-Dist: dep")
     assert checks(wheel) == ([] if exists else ["entry-point"])
+
+
+def test_a_script_must_name_a_function(tmp_path):
+    declared = {"entry_points.txt": "[console_scripts]\nx = pkg\n"}
+    assert checks(make_wheel(tmp_path, files=FILES, dist_info=declared)) == ["entry-point"]
+
+
+@pytest.mark.parametrize(
+    ("line", "expected"),
+    [
+        ("License-File: a/TERMS\nLicense-Expression: MIT OR Apache-2.0", []),
+        ("License-File: TERMS", ["metadata?"]),
+        ("License-Expression: Apache 2.0", ["metadata?"]),
+    ],
+)
+def test_licences(tmp_path, line, expected):
+    metadata = f"Metadata-Version: 2.4\nName: pkg\nVersion: 1.0\n{line}\n"
+    described = {"METADATA": metadata, "licenses/a/TERMS": ""}
+    assert checks(make_wheel(tmp_path, dist_info=described)) == expected
 
 
 def test_an_entry_point_may_name_a_folder_of_data(tmp_path):

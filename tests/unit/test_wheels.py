@@ -8,6 +8,7 @@ from packaging.tags import Tag
 from packaging.version import Version
 from wheel.wheelfile import WheelFile
 
+from jaxlib_builder.errors import RefusedError
 from jaxlib_builder.settings.stamp import Stamp
 from jaxlib_builder.wheels.project import Project
 from jaxlib_builder.wheels.record import Entry, format_record, parse_record
@@ -89,3 +90,29 @@ def test_a_stamp_reaches_the_pins_between_a_project_and_its_plugins(tmp_path, st
     ]
     plugin = project.as_plugin("cuda13", ["nvidia-cublas"])
     assert requirements(plugin) == [f"k=={version}", 'nvidia-cublas; extra == "with-cuda"']
+
+
+def project_with(folder, lines):
+    (folder / "pyproject.toml").write_text(f'[project]\nname = "k"\nversion = "1"\n{lines}')
+    return Project.read(folder / "pyproject.toml")
+
+
+def test_no_script_is_lost_to_an_entry_point_table(tmp_path):
+    project = project_with(tmp_path, 'scripts.a = "k:a"\nentry-points.console_scripts.b = "k:b"')
+    assert project.dist_info({})["entry_points.txt"] == b"[console_scripts]\na = k:a\nb = k:b\n"
+
+
+@pytest.mark.filterwarnings("ignore:Set .project.license.")
+def test_licences_follow_pep_639(tmp_path):
+    (tmp_path / "TERMS").write_text("Terms.")
+    files = project_with(tmp_path, 'license.file = "TERMS"').dist_info({})
+    assert files["licenses/TERMS"] == tmp_path / "TERMS"
+    files = project_with(tmp_path, 'license = "mit"').dist_info({})
+    assert b"\nLicense-Expression: MIT\n" in files["METADATA"]
+
+
+def test_extras_are_one_whatever_their_spelling(tmp_path):
+    project = project_with(tmp_path, 'optional-dependencies.CUDA12 = ["mine"]')
+    assert project.offering(["cuda12"]).dist_info({})["METADATA"].count(b"Provides-Extra") == 1
+    with pytest.raises(RefusedError, match="extras that differ only"):
+        project_with(tmp_path, "optional-dependencies = { a_b = [], a-b = [] }")
