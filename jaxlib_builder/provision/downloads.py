@@ -15,7 +15,7 @@ _CHECK_THE_MIRROR = "Check your mirror or proxy, then try again."
 
 
 def place_of(archive: Archive, folder: Path) -> Path:
-    return folder / archive.sha256[:12] / archive.file
+    return folder.joinpath(archive.sha256[:12], archive.file)
 
 
 def no_space(what: str, folder: Path) -> BuilderError:

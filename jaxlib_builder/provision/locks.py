@@ -4,9 +4,8 @@ import hashlib
 import json
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
-from typing import Self
 
 from packaging.version import Version
 
@@ -51,15 +50,10 @@ class Lock:
     # Files to write over those whose packages expect an installer to edit them: path -> text.
     files: Mapping[str, str] = field(default_factory=dict)
 
-    @classmethod
-    def read(cls, path: Path) -> Self:
+    @staticmethod
+    def read(path: Path) -> "Lock":
         try:
-            document = json.loads(path.read_bytes())
-            if (schema := document.pop("schema")) != _SCHEMA:
-                raise ValueError(f"its format is version {schema}, and this tool reads {_SCHEMA}")
-            conda = tuple(CondaPackage(**entry) for entry in document.pop("conda"))
-            pypi = tuple(PypiWheel(**entry) for entry in document.pop("pypi"))
-            return cls(conda=conda, pypi=pypi, **document)
+            return _parse(path.read_bytes())
         except (AttributeError, KeyError, TypeError, ValueError) as error:
             raise RefusedError(f"Cannot read the lock file {path}: {error}.", _RESTORE) from error
 
@@ -84,6 +78,16 @@ class Lock:
         if not self.files:
             del document["files"]  # Locks from before this key keep their digests.
         return json.dumps(document, indent=1) + "\n"
+
+
+@cache  # Each plan of a matrix reads the same locks, and takes their digests.
+def _parse(content: bytes) -> Lock:
+    document = json.loads(content)
+    if (schema := document.pop("schema")) != _SCHEMA:
+        raise ValueError(f"its format is version {schema}, and this tool reads {_SCHEMA}")
+    conda = tuple(CondaPackage(**entry) for entry in document.pop("conda"))
+    pypi = tuple(PypiWheel(**entry) for entry in document.pop("pypi"))
+    return Lock(conda=conda, pypi=pypi, **document)
 
 
 def obstacle_to_locks(host: Host) -> str | None:

@@ -71,7 +71,8 @@ class Store:
         """In bytes. It takes an archive that is there to be sound."""
         if self.is_ready(lock):
             return 0
-        return sum(a.size for a in lock.archives if not place_of(a, self.downloads_dir).is_file())
+        folder = self.downloads_dir
+        return sum(each.size for each in lock.archives if not place_of(each, folder).is_file())
 
     def ensure(self, lock: Lock, emit: Emit, *, thorough: bool = False) -> Path:
         folder = self.path_of(lock)
