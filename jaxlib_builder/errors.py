@@ -1,6 +1,6 @@
 """Failures that a user can act on. Each names its cause, the next step and the exit status."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -55,3 +55,13 @@ class InterruptedRunError(BuilderError):
 
     def __init__(self) -> None:
         super().__init__("Interrupted.", "Run the command again to carry on.")
+
+
+def did_you_mean(name: str, known: Iterable[str]) -> str:
+    """A sentence to add to a message, or nothing if no known name is close."""
+    import difflib
+
+    names = list(known)
+    close = difflib.get_close_matches(name, names, n=1)
+    close = close or [each for each in names if name in each.split("-")]
+    return f" Did you mean {close[0]}?" if close else ""

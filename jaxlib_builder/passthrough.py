@@ -9,6 +9,7 @@ from jaxlib_builder.bazel.rc_files import written_options
 from jaxlib_builder.events import Emit
 from jaxlib_builder.pipeline import Pipeline
 from jaxlib_builder.plan import Plan, state_dir_of
+from jaxlib_builder.provision.probes import is_program
 from jaxlib_builder.provision.store import Store
 from jaxlib_builder.settings.host import Host
 from jaxlib_builder.settings.model import Settings
@@ -40,13 +41,12 @@ def prepare_bazel(
     settings = workspace.also_building(labels, replace(settings, output_path=None))
 
     bazel_only = next(iter(words), None) in _NEED_NO_COMPILER
-    if bazel_only and (workspace.root / RC_FILE).exists():
-        plan = plan_matrix(workspace, settings, host)[0]
+    plan = plan_matrix(workspace, settings, host)[0]
+    is_refused = any(not problem.is_warning for problem in plan.problems)
+    if bazel_only and _has_a_bazel(plan) and (is_refused or (workspace.root / RC_FILE).exists()):
         launcher = _launcher_alone(plan, Store(host, settings.offline), emit)
     else:
-        pipeline = Pipeline(workspace, settings, host, emit)
-        pipeline.configure(bazel_only=bazel_only)
-        plan = pipeline.plans[0]
+        Pipeline(workspace, settings, host, emit).configure(bazel_only=bazel_only)
         launcher = plan.launcher
     if list(arguments) == ["--version"]:  # Bazel takes it only when it stands alone.
         launcher = launcher[:1]
@@ -57,6 +57,11 @@ def _last_request(workspace: Workspace, host: Host) -> tuple[Settings, Host]:
     if saved := load_settings(state_dir_of(workspace.root, host)):
         return saved.settings, saved.restored(host)
     return Sources.read(workspace.root, {}, host.environment).settings(), host
+
+
+def _has_a_bazel(plan: Plan) -> bool:
+    is_locked = any(lock.name == "bazel" for lock in plan.toolchains)
+    return is_locked or is_program(Path(plan.launcher[0]))
 
 
 def _launcher_alone(plan: Plan, store: Store, emit: Emit) -> tuple[str, ...]:

@@ -39,10 +39,19 @@ class Outcome:
 class Pipeline:
     """Making one plans and checks the request, and changes nothing."""
 
-    def __init__(self, workspace: Workspace, settings: Settings, host: Host, emit: Emit) -> None:
+    def __init__(
+        self,
+        workspace: Workspace,
+        settings: Settings,
+        host: Host,
+        emit: Emit,
+        *,
+        expects_changes: bool = False,
+    ) -> None:
         self.plans = plan_matrix(workspace, settings, host)
         preflight(self.plans, settings, host, emit)
-        _announce_changes(self.plans[-1], emit)
+        if not expects_changes:
+            _announce_changes(self.plans[-1], emit)
         self._settings, self._host = settings, host
         self._store = Store(host, settings.offline)
         self._state_dir = state_dir_of(workspace.root, host)
@@ -138,5 +147,5 @@ class Pipeline:
 def _announce_changes(plan: Plan, emit: Emit) -> None:
     before = written_options(plan.workspace)
     if before and (found := changes(before, plan.options.shared)):
-        heading = "The options differ from the last build's, and Bazel will redo what they affect:"
+        heading = "The options differ from the last build's, which can make Bazel redo work:"
         emit(Notice("\n  ".join([heading, *map(without_secrets, found)])))

@@ -13,6 +13,7 @@ _INTERRUPTED = 8
 _FEWER_JOBS = "Pass --jobs with a lower number, or add memory; finished work is kept."
 _MEND = "Mend the cause above and run again; finished work is kept."
 _BY_STATUS = {
+    1: ("The build failed.", _MEND),
     9: ("Another Bazel command is running in this workspace.", "Wait for it, and run again."),
     33: (
         "Bazel's server ran out of memory.",
@@ -37,7 +38,11 @@ _BY_TEXT = {
         "A compiler was killed, most likely because the machine ran out of memory.",
         _FEWER_JOBS,
     ),
-    r"Error downloading|download is disabled|fetching repositories is disabled": (
+    r"download is disabled|fetching repositories is disabled": (
+        "Bazel needs a dependency that it has not fetched, and downloads are off.",
+        "With a network, run `jaxlib-builder toolchains fetch` with this build's other flags.",
+    ),
+    r"Error downloading": (
         "Bazel could not download a dependency.",
         "Check the network and proxy, or give the files with --bazel_options=--distdir=DIR.",
     ),

@@ -13,7 +13,7 @@ _ROUTINE = re.compile(
     r"|Target //\S+ (up-to-date|failed)"
     r"|WARNING: Build options? .* discarding analysis cache"  # Costs no compile by itself.
     r"|WARNING: (The following configs were expanded more than once|Running Bazel server needs)"
-    r"|ERROR: Build did NOT complete"
+    r"|WARNING: Target pattern parsing failed|ERROR: Build did NOT complete"
 )
 _REMOTE_TROUBLE = re.compile(r"WARNING: (?:Remote Cache|\w+ (?:from|to) Remote Cache): ?(.*)")
 _BAZEL_ADVICE = ("Use --sandbox_debug", "Use --verbose_failures")

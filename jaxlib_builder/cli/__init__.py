@@ -13,7 +13,7 @@ from click.shell_completion import CompletionItem
 
 from jaxlib_builder import __version__
 from jaxlib_builder.cli.output import Output
-from jaxlib_builder.errors import BuilderError, InterruptedRunError, RefusedError
+from jaxlib_builder.errors import BuilderError, InterruptedRunError, RefusedError, did_you_mean
 
 # Each is defined in the module of its name, which is imported only when it is used.
 _COMMANDS = (
@@ -35,7 +35,16 @@ class _Commands(click.Group):
         is_bare = not args and not ctx.resilient_parsing
         if is_bare or (args and args[0].startswith("-") and args[0] not in own_flags):
             args = ["build", *args]
+        elif args[:1] == ["help"]:
+            args = [*args[1:], "--help"]
         return super().parse_args(ctx, args)
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        if not ctx.resilient_parsing and self.get_command(ctx, args[0]) is None:
+            raise _no_such_command(args[0])
+        return super().resolve_command(ctx, args)
 
     def shell_complete(self, ctx: click.Context, incomplete: str) -> list[CompletionItem]:
         of_build = _command("build").shell_complete(ctx, incomplete)
@@ -57,6 +66,15 @@ class _Commands(click.Group):
 def _command(name: str) -> click.Command:
     command: click.Command = getattr(importlib.import_module(f"{__name__}.{name}"), name)
     return command
+
+
+def _no_such_command(word: str) -> RefusedError:
+    advice = "See `jaxlib-builder --help`."
+    if word.startswith("jax"):
+        advice = f"To build wheels, pass --wheels={word}."
+    return RefusedError(
+        f"There is no command named {word!r}.{did_you_mean(word, _COMMANDS)}", advice
+    )
 
 
 @click.group(

@@ -40,7 +40,7 @@ def doctor(ctx: click.Context, /, workspace: Path, **_: object) -> None:
     if output.as_json:
         output.print_json(report)
     else:
-        print_diagnosis(output.results, report)
+        print_diagnosis(output.results, report, verbose=output.verbose)
     if not report["ok"]:
         ctx.exit(RefusedError.exit_status)
 

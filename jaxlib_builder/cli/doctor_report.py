@@ -7,15 +7,16 @@ from rich.console import Console
 from rich.text import Text
 
 from jaxlib_builder.cli.store_report import print_toolchains
+from jaxlib_builder.cli.words import counted
 
 _PARTS = ("workspace", "host", "bazel", "clang", "cuda", "rocm", "xla")
 _STYLES = {"ok": "green", "warning": "bold yellow", "error": "bold red"}
 
 
-def print_diagnosis(console: Console, report: Mapping[str, Any]) -> None:
+def print_diagnosis(console: Console, report: Mapping[str, Any], *, verbose: bool) -> None:
     console.print("Build", style="bold")
     for part in filter(report.__contains__, _PARTS):
-        facts = (f"{name} {_shown(value)}" for name, value in report[part].items() if value)
+        facts = (f"{_words(k)} {_shown(value)}" for k, value in report[part].items() if value)
         console.print(f"  {part:9}  {'; '.join(facts) or 'unknown'}")
     for note in report["notes"]:
         console.print(f"  {note}")
@@ -32,13 +33,21 @@ def print_diagnosis(console: Console, report: Mapping[str, Any]) -> None:
     console.print(f"  {'The others have' if given else 'All have'} their defaults.", style="dim")
 
     console.print("\nChecks", style="bold")
+    checks = [check for check in report["checks"] if verbose or check["problems"]]
+    if passed := len(report["checks"]) - len(checks):
+        line = f"{counted(passed, 'check')} found nothing; --verbose lists them"
+        console.print(Text.assemble("  ", (f"{'ok':8}", _STYLES["ok"]), line))
     # What needs attention comes last, where it stays on the screen.
-    for check in sorted(report["checks"], key=lambda check: list(_STYLES).index(check["status"])):
+    for check in sorted(checks, key=lambda check: list(_STYLES).index(check["status"])):
         status = (f"{check['status']:8}", _STYLES[check["status"]])
-        console.print(Text.assemble("  ", status, check["check"].replace("_", " ")))
+        console.print(Text.assemble("  ", status, _words(check["check"])))
         for problem in check["problems"]:
             for line in (*problem["message"].splitlines(), problem["advice"]):
                 console.print(f"{'':12}{line}")
+
+
+def _words(name: str) -> str:
+    return name.replace("_", " ")
 
 
 def _shown(value: object) -> str:

@@ -83,4 +83,9 @@ def show_released(output: Output, released: Released) -> None:
     if manifest.missing:
         console.print(f"Still to build, here or for --merge: {', '.join(manifest.missing)}")
     else:
-        console.print(f"To try it: pip install --extra-index-url {(folder / INDEX).as_uri()} ...")
+        # A plugin's name extends that of the wheel that it needs.
+        main = min((file for file in files if file.is_wheel), key=lambda file: len(file.project))
+        index = (folder / INDEX).as_uri()
+        console.print(
+            f"To try it: pip install --extra-index-url {index} {main.project}=={main.version}"
+        )

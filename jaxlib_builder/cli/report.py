@@ -2,6 +2,7 @@
 
 import dataclasses
 import shlex
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -18,8 +19,6 @@ from jaxlib_builder.plan import Plan, toolchains_of
 from jaxlib_builder.provision.store import Store
 from jaxlib_builder.settings.host import Host
 from jaxlib_builder.settings.shown import without_secrets
-
-_ONE_LINE_ROWS = 116  # The width of the main job's table.
 
 
 def as_json(plans: Sequence[Plan], outcome: Outcome | None) -> dict[str, object]:
@@ -84,10 +83,14 @@ def print_plans(console: Console, plans: Sequence[Plan], host: Host, *, is_writt
 def print_outcome(console: Console, outcome: Outcome) -> None:
     console.print()
     if packed := [wheel for wheel in outcome.wheels if wheel.sha256]:
-        console.print(_table(console, packed), soft_wrap=False)
+        table = _table(console, packed, gap=" ")
+        unbounded = console.options.update_width(sys.maxsize)
+        if console.measure(table, options=unbounded).maximum > console.width:
+            table = _table(console, packed, gap="\n")
+        console.print(table, soft_wrap=False)
         console.print()
     actions = outcome.actions
-    if actions.executed or actions.cached:
+    if actions.executed:
         remote = f", {actions.remote} remotely" if actions.remote else ""
         console.print(
             f"Actions: {actions.executed} run ({len(actions.compiled)} compiling{remote}), "
@@ -102,7 +105,7 @@ def print_outcome(console: Console, outcome: Outcome) -> None:
         console.print(shlex.join(command), style="bold")
 
 
-def _table(console: Console, wheels: Sequence[PublishedWheel]) -> Table:
+def _table(console: Console, wheels: Sequence[PublishedWheel], gap: str) -> Table:
     table = Table(
         Column("Wheel", overflow="fold"),
         Column("Size", justify="right", no_wrap=True),
@@ -112,7 +115,6 @@ def _table(console: Console, wheels: Sequence[PublishedWheel]) -> Table:
         pad_edge=False,
         show_edge=False,
     )
-    gap = " " if console.width >= _ONE_LINE_ROWS else "\n"
     for wheel in wheels:
         name, version, tag = wheel.path.stem.split("-", 2)
         python, _, platform = tag.rpartition("-")

@@ -25,9 +25,15 @@ from jaxlib_builder.workspaces.matrix import plan_matrix
 _bundle_argument = click.argument("file", callback=as_path)
 
 
-@click.group()
-def toolchains() -> None:
-    """Manage the toolchain store."""
+@click.group(invoke_without_command=True)
+@click.pass_context
+def toolchains(ctx: click.Context) -> None:
+    """Manage the toolchain store.
+
+    With no command, the command is `list`.
+    """
+    if ctx.invoked_subcommand is None:
+        ctx.invoke(list_)
 
 
 @toolchains.command("list", cls=JaxStyleCommand)

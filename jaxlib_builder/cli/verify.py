@@ -88,7 +88,8 @@ def _gpu(word: str) -> str:
     if not (gpu := _GPU.fullmatch(word)):
         raise RefusedError(
             f"{word!r} in --runs_on is not a GPU architecture.",
-            "Write it as in sm_89, 8.9 or gfx942.",
+            "Write it as in sm_89, 8.9 or gfx942. This machine's is in `rocminfo`, or in "
+            "`nvidia-smi --query-gpu=compute_cap --format=csv`.",
         )
     return gpu[3] or f"sm_{gpu[1]}{gpu[2]}"
 

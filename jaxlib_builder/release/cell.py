@@ -55,7 +55,8 @@ class CellJob:
     def run(self, checker: Checker, host: Host, emit: Emit) -> Part:
         folder = self.plan.output_dir
         shutil.rmtree(folder, ignore_errors=True)
-        outcome = Pipeline(self.workspace, self.cell.settings, host, emit).build()
+        pipeline = Pipeline(self.workspace, self.cell.settings, host, emit, expects_changes=True)
+        outcome = pipeline.build()
         wheels = [wheel.path for wheel in outcome.wheels]
         self._refuse_other_versions(wheels)
         sdists = [*outcome.sdists, *self._kernel_sdist(folder)]

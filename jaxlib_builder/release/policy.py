@@ -20,7 +20,7 @@ def enforce(stamp: Stamp, trees: Sequence[SourceTree], plans: Sequence[Plan], em
         advice = [*dict.fromkeys(problem.advice for problem in problems)]
         raise RefusedError(
             "\n".join(problem.message for problem in problems),
-            " ".join([*advice, "Or build no release: --wheel_type=nightly or custom."]),
+            " ".join([*advice, "For a trial, pass --wheel_type=nightly."]),
         )
     for problem in problems:
         emit(Notice(problem.message, is_warning=True))
@@ -30,7 +30,7 @@ def _dirt(tree: SourceTree) -> Iterator[Problem]:
     if tree.commit is None:
         yield Problem(
             f"git knows no commit of {tree.root}, so nothing records what is being built.",
-            "Commit the sources; if they are committed, see what `git status` says there.",
+            "Commit the sources, or see what `git status` says there.",
         )
     if tree.changed:
         names = ", ".join(tree.changed[:_FILES_TO_NAME])

@@ -1,10 +1,9 @@
 """A layer is the settings that one source gives: the flags, a variable, or a table of a file."""
 
-import difflib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from jaxlib_builder.errors import RefusedError
+from jaxlib_builder.errors import RefusedError, did_you_mean
 from jaxlib_builder.settings.model import SETTINGS, About, Setting, Settings
 from jaxlib_builder.settings.values import Origin, kind_of, read_value
 
@@ -52,9 +51,8 @@ def name_of(key: str) -> str:
 
 
 def unknown(message: str, name: str, known: Iterable[str], advice: str = "") -> RefusedError:
-    if close := difflib.get_close_matches(name, list(known), n=1):
-        message += f" Did you mean {close[0]}?"
-    return RefusedError(message, advice or "`jaxlib-builder build --help` lists the settings.")
+    advice = advice or "`jaxlib-builder build --help` lists the settings."
+    return RefusedError(message + did_you_mean(name, known), advice)
 
 
 def flatten(layers: Sequence[Layer]) -> Settings:

@@ -48,3 +48,21 @@ def test_only_verbose_shows_a_traceback(run, monkeypatch, error, status, message
     assert message in done.json["error"]
     assert "Traceback" not in done.err
     assert "Traceback" in run("--verbose").err
+
+
+@pytest.mark.parametrize(
+    ("arguments", "hint"),
+    [
+        ("biuld", "Did you mean build?"),
+        ("jaxlib,jax-cuda-plugin", "pass --wheels=jaxlib,jax-cuda-plugin"),
+        ("--wheels=cuda", "Did you mean jax-cuda-plugin?"),
+    ],
+)
+def test_a_near_miss_gets_a_hint(run, arguments, hint):
+    done = run(arguments)
+    assert (done.status, hint in done.err) == (2, True)
+
+
+def test_help_and_toolchains_need_no_more_words(run):
+    assert run("help", "verify") == run("verify", "--help")
+    assert run("toolchains") == run("toolchains", "list")

@@ -366,3 +366,12 @@ def test_requirements_update_prefers_the_uv_script(run, workspace):
     (workspace / "build" / "update_requirements_uv.py").touch()
     (command,) = run("requirements_update", "--dry_run", "--json", "--nightly").json["commands"]
     assert command[1:] == ["build/update_requirements_uv.py", "--nightly"]
+
+
+def test_bazel_can_be_stopped_where_no_build_can_be_planned(run, workspace, monkeypatch):
+    started = []
+    monkeypatch.setattr(os, "execv", lambda _, command: started.append(command[-1]))
+    monkeypatch.setattr(signal, "signal", lambda *_: None)
+    monkeypatch.setenv("JAXLIB_BUILDER_PYTHON_VERSION", "3.9")
+    assert [run("bazel", verb).status for verb in ("build", "shutdown")] == [2, 0]
+    assert started == ["shutdown"]

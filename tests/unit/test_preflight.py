@@ -379,7 +379,7 @@ def test_doctor_shows_sources_toolchains_and_both_xla_revisions(
     [
         ([CUDA, for_gpus("3.5"), "--skip_checks"], ["for compute_35", "cuda 12.9", "(flag)"]),
         (["--bazel_options=[bold]"], ["'[bold]'", "clang 19.1.7", "of the default settings"]),
-        (["--workspace=/"], ["not inside a workspace", "cache_dir"]),
+        (["--workspace=/"], ["not inside a workspace", "cache dir"]),
     ],
 )
 def test_doctor_still_reports_when_a_build_would_be_refused(run, tmp_path, arguments, texts):

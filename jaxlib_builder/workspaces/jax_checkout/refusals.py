@@ -44,7 +44,8 @@ def python_has_a_lock(checkout: Checkout, python_version: str) -> Iterator[Probl
         yield Problem(
             f"This checkout has no lock file for Python {python_version} ({name}), "
             f"only for {', '.join(checkout.python_versions) or 'none'}.",
-            "Choose one with --python_version.",
+            f"Choose one, as in --python_version={next(iter(checkout.python_versions), 'X.Y')}. "
+            "Bazel fetches it.",
         )
 
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from jaxlib_builder.accelerators.cuda import gpu_code_of
 from jaxlib_builder.accelerators.rocm import processor_of
 from jaxlib_builder.binaries.fatbin import GpuCode
-from jaxlib_builder.errors import Problem
+from jaxlib_builder.errors import Problem, did_you_mean
 from jaxlib_builder.plan import CudaChoice, PlannedWheel, RocmChoice, state_dir_of
 from jaxlib_builder.settings.host import Host
 from jaxlib_builder.settings.model import Settings
@@ -73,7 +73,8 @@ class Targets:
             yield Problem("--wheels is empty.", advice)
         for selector in self._settings.wheels:
             if selector not in _RULES:
-                yield Problem(f"There is no wheel named {selector!r}.", advice)
+                hint = did_you_mean(selector, self.available)
+                yield Problem(f"There is no wheel named {selector!r}.{hint}", advice)
             elif selector not in self.available:
                 label = self._candidates(selector)[0]
                 yield Problem(f"{selector} needs {label}, which this checkout lacks.", advice)

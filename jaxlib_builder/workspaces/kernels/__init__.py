@@ -10,7 +10,7 @@ from jaxlib_builder.bazel.server import QUICK_START
 from jaxlib_builder.bazel.startup import option_placing_outputs
 from jaxlib_builder.bazel.version import read_bazel_pin
 from jaxlib_builder.binaries.fatbin import GpuCode
-from jaxlib_builder.errors import RefusedError
+from jaxlib_builder.errors import RefusedError, did_you_mean
 from jaxlib_builder.plan import (
     ClangChoice,
     Command,
@@ -113,7 +113,7 @@ class KernelWorkspace:
         problems = [
             f"{selector} is a part of JAX itself and needs a JAX checkout."
             if selector in JAX_CHECKOUT_ONLY
-            else f"There is no wheel named {selector!r} here."
+            else f"There is no wheel named {selector!r} here.{did_you_mean(selector, self.targets)}"
             for selector in selectors
             if selector not in self.targets
         ]
@@ -121,7 +121,7 @@ class KernelWorkspace:
             valid = f"This workspace builds {', '.join(self.targets)}."
             raise RefusedError(
                 " ".join([*(problems or ["--wheels is empty."]), valid]),
-                f"For all of them, pass --wheels={','.join(self.targets)}.",
+                "Name those that you want with --wheels, joined by commas.",
             )
 
     def _set_up_packing(self, setup: Setup, stamp: Stamp) -> None:
