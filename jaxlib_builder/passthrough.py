@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from jaxlib_builder.bazel.launcher import variables_to_start
 from jaxlib_builder.bazel.options import RC_FILE
 from jaxlib_builder.bazel.rc_files import written_options
 from jaxlib_builder.events import Emit
@@ -50,7 +51,7 @@ def prepare_bazel(
         launcher = plan.launcher
     if list(arguments) == ["--version"]:  # Bazel takes it only when it stands alone.
         launcher = launcher[:1]
-    return Invocation((*launcher, *arguments), folder, plan.launcher_environment)
+    return Invocation((*launcher, *arguments), folder, variables_to_start(plan.locked_bazel, emit))
 
 
 def _last_request(workspace: Workspace, host: Host) -> tuple[Settings, Host]:

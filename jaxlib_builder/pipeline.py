@@ -4,12 +4,14 @@ import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import cached_property
 from importlib import import_module
 from pathlib import Path
 
 from jaxlib_builder.bazel.changes import changes
 from jaxlib_builder.bazel.disk_cache import DiskCache, trimmed
 from jaxlib_builder.bazel.failures import BadInvocationError
+from jaxlib_builder.bazel.launcher import variables_to_start
 from jaxlib_builder.bazel.options import RC_FILE
 from jaxlib_builder.bazel.rc_files import written_options
 from jaxlib_builder.bazel.runner import Actions, Built, Runner
@@ -82,7 +84,7 @@ class Pipeline:
                 ):
                     for command in (each for each in plan.commands if each.verb == "build"):
                         analysis = replace(command, options=(*command.options, "--nobuild"))
-                        runner.run_tool(plan.arguments_of(analysis), plan.launcher_environment)
+                        runner.run_tool(plan.arguments_of(analysis), self._variables)
 
     def build(self) -> Outcome:
         with (
@@ -101,6 +103,10 @@ class Pipeline:
             wheels, sdists = deliver(collector.artifacts, self.plans[0], self._emit, verify=verify)
         return Outcome(wheels, actions, sdists)
 
+    @cached_property
+    def _variables(self) -> dict[str, str]:
+        return variables_to_start(self.plans[0].locked_bazel, self._emit)
+
     def _runner(self) -> Runner:
         return Runner(self.plans[0].workspace, self._state_dir, self.plans[0].options, self._emit)
 
@@ -112,7 +118,8 @@ class Pipeline:
         with self._configured(plan), step(title, self._emit), trimmed(self._disk_cache):
             empty_tool_outputs(plan)
             for command in plan.commands:
-                arguments, variables = plan.arguments_of(command), plan.environment_of(command)
+                arguments = plan.arguments_of(command)
+                variables = {**self._variables, **command.environment}
                 if command.verb == "build":
                     built += runner.build(arguments, plan.options, variables)
                 else:

@@ -71,7 +71,7 @@ class RocmChoice:
 
 @dataclass(frozen=True)
 class Plan:
-    """`launcher` is the Bazel program with its startup options.
+    """`launcher` is the Bazel program with its startup options, and `locked_bazel` its toolchain.
 
     `problems` are those that planning met. Their errors stop a build even with --skip_checks.
     """
@@ -81,7 +81,7 @@ class Plan:
     python_version: str
     toolchains: tuple[Lock, ...]
     launcher: tuple[str, ...]
-    launcher_environment: Mapping[str, str]
+    locked_bazel: Path | None
     options: OptionSet
     commands: tuple[Command, ...]
     wheels: tuple[PlannedWheel, ...]
@@ -108,9 +108,6 @@ class Plan:
     def arguments_of(self, command: Command) -> tuple[str, ...]:
         tool = ("--", *command.tool_arguments) if command.tool_arguments else ()
         return (*self.launcher, command.verb, *command.options, *command.targets, *tool)
-
-    def environment_of(self, command: Command) -> dict[str, str]:
-        return {**self.launcher_environment, **command.environment}
 
 
 def toolchains_of(plans: Iterable[Plan]) -> list[Lock]:

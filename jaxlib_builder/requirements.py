@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from jaxlib_builder import process
+from jaxlib_builder.bazel.launcher import variables_to_start
 from jaxlib_builder.errors import BuilderError, RefusedError
 from jaxlib_builder.events import CommandOutput, Emit, Notice, step
 from jaxlib_builder.files import locked
@@ -14,12 +15,12 @@ from jaxlib_builder.workspaces.jax_checkout.lock_update import LockUpdate
 
 
 def update_python_locks(update: LockUpdate, workspace: Path, host: Host, emit: Emit) -> None:
-    variables = update.bazel.environment if update.bazel else {}
+    variables = {}
     if bazel := update.bazel:
         for note in bazel.notes:
             emit(Notice(note))
         if bazel.lock:
-            Store(host).ensure(bazel.lock, emit)
+            variables = variables_to_start(Store(host).ensure(bazel.lock, emit), emit)
 
     def show(line: str) -> None:
         emit(CommandOutput(line, is_diagnostic=True))

@@ -8,6 +8,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from jaxlib_builder import process
+from jaxlib_builder.bazel.launcher import variables_to_start
 from jaxlib_builder.bazel.options import RC_FILE
 from jaxlib_builder.errors import BuilderError
 from jaxlib_builder.events import Emit
@@ -48,8 +49,9 @@ def _stop_server(plan: Plan, emit: Emit) -> None:
     # Spelled out, because a failed build may have taken back the rc file that holds them.
     program, *startup = plan.launcher
     command = [program, *plan.options.startup, *startup, "shutdown"]
+    variables = variables_to_start(plan.locked_bazel, lambda _: None)
     with suppress(BuilderError):  # Bazel itself could not be fetched.
-        process.run(command, lambda _: None, emit, plan.workspace, plan.launcher_environment)
+        process.run(command, lambda _: None, emit, plan.workspace, variables)
 
 
 def _links_in(workspace: Path) -> set[Path]:

@@ -40,7 +40,8 @@ _BY_TEXT = {
     ),
     r"download is disabled|fetching repositories is disabled": (
         "Bazel needs a dependency that it has not fetched, and downloads are off.",
-        "With a network, run `jaxlib-builder toolchains fetch` with this build's other flags.",
+        "Give its file with --bazel_options=--distdir=DIR. In a JAX checkout with a network, "
+        "`jaxlib-builder toolchains fetch` with this build's other flags gets them all.",
     ),
     r"Error downloading": (
         "Bazel could not download a dependency.",

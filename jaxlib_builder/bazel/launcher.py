@@ -6,14 +6,14 @@ The install base stays out of the rc file, where it would break any other Bazel.
 
 import os
 import time
-from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
+from jaxlib_builder import process
+from jaxlib_builder.events import Emit, Notice
+
 # Not bin/bazel, a script that splits its arguments at spaces.
 _REAL_PROGRAM = "bin/bazel-real"
-# Those that it brings, and that other installations have under the same names.
-_COMMON_LIBRARIES = ("libstdc++.so.6", "libgcc_s.so.1", "libcrypto.so.3", "libz.so.1")
 _YEAR = 365 * 24 * 3600
 
 
@@ -21,15 +21,19 @@ def provisioned_launcher(toolchain: Path) -> tuple[str, ...]:
     return (str(toolchain / _REAL_PROGRAM), f"--install_base={toolchain / 'install_base'}")
 
 
-def own_libraries_first(toolchain: Path, environment: Mapping[str, str]) -> dict[str, str]:
-    """Variables that keep an older libstdc++, such as a conda environment's, from this Bazel.
+def variables_to_start(toolchain: Path | None, emit: Emit) -> dict[str, str]:
+    """Keeps an older libstdc++, such as a conda environment's, from an installed Bazel.
 
-    Only if there is one to keep out: a JAX checkout's actions have the variable in their keys.
+    Only if it fails to start otherwise, since a JAX checkout's actions get the variable too.
     """
-    theirs = environment.get("LD_LIBRARY_PATH", "")
-    rivals = (f"{folder}/{name}" for folder in theirs.split(":") for name in _COMMON_LIBRARIES)
-    if not any(map(os.path.exists, rivals)):
+    theirs = os.environ.get("LD_LIBRARY_PATH")
+    if not (toolchain and theirs) or process.ask([str(toolchain / _REAL_PROGRAM), "--version"]):
         return {}
+    emit(
+        Notice(
+            "The locked Bazel cannot start with this LD_LIBRARY_PATH; its own folder goes first."
+        )
+    )
     return {"LD_LIBRARY_PATH": f"{toolchain / 'lib'}:{theirs}"}
 
 

@@ -74,10 +74,10 @@ class RcFiles:
         return [option for verb in _BUILD_VERBS for option in by_verb[verb]] if by_verb else []
 
     def _read(self, name: str, within: tuple[Path, ...] = ()) -> None:
-        path = Path(os.path.normpath(self._workspace / name.removeprefix("%workspace%/")))
+        path = Path(os.path.realpath(self._workspace / name.removeprefix("%workspace%/")))
         if path in within:
             return
-        is_ours = path == self._workspace / RC_FILE
+        is_ours = path == Path(os.path.realpath(self._workspace / RC_FILE))
         self.imports_ours |= is_ours
         for verb, *words in _lines(self._ours.as_rc_file() if is_ours else _text_of(path)):
             command, _, config = verb.partition(":")

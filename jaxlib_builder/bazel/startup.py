@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from jaxlib_builder.bazel.options import last_value
+from jaxlib_builder.bazel.version import is_pinned_before
 
 _PLACING = ("output_base", "output_user_root")
 
@@ -38,7 +39,8 @@ def output_root(startup: Sequence[str], workspace: Path, environment: Mapping[st
     """The folder that the options name, or else Bazel's own for this user."""
     if given := last_value(startup, "output_base") or last_value(startup, "output_user_root"):
         return workspace / os.path.expanduser(given)  # noqa: PTH111
-    caches = environment.get("XDG_CACHE_HOME") or Path(environment.get("HOME", "/tmp"), ".cache")
+    chosen = None if is_pinned_before(workspace, 7, 2) else environment.get("XDG_CACHE_HOME")
+    caches = chosen or Path(environment.get("HOME", "/tmp"), ".cache")
     return Path(caches, "bazel", f"_bazel_{environment.get('USER') or _user_name()}")
 
 

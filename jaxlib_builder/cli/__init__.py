@@ -12,6 +12,7 @@ import click
 from click.shell_completion import CompletionItem
 
 from jaxlib_builder import __version__
+from jaxlib_builder.cli.flags import with_default_command
 from jaxlib_builder.cli.output import Output
 from jaxlib_builder.errors import BuilderError, InterruptedRunError, RefusedError, did_you_mean
 
@@ -31,13 +32,9 @@ class _Commands(click.Group):
         return _command(name) if name in _COMMANDS else None
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        own_flags = ("--version", *ctx.help_option_names)
-        is_bare = not args and not ctx.resilient_parsing
-        if is_bare or (args and args[0].startswith("-") and args[0] not in own_flags):
-            args = ["build", *args]
-        elif args[:1] == ["help"]:
+        if args[:1] == ["help"]:
             args = [*args[1:], "--help"]
-        return super().parse_args(ctx, args)
+        return super().parse_args(ctx, with_default_command("build", args, ctx))
 
     def resolve_command(
         self, ctx: click.Context, args: list[str]

@@ -42,6 +42,15 @@ def output_options(command: F) -> F:
     return command
 
 
+def with_default_command(name: str, args: list[str], ctx: click.Context) -> list[str]:
+    """For a group whose arguments may leave the command out."""
+    own_flags = [flag for option in ctx.command.get_params(ctx) for flag in option.opts]
+    is_bare = not args and not ctx.resilient_parsing
+    if is_bare or (args and args[0].startswith("-") and args[0] not in own_flags):
+        return [name, *args]
+    return args
+
+
 class JaxStyleCommand(click.Command):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         args = list(self._spelled_out(ctx, args))

@@ -76,7 +76,7 @@ def print_plans(console: Console, plans: Sequence[Plan], host: Host, *, is_writt
             console.print(f"  {shlex.quote(option)}")
         console.print(f"Command{'s' * (len(plan.commands) > 1)}, not run", style="bold")
         for command in plan.commands:
-            variables = [f"{k}={shlex.quote(v)}" for k, v in plan.environment_of(command).items()]
+            variables = [f"{k}={shlex.quote(v)}" for k, v in command.environment.items()]
             console.print(" ", *variables, shlex.join(plan.arguments_of(command)))
 
 

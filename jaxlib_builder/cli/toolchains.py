@@ -6,7 +6,13 @@ from pathlib import Path
 import click
 from click.core import ParameterSource
 
-from jaxlib_builder.cli.flags import JaxStyleCommand, as_path, output_options, workspace_option
+from jaxlib_builder.cli.flags import (
+    JaxStyleCommand,
+    as_path,
+    output_options,
+    with_default_command,
+    workspace_option,
+)
 from jaxlib_builder.cli.output import Output
 from jaxlib_builder.cli.settings import read_settings, setting_flags
 from jaxlib_builder.cli.store_report import describe, print_toolchains
@@ -25,15 +31,17 @@ from jaxlib_builder.workspaces.matrix import plan_matrix
 _bundle_argument = click.argument("file", callback=as_path)
 
 
-@click.group(invoke_without_command=True)
-@click.pass_context
-def toolchains(ctx: click.Context) -> None:
+class _ListsByDefault(click.Group):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        return super().parse_args(ctx, with_default_command("list", args, ctx))
+
+
+@click.group(cls=_ListsByDefault)
+def toolchains() -> None:
     """Manage the toolchain store.
 
     With no command, the command is `list`.
     """
-    if ctx.invoked_subcommand is None:
-        ctx.invoke(list_)
 
 
 @toolchains.command("list", cls=JaxStyleCommand)

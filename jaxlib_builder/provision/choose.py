@@ -1,13 +1,11 @@
 """Chooses Bazel and clang: the one named, the one on PATH, or one from the store."""
 
 import shutil
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 from jaxlib_builder.bazel.launcher import (
     jdk_option,
-    own_libraries_first,
     provisioned_launcher,
     users_launcher,
 )
@@ -29,7 +27,7 @@ class ChosenBazel:
     lock: Lock | None = None
     notes: tuple[str, ...] = ()
     problems: tuple[Problem, ...] = ()
-    environment: Mapping[str, str] = field(default_factory=dict)
+    locked_folder: Path | None = None
 
 
 @dataclass(frozen=True)
@@ -81,11 +79,8 @@ def choose_bazel(
         asked = f" for .bazelversion's {pinned_version}" if notes else ""
         notes = (f"Using the locked Bazel {lock.version}{asked}, since {why}.",)
     folder = Store(host).path_of(lock)
-    launcher, variables = (
-        provisioned_launcher(folder),
-        own_libraries_first(folder, host.environment),
-    )
-    return ChosenBazel(launcher, (jdk_option(folder),), lock, notes, environment=variables)
+    launcher = provisioned_launcher(folder)
+    return ChosenBazel(launcher, (jdk_option(folder),), lock, notes, locked_folder=folder)
 
 
 def choose_local_clang(settings: Settings, host: Host) -> ChosenClang:

@@ -81,7 +81,7 @@ class Settings:
     disable_nccl: bool = _setting(False, "Build without NCCL.", jax_only=True)
 
     rocm_path: Path | None = _setting(None, "The ROCm installation.", "DIR")
-    rocm_version: str | None = _setting(None, "The ROCm version, for the wheel's name.", "X")
+    rocm_version: str | None = _setting(None, "The ROCm version, such as 6 or 6.4.", "X")
     rocm_amdgpu_targets: str | None = _setting(None, "AMD GPUs, such as gfx90a,gfx942.", "LIST")
 
     oneapi_version: str | None = _setting(None, "The oneAPI release.", "X.Y", jax_only=True)

@@ -1,4 +1,4 @@
-// The one place that names a GPU vendor's API. Kernels use these names instead.
+// The one place that names a GPU vendor's runtime API. Kernels use these names instead.
 
 #ifndef PLUGINS_RUNTIME_VENDOR_H_
 #define PLUGINS_RUNTIME_VENDOR_H_

@@ -12,8 +12,7 @@ import pytest
 
 from jaxlib_builder.settings.host import Host
 from support import CHECKOUT, snapshot, write_zip
-from support.clone import run
-from support.processes import eventually, running, start
+from support.processes import eventually, run, running, start
 
 TOOL = """
 import json, sys, dependency

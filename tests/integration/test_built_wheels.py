@@ -11,7 +11,8 @@ from packaging.metadata import Metadata
 from wheel.wheelfile import WheelFile
 
 from support import members_of
-from support.clone import run, toolchain
+from support.clone import toolchain
+from support.processes import run
 
 
 @pytest.fixture(params=[0, 1], ids=["cpu", "cuda"])

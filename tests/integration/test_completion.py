@@ -10,7 +10,7 @@ import sys
 import pytest
 
 from support import CHECKOUT
-from support.clone import run
+from support.processes import run
 
 # Ctrl-A, then quoting the line and printing it, shows what completion made of it.
 SHOW_THE_LINE = "\x01printf '<%s>\\n' '\x05'\n"

@@ -12,7 +12,7 @@ import zipfile
 import pytest
 
 from support import BOTH, CHECKOUT
-from support.clone import run
+from support.processes import run
 
 PACKAGE = "tests/integration/mock_gpu"
 pytestmark = pytest.mark.thorough

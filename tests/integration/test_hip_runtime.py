@@ -4,8 +4,8 @@ import os
 
 import pytest
 
-from support.clone import run
 from support.packages import FILL, package
+from support.processes import run
 from support.rocm import rocm_path
 
 RULES = """
@@ -16,10 +16,12 @@ cc_binary(name = "libamdhip64.so.5", srcs = ["library.cc"], linkshared = True)
 
 LAUNCH = f"""
 #include <cstdio>
-#include "plugins/runtime/vendor.h"
+#include "plugins/runtime/grid.h"
 namespace gpu = jaxlib_builder::gpu;
 {FILL}
-int main() {{
+struct Idle {{ __host__ __device__ void operator()(long) const {{}} }};
+int main(int count, char**) {{
+  if (count > 1) return gpu::ForEach(gpu::Stream(9), 1, Idle{{}});
   std::puts("started");
   Fill<<<3, 5, 0, gpu::Stream(9)>>>(reinterpret_cast<int*>(42));
   std::puts(gpu::Describe(gpu::LastStatus()));
@@ -29,6 +31,8 @@ int main() {{
 
 LIBRARY = r"""
 #include <cstdio>
+#include <cstdlib>
+#include <cstring>
 #pragma GCC visibility push(default)
 struct Size { unsigned x, y, z; };
 static struct { Size grid, block; long bytes, stream; } pushed;
@@ -36,7 +40,7 @@ static void *code, *kernel;
 extern "C" {
 void** __hipRegisterFatBinary(char** wrapper) { std::printf("%.24s\n", wrapper[1]); return &code; }
 void __hipRegisterFunction(void** owner, void* stub, char* name) {
-  if (owner == &code) kernel = stub, std::puts(name);
+  if (owner == &code && std::strstr(name, "Fill")) kernel = stub, std::puts(name);
 }
 int __hipPushCallConfiguration(Size grid, Size block, long bytes, long stream) {
   return pushed = {grid, block, bytes, stream}, 0;
@@ -47,7 +51,7 @@ int __hipPopCallConfiguration(Size* grid, Size* block, long* bytes, long* stream
 int hipLaunchKernel(void* stub, Size grid, Size block, long** arguments, long, long stream) {
   return stub != kernel || !std::printf("%u %u %ld %ld\n", grid.x, block.x, **arguments, stream);
 }
-int hipGetLastError() { return 0; }
+int hipGetLastError() { static int calls; return std::getenv("STALE_ERROR") && !calls++; }
 const char* hipGetErrorString(int) { return "no error"; }
 }
 """  # noqa: E501
@@ -73,6 +77,10 @@ def test_the_first_call_loads_the_library_and_registers_the_code(built):
         "no error",
         "libamdhip64.so.5 has no function hipDeviceSynchronize.",
     ]
+
+
+def test_an_error_that_other_code_left_does_not_fail_a_launch(built):
+    run(built / "main", "for each", env={"LD_LIBRARY_PATH": str(built), "STALE_ERROR": "1"})
 
 
 def test_a_library_that_cannot_be_loaded_is_named(built, tmp_path):

@@ -7,8 +7,9 @@ import uuid
 import pytest
 
 from support import CHECKOUT
-from support.clone import Clone, run, toolchain
+from support.clone import Clone, toolchain
 from support.jax_shaped import BUILD, RUN, write_checkout
+from support.processes import run
 from support.servers import casd, free_port
 from support.small import disposed
 

@@ -11,8 +11,8 @@ import pytest
 from jaxlib_builder.plan import state_dir_of
 from jaxlib_builder.settings.host import Host
 from support import CHECKOUT, snapshot
-from support.clone import run
 from support.jax_shaped import BUILD, GENERATIONS, RUN, built_with, write_checkout
+from support.processes import run
 
 TRIO = "--wheels=jaxlib,jax-cuda-plugin,jax-cuda-pjrt"
 AWKWARD = """a b $ORIGIN $(x) | ; 'single' "double" \\ #"""

@@ -12,9 +12,10 @@ from jaxlib_builder.bazel.launcher import jdk_option, provisioned_launcher
 from jaxlib_builder.plan import state_dir_of
 from jaxlib_builder.settings.host import Host
 from support import CHECKOUT
-from support.clone import run, toolchain
+from support.clone import toolchain
 from support.jax_shaped import RUN, write_checkout
 from support.mirror import PACKAGE, PINS, serving
+from support.processes import run
 
 REMOTE_RULE = """
 def _remote(context):
@@ -126,6 +127,7 @@ def test_fetch_then_build_offline_with_the_locked_bazel_and_clang(checkout, monk
         add_a_download(root, f"{mirror.url}/{PACKAGE}")
         too_early = checkout(flag, "--offline", status=1)
         assert "download is disabled" in too_early.stderr, too_early.stderr
+        assert "toolchains fetch" in too_early.stderr
         fetched = json.loads(checkout("toolchains", "fetch", flag, "--json").stdout)
         assert mirror.requests == [PACKAGE]
     assert [each["name"] for each in fetched["toolchains"]] == ["bazel", "local-clang"]

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from support import CHECKOUT, members_of
-from support.clone import run
+from support.processes import run
 
 HAS_GPU = Path("/dev/nvidiactl").exists()
 # jaxlib 0.6.2 was published for Python 3.13 and older.

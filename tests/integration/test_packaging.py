@@ -9,7 +9,7 @@ import zipfile
 import pytest
 
 from support import BOTH, CHECKOUT, copy_checkout, snapshot
-from support.clone import run
+from support.processes import run
 
 UV = (sys.executable, "-m", "uv")
 

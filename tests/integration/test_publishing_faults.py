@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from support import CHECKOUT, snapshot, unavailable
-from support.clone import run
+from support.processes import run
 
 # Signals itself after the given number of renames into or out of the output folder.
 PUBLISHER = """

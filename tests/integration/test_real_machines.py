@@ -19,9 +19,8 @@ import pytest
 from jaxlib_builder.plan import state_dir_of
 from jaxlib_builder.settings.host import Host
 from support import CHECKOUT, snapshot, unavailable
-from support.clone import run
 from support.jax_shaped import BUILD, built_with, write_checkout
-from support.processes import eventually, running, start
+from support.processes import eventually, run, running, start
 
 TOOL = (sys.executable, CHECKOUT / "build")
 PYTHON = "--python_version=3.12"
@@ -142,6 +141,9 @@ def test_a_narrow_ascii_terminal_without_colour(root):
 
 def test_a_conda_environments_libraries_change_no_wheel(root, tmp_path):
     before = build(root)["wheels"]
-    (tmp_path / "libstdc++.so.6").write_text("nonsense")
     shell = os.environ | {"LD_LIBRARY_PATH": str(tmp_path), "CC": "/bin/false", "CFLAGS": "-x"}
-    assert build(root, env=shell)["wheels"] == before
+    for name, stops_bazel in [("libcudart.so.12", False), ("libstdc++.so.6", True)]:
+        (tmp_path / name).write_text("nonsense")
+        done = run(*TOOL, PYTHON, "--json", cwd=root, env=shell)
+        assert json.loads(done.stdout)["wheels"] == before
+        assert ("LD_LIBRARY_PATH" in done.stderr) == stops_bazel

@@ -9,11 +9,12 @@ import sys
 import pytest
 
 from jaxlib_builder.settings.host import Host
-from support import copy_checkout
-from support.clone import run, toolchain
+from support import copy_checkout, thorough
+from support.clone import toolchain
+from support.processes import run
 from support.rocm import rocm_path
 from support.servers import two_workers
-from support.small import CPU, DEVICE, GPU, make_small, small_clone, thorough, touched_up
+from support.small import CPU, DEVICE, GPU, make_small, small_clone, touched_up
 
 BINDING = [
     "external/hermetic_nanobind/site-packages/nanobind/src/nb_combined.cpp",

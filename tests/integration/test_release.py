@@ -10,8 +10,8 @@ import pytest
 from jaxlib_builder.plan import state_dir_of
 from jaxlib_builder.settings.host import Host
 from support import CHECKOUT, snapshot
-from support.clone import run
 from support.jax_shaped import BUILD, XLA_COMMIT, built_with, write_checkout
+from support.processes import run
 from support.releases import checked_manifest, commit_all, install_from_index
 
 MATRIX = '[release]\npython_version = ["3.12", "3.13"]\naccelerators = ["cpu", "cuda13"]\n'
@@ -64,7 +64,9 @@ def test_a_failed_release_publishes_nothing_and_resumes(jax, tmp_path):
     assert not (jax / "dist").exists()
 
     (jax / "jaxlib-builder.toml").write_text(MATRIX)
-    assert built(release(jax, "--jobs=1", "--remote_header=key=s3cret")) == CELLS[2:]
+    resumed = release(jax, "--jobs=1", "--remote_header=key=s3cret")
+    assert built(resumed) == CELLS[2:]
+    assert "options differ" not in resumed["stderr"]
     folder = jax / "dist" / "release"
     manifest = checked_manifest(folder)
     assert manifest["commit"] == run("git", "rev-parse", "HEAD", cwd=jax).stdout.strip()
@@ -89,6 +91,7 @@ def test_a_failed_release_publishes_nothing_and_resumes(jax, tmp_path):
 
     before = snapshot(folder)
     assert built(release(jax)) == []
+    assert builder(jax, "release", "--no_smoke").stdout.endswith("/simple jax==0.11.1\n")
     assert snapshot(folder) == before
 
 

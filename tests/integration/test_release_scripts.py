@@ -14,7 +14,7 @@ import pytest
 from jaxlib_builder.plan import state_dir_of
 from jaxlib_builder.settings.host import Host
 from support import CHECKOUT, members_of
-from support.clone import run
+from support.processes import run
 from support.releases import checked_manifest, commit_all, install_from_index
 
 PYTHON = Host.current().python_version

@@ -9,8 +9,9 @@ import pytest
 from jaxlib_builder.bazel.options import OptionSet
 from jaxlib_builder.settings.host import Host
 from support import BOTH, unavailable
-from support.clone import run, toolchain
+from support.clone import toolchain
 from support.packages import FILL, package
+from support.processes import run
 from support.rocm import rocm_path
 
 WHEELS = "//plugins:cpu_wheel + //plugins:cuda_wheel + //plugins:rocm_wheel"
@@ -173,15 +174,17 @@ def test_query_follows_dependencies_even_of_what_is_not_configured(clone):
     assert "//plugins/kernels:threefry\n" in clone.bazel("query", f"deps({WHEELS})").stdout
 
 
-def test_a_gpu_library_takes_private_headers_and_defines(clone):
-    rules = 'gpu_library(name = "k", srcs = ["k.cu", "k.cuh"], defines = ["SIZE=3"])'
+def test_a_gpu_library_takes_private_headers_and_options(clone):
+    options = 'defines = ["SIZE=3"], nvcc_opts = ["--ptxas-options=--verbose"]'
+    rules = f'gpu_library(name = "k", srcs = ["k.cu", "k.cuh"], {options})'
     files = {
         "k.cuh": "constexpr int kSize = SIZE;",
         "k.cu": '#include "example/k.cuh"\n__global__ void Fill(int* out) { *out = kSize; }',
     }
     clone.run(BOTH, "--configure_only", "--cuda_compute_capabilities=sm_80")
     with package(clone, "example", rules, files):
-        clone.bazel("build", "//example:k")
+        said = clone.bazel("build", "--disk_cache=", "//example:k").stderr
+    assert "ptxas info" in said
     assert list((clone.root / "bazel-bin" / "example").glob("libk*.lo"))
 
 

@@ -9,8 +9,9 @@ import zipfile
 import pytest
 
 from support import BOTH, CHECKOUT
-from support.clone import run, toolchain
+from support.clone import toolchain
 from support.debian import debian_tree
+from support.processes import run
 
 PACKAGE = "tests/integration/sample_kernels"
 SONAME = "libtiny.so.7"

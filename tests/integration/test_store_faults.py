@@ -9,10 +9,9 @@ import sys
 import pytest
 
 from support import snapshot, unavailable
-from support.clone import run
 from support.jax_shaped import BUILD, write_checkout
 from support.mirror import LOCK, PACKAGE, WHEEL, serving
-from support.processes import eventually, running, start
+from support.processes import eventually, run, running, start
 
 # An install makes its links once the archives are unpacked, and before its rename.
 TOOL = """

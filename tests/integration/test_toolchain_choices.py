@@ -10,8 +10,9 @@ import pytest
 from packaging.metadata import Metadata
 
 from support import BOTH, members_of
-from support.clone import run, toolchain
+from support.clone import toolchain
 from support.packages import FILL, package
+from support.processes import run
 from support.rocm import rocm_path, rocm_path_without_math
 
 ALL = f"{BOTH},jax-rocm-plugin"

@@ -14,7 +14,7 @@ from elftools.elf.elffile import ELFFile
 from jaxlib_builder.binaries.elf import dynamic_symbols
 from jaxlib_builder.binaries.fatbin import GpuCode
 from support import CHECKOUT, members_of, unavailable
-from support.clone import run
+from support.processes import run
 from support.wheels import checks, findings, wheel_members, with_true_record, write_members
 
 

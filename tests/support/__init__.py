@@ -3,10 +3,14 @@
 import hashlib
 import os
 import shutil
+import tempfile
 import zipfile
 from pathlib import Path
 
 import pytest
+from filelock import FileLock
+
+from jaxlib_builder.settings.host import Host
 
 CHECKOUT = Path(__file__).parents[2]
 BOTH = "--wheels=jaxlib,jax-cuda-plugin"
@@ -54,3 +58,19 @@ def write_zip(path, members):
 def unavailable(reason):
     """Skips a test that this machine cannot run. In CI that would hide a missing step."""
     (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(reason)
+
+
+def thorough(*values):
+    """Parameters that only `-m thorough` runs."""
+    return [pytest.param(value, marks=pytest.mark.thorough) for value in values]
+
+
+def kept_input(name, make):
+    """The folder that `make(scratch)` returns, made once and kept in the cache."""
+    folder = Host.current().cache_dir / "test-inputs" / name
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(f"{folder}.lock"):
+        if not folder.is_dir():
+            with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
+                make(Path(scratch)).rename(folder)
+    return folder

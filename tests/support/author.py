@@ -11,7 +11,8 @@ from pathlib import Path
 from jaxlib_builder.plan import state_dir_of
 from jaxlib_builder.settings.host import Host
 from support import CHECKOUT, copy_checkout
-from support.clone import run
+from support.processes import run, running
+from support.releases import commit_all
 
 _GIT_IDENTITY = {
     f"GIT_{role}_{part}": value
@@ -50,9 +51,7 @@ class Author:
         return self.run("python", "-W", "error::RuntimeWarning", "-c", code).stdout.strip()
 
     def follow_the_tutorial(self):
-        tool = copy_checkout(self.home / "tool")
-        for command in (("init",), ("add", "."), ("commit", "--message=Start")):
-            self.run("git", *command, cwd=tool)
+        commit_all(copy_checkout(self.home / "tool"))
         page = (CHECKOUT / "docs" / "own-kernels.md").read_text()
         script = "".join(re.findall(r"^```sh\n(.*?)^```", page, re.MULTILINE | re.DOTALL))
         self.transcript = self.run("bash", "-exc", script, cwd=self.home).stdout
@@ -66,15 +65,5 @@ class Author:
 
 def traces_of(folder):
     """The Bazel servers and output bases of workspaces below a folder."""
-    files = [
-        *Path("/proc").glob("[0-9]*/cmdline"),
-        *Host.current().cache_dir.glob("workspaces/*/bazel/DO_NOT_BUILD_HERE"),
-    ]
-    return [file for file in files if os.fsencode(folder) in _read(file)]
-
-
-def _read(file):
-    try:
-        return file.read_bytes()
-    except OSError:  # A process that has just ended.
-        return b""
+    marks = Host.current().cache_dir.glob("workspaces/*/bazel/DO_NOT_BUILD_HERE")
+    return [*running(str(folder)), *(m for m in marks if os.fsencode(folder) in m.read_bytes())]

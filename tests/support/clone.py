@@ -1,7 +1,6 @@
 """A copy of this repository, driven as a user drives it."""
 
 import json
-import subprocess
 import sys
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -10,16 +9,11 @@ from pathlib import Path
 from jaxlib_builder.provision.locks import find_lock
 from jaxlib_builder.provision.store import Store
 from jaxlib_builder.settings.host import Host
+from support.processes import run
 
 
 def toolchain(name, version=None):
     return Store(Host.current()).ensure(find_lock(name, version), lambda _: None)
-
-
-def run(*command, status=0, **options):
-    done = subprocess.run(command, capture_output=True, text=True, timeout=900, **options)
-    assert done.returncode == status, done.stdout + done.stderr
-    return done
 
 
 @dataclass

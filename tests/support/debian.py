@@ -2,13 +2,8 @@
 
 import shutil
 import subprocess
-import tempfile
-from pathlib import Path
 
-from filelock import FileLock
-
-from jaxlib_builder.settings.host import Host
-from support import unavailable
+from support import kept_input, unavailable
 
 _SUITE = "trixie"
 _KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
@@ -17,17 +12,6 @@ _KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
 def debian_tree(name, *packages, suite=_SUITE):
     """What the packages, without their dependencies, put in /usr."""
     return kept_input(f"{name}-{suite}", lambda scratch: _unpack_packages(scratch, suite, packages))
-
-
-def kept_input(name, make):
-    """The folder that `make(scratch)` returns, made once and kept in the cache."""
-    folder = Host.current().cache_dir / "test-inputs" / name
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(f"{folder}.lock"):
-        if not folder.is_dir():
-            with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
-                make(Path(scratch)).rename(folder)
-    return folder
 
 
 def _unpack_packages(scratch, suite, packages):

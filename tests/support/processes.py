@@ -1,4 +1,4 @@
-"""Starting the tool so that it can be signalled, and finding what it leaves running."""
+"""Running programs, and finding what they leave running."""
 
 import subprocess
 import time
@@ -26,3 +26,9 @@ def eventually(condition, seconds=60):
     while not condition():
         assert time.monotonic() < deadline, "It never happened."
         time.sleep(0.02)
+
+
+def run(*command, status=0, **options):
+    done = subprocess.run(command, capture_output=True, text=True, timeout=900, **options)
+    assert done.returncode == status, done.stdout + done.stderr
+    return done

@@ -3,7 +3,7 @@
 import json
 import sys
 
-from support.clone import run
+from support.processes import run
 
 
 def commit_all(root):

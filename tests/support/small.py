@@ -5,8 +5,6 @@ import shutil
 import uuid
 from contextlib import contextmanager
 
-import pytest
-
 from jaxlib_builder.plan import state_dir_of
 from jaxlib_builder.settings.host import Host
 from support import copy_checkout
@@ -96,11 +94,6 @@ def disposed(clone):
     finally:
         clone.bazel("clean", "--expunge")  # Also stops the server.
         shutil.rmtree(state_dir_of(clone.root, Host.current()))
-
-
-def thorough(*values):
-    """Parameters that only `-m thorough` runs."""
-    return [pytest.param(value, marks=pytest.mark.thorough) for value in values]
 
 
 def touched_up(clone, source=CPU[0]):

@@ -63,6 +63,22 @@ def test_a_near_miss_gets_a_hint(run, arguments, hint):
     assert (done.status, hint in done.err) == (2, True)
 
 
-def test_help_and_toolchains_need_no_more_words(run):
-    assert run("help", "verify") == run("verify", "--help")
-    assert run("toolchains") == run("toolchains", "list")
+@pytest.mark.parametrize(
+    ("short", "full"),
+    [
+        ("help verify", "verify --help"),
+        ("toolchains", "toolchains list"),
+        ("toolchains --json", "toolchains list --json"),
+    ],
+)
+def test_short_forms(run, short, full):
+    done = run(*short.split())
+    assert (done.status, done) == (0, run(*full.split()))
+
+
+def test_doctor_names_a_check_that_passed_only_when_asked(run):
+    assert "checks found nothing" in run("doctor").out
+    assert ["clang works" in run("doctor", *each).out for each in ([], ["--verbose"])] == [
+        False,
+        True,
+    ]

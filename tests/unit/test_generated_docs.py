@@ -13,7 +13,7 @@ from support import CHECKOUT
 def test_the_generated_pages_are_current():
     pages = runpy.run_path(CHECKOUT / "ci" / "update_docs.py")["pages"]()
     stale = [path.name for path, text in pages.items() if path.read_text() != text]
-    assert not stale, "Run `.testenv/bin/python -m ci.update_docs`."
+    assert not stale, "Run `.testenv/bin/python ci/update_docs.py`."
 
 
 @pytest.mark.parametrize("page", ["settings.md", "releases.md"])

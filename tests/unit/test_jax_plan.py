@@ -327,13 +327,17 @@ def test_a_stamp_that_git_cannot_give_hides_no_other_problem(refusal, monkeypatc
     assert "no wheel named 'nonsense'" in said
 
 
-def test_only_a_rival_library_changes_the_locked_bazels_search_path(run, tmp_path, monkeypatch):
-    (tmp_path / "bin" / "bazel").unlink()
-    monkeypatch.setenv("LD_LIBRARY_PATH", str(tmp_path))
-    assert "LD_LIBRARY_PATH" not in run("--dry_run", "--python_version=3.12").out
-    (tmp_path / "libstdc++.so.6").touch()
-    shown = run("--dry_run", "--python_version=3.12").out
-    assert re.search(rf"LD_LIBRARY_PATH=\S+/bazel-7\S+/lib:{tmp_path} ", shown)
+def test_a_pinned_cuda_outlasts_a_target_of_another(run, bazel):
+    flags = ("--python_version=3.12", "--wheels=cuda-plugin", "--cuda_version=12.8")
+    run("--configure_only", "--skip_checks", *flags)
+    assert "CUDA_VERSION=12.8.1" in bazel("query", f"{TOOLS}jax_cuda13_plugin_wheel")
+
+
+def test_the_last_builds_rc_file_is_known_through_a_link(run, workspace, tmp_path):
+    run("--configure_only", "--python_version=3.11")
+    (tmp_path / "link").symlink_to(workspace)
+    named = f"--bazel_startup_options=--bazelrc={tmp_path}/link/.jax_configure.bazelrc"
+    assert run("--dry_run", "--python_version=3.12", named).status == 0
 
 
 def test_a_bazel_of_another_version_is_never_used_silently(run, monkeypatch):

@@ -1,3 +1,4 @@
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -5,6 +6,7 @@ from jaxlib_builder.bazel.changes import changes
 from jaxlib_builder.bazel.options import quote
 from jaxlib_builder.bazel.rc_files import RcFiles, split_line
 from jaxlib_builder.bazel.reports import Reports
+from jaxlib_builder.bazel.startup import output_root
 
 AWKWARD = st.sampled_from("\\\"'#$ \t")
 WORDS = st.text(AWKWARD | st.characters(exclude_characters="\0\n\r"), min_size=1)
@@ -61,3 +63,12 @@ def test_changes_name_what_costs_work_and_no_secret():
         "added --copt=-g",
         "removed --config=avx",
     ]
+
+
+@pytest.mark.parametrize(
+    ("pin", "caches"), [("6.5.0", "/h/.cache"), ("7.4.1", "/x"), ("7.x", "/x")]
+)
+def test_where_bazel_puts_its_outputs_unasked(tmp_path, pin, caches):
+    (tmp_path / ".bazelversion").write_text(f"# Not 5.0.\n{pin}\n")
+    environment = {"HOME": "/h", "XDG_CACHE_HOME": "/x", "USER": "u"}
+    assert str(output_root([], tmp_path, environment)) == f"{caches}/bazel/_bazel_u"

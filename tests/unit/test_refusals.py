@@ -125,4 +125,5 @@ def test_an_rc_line_that_would_win_over_a_flag_is_refused(run, workspace, before
     (workspace / ".bazelrc").write_text(
         f"{before} {option}\ntry-import %workspace%/.jax_configure.bazelrc\n{after} {option}\n"
     )
-    assert run("--dry_run", "--python_version=3.12").status == status
+    done = run("--dry_run", "--python_version=3.12")
+    assert (done.status, "An rc file sets" in done.err) == (status, status == 2)

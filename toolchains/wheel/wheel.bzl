@@ -83,7 +83,7 @@ project's own wheel at the same version and announces itself by entry point.""",
             allow_files = True,
         ),
         "srcs": attr.label_list(
-            doc = "The files of the import package, a folder beside `project` that is named after it.",
+            doc = "The files of the import package, a folder named after `project`, beside it or in `src/`.",
             allow_files = True,
         ),
         "_assemble": attr.label(default = ":assemble.py", allow_single_file = True),

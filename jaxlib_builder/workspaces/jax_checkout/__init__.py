@@ -70,7 +70,7 @@ class JaxWorkspace:
             python_version=python,
             toolchains=tuple(each.lock for each in chosen if each.lock),
             launcher=(*bazel.launcher, *settings.bazel_startup_options),
-            launcher_environment=bazel.environment,
+            locked_bazel=bazel.locked_folder,
             options=shared,
             commands=tuple(commands_for(wheels, checkout, settings, host, stamp)),
             wheels=wheels,

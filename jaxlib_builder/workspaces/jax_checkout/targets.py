@@ -110,9 +110,8 @@ class Targets:
 
 def also_building(label: str, checkout: Checkout, settings: Settings) -> Settings:
     """Changes as little as it takes for `label` to be a wheel's target, if it can be one."""
-    other_majors = (
-        replace(settings, cuda_version=None, cuda_major_version=major) for major in ("12", "13")
-    )
+    majors = () if settings.cuda_version else ("12", "13")
+    other_majors = (replace(settings, cuda_major_version=major) for major in majors)
     for variant in (settings, *other_majors):
         for editable in (False, True):
             available = Targets(checkout, replace(variant, editable=editable)).available

@@ -86,7 +86,7 @@ class KernelWorkspace:
             python_version=python,
             toolchains=tuple(filter(None, (bazel.lock, *setup.toolchains))),
             launcher=(*bazel.launcher, *settings.bazel_startup_options),
-            launcher_environment=bazel.environment,
+            locked_bazel=bazel.locked_folder,
             options=options.followed_by(settings.bazel_options),
             commands=(Command("build", tuple(self.targets[name] for name in settings.wheels)),),
             wheels=tuple(self._wheel(s, gpus, settings.editable) for s in settings.wheels),
