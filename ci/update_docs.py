@@ -34,8 +34,7 @@ def setting_row(setting: Setting) -> list[str]:
     value = code(choices_of(setting)) if kind == "choice" else kind
     if default:
         value += f"; default {code(default if isinstance(default, tuple) else [str(default)])}"
-    scope = " JAX checkouts only." if setting.about.jax_only else ""
-    return [f"`{setting.name}`", value, setting.about.help + scope]
+    return [f"`{setting.name}`", value, setting.about.full_help]
 
 
 def command_lines(ctx: click.Context) -> Iterator[str]:

@@ -31,6 +31,9 @@ def deliver(
     gpu_code = _verified(packed, plan, emit) if verify and packed else {}
     forms = [_final_form(artifact, plan.output_dir) for artifact in artifacts]
     publish(forms, plan.output_dir)
+    if others := _other_versions(forms, plan.output_dir):
+        text = f"{plan.output_dir} also holds {', '.join(others)}. Install by name, not *.whl."
+        emit(Notice(text))
     wheels, sdists = [], []
     for artifact, form in zip(artifacts, forms, strict=True):
         path, code = plan.output_dir / form.name, gpu_code.get(artifact.path, GpuCode())
@@ -68,3 +71,13 @@ def _final_form(artifact: Artifact, output_dir: Path) -> Path:
     from jaxlib_builder.linked_project import link_project
 
     return link_project(artifact.path, artifact.wheel.linked_to, output_dir)
+
+
+def _other_versions(published: Sequence[Path], folder: Path) -> list[str]:
+    """Such as `jaxlib-0.9.0`. pip refuses to install two versions at once."""
+    ours, present = (
+        {tuple(path.name.split("-")[:2]) for path in paths if path.suffix == ".whl"}
+        for paths in (published, folder.iterdir())
+    )
+    names = {name for name, *_ in ours}
+    return sorted("-".join(each) for each in present - ours if each[0] in names)

@@ -33,7 +33,8 @@ class Invocation:
 
 def prepare_bazel(
     arguments: Sequence[str], workspace: Workspace, host: Host, emit: Emit
-) -> Invocation:
+) -> Invocation | None:
+    """None if there is nothing to do."""
     # Inside the workspace, relative labels keep their meaning.
     folder = Path.cwd() if Path.cwd().is_relative_to(workspace.root) else workspace.root
     words = [argument for argument in arguments if not argument.startswith("-")]
@@ -43,6 +44,8 @@ def prepare_bazel(
 
     bazel_only = next(iter(words), None) in _NEED_NO_COMPILER
     plan = plan_matrix(workspace, settings, host)[0]
+    if words == ["shutdown"] and plan.locked_bazel and not plan.locked_bazel.exists():
+        return None  # No server runs from a Bazel that has not been fetched.
     is_refused = any(not problem.is_warning for problem in plan.problems)
     if bazel_only and _has_a_bazel(plan) and (is_refused or (workspace.root / RC_FILE).exists()):
         launcher = _launcher_alone(plan, Store(host, settings.offline), emit)

@@ -6,7 +6,7 @@ from pathlib import Path
 from jaxlib_builder import process
 from jaxlib_builder.bazel.launcher import variables_to_start
 from jaxlib_builder.errors import BuilderError, RefusedError
-from jaxlib_builder.events import CommandOutput, Emit, Notice, step
+from jaxlib_builder.events import CommandOutput, Emit, step
 from jaxlib_builder.files import locked
 from jaxlib_builder.plan import state_dir_of
 from jaxlib_builder.provision.store import Store
@@ -16,11 +16,8 @@ from jaxlib_builder.workspaces.jax_checkout.lock_update import LockUpdate
 
 def update_python_locks(update: LockUpdate, workspace: Path, host: Host, emit: Emit) -> None:
     variables = {}
-    if bazel := update.bazel:
-        for note in bazel.notes:
-            emit(Notice(note))
-        if bazel.lock:
-            variables = variables_to_start(Store(host).ensure(bazel.lock, emit), emit)
+    if update.bazel and (lock := update.bazel.lock):
+        variables = variables_to_start(Store(host).ensure(lock, emit), emit)
 
     def show(line: str) -> None:
         emit(CommandOutput(line, is_diagnostic=True))

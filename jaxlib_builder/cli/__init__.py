@@ -3,6 +3,7 @@
 import gc
 import importlib
 import os
+import re
 import signal
 import sys
 from collections.abc import Sequence
@@ -47,6 +48,11 @@ class _Commands(click.Group):
         of_build = _command("build").shell_complete(ctx, incomplete)
         items = (*of_build, *super().shell_complete(ctx, incomplete))
         return list({item.value: item for item in items}.values())
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        """Wraps each summary, where click would cut it short."""
+        with formatter.section("Commands"):
+            formatter.write_dl([(n, _command(n).get_short_help_str(limit=200)) for n in _COMMANDS])
 
     def format_epilog(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Options of build"):
@@ -118,7 +124,10 @@ def _explain(error: Exception) -> BuilderError:
             return InterruptedRunError()
         case click.UsageError():
             command = error.ctx.command_path if error.ctx else "jaxlib-builder"
-            return RefusedError(error.format_message(), f"See `{command} --help`.")
+            message, advice = error.format_message(), f"See `{command} --help`."
+            if late := re.search(rf"extra arguments? \(({'|'.join(_COMMANDS)})\b", message):
+                advice = f"Put the command first, as in `jaxlib-builder {late[1]} FLAGS`."
+            return RefusedError(message, advice)
         case OSError():
             return BuilderError(str(error), "Check the path's permissions and the free disk space.")
         case _:

@@ -24,6 +24,8 @@ def bazel(output: Output, workspace: Path, arguments: tuple[str, ...]) -> None:
     """
     with output.progress() as emit:
         command = prepare_bazel(arguments, find_workspace(workspace), Host.current(), emit)
+    if command is None:
+        return
     os.environ.update(command.environment)
     os.chdir(command.folder)
     # Python ignores SIGPIPE, and Bazel would inherit that.

@@ -15,6 +15,8 @@ F = TypeVar("F", bound=Callable[..., object])
 # These give way, so that an abbreviation that JAX's build.py accepts means the same here.
 _LAST_TO_MATCH = ("--cuda_path", "--disk_", "--jobs", "--offline", "--profile", "--wheel_")
 _VALUE_IS_OPTIONAL = ("--use_clang",)
+# Shells complete it as a path. Each command has its own words for a bad one.
+ANY_PATH = click.Path(path_type=Path, readable=False)
 
 
 def as_path(ctx: click.Context, option: click.Parameter, text: str | None) -> Path | None:
@@ -36,7 +38,10 @@ workspace_option = click.option(
 
 def output_options(command: F) -> F:
     """--json and --verbose, which JaxStyleCommand passes on to the Output."""
-    flags = {"--verbose": "Show commands and their output.", "--json": "Print one JSON object."}
+    flags = {
+        "--verbose": "Show commands, their output, and tracebacks.",
+        "--json": "Print one JSON object.",
+    }
     for flag, help in flags.items():
         command = click.option(flag, is_flag=True, expose_value=False, help=help)(command)
     return command

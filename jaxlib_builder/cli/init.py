@@ -12,7 +12,7 @@ from jaxlib_builder.scaffold import NewProject, draft_project, write_project
 
 
 @click.command(cls=JaxStyleCommand)
-@click.argument("folder", metavar="DIR", callback=as_path)
+@click.argument("folder", metavar="DIR", type=click.Path(readable=False), callback=as_path)
 @click.option("--name", metavar="NAME", help="The project's name. Default: that of the folder.")
 @click.option(
     "--builder_url",

@@ -9,7 +9,7 @@ from rich.console import Console
 from rich.padding import Padding
 from rich.table import Column, Table
 
-from jaxlib_builder.cli.flags import JaxStyleCommand, output_options
+from jaxlib_builder.cli.flags import ANY_PATH, JaxStyleCommand, output_options
 from jaxlib_builder.cli.output import Output
 from jaxlib_builder.cli.words import format_size
 from jaxlib_builder.errors import BuilderError, RefusedError
@@ -19,7 +19,7 @@ from jaxlib_builder.verify.contents import Contents
 
 
 @click.command(cls=JaxStyleCommand)
-@click.argument("wheel", type=Path)
+@click.argument("wheel", type=ANY_PATH)
 @click.option(
     "--largest",
     metavar="N",

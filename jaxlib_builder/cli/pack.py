@@ -5,7 +5,7 @@ from typing import get_args
 
 import click
 
-from jaxlib_builder.cli.flags import JaxStyleCommand, as_path, output_options
+from jaxlib_builder.cli.flags import ANY_PATH, JaxStyleCommand, as_path, output_options
 from jaxlib_builder.cli.output import Output
 from jaxlib_builder.cli.written import print_written
 from jaxlib_builder.wheels.deflate import Compression
@@ -13,7 +13,7 @@ from jaxlib_builder.wheels.tree import pack_tree
 
 
 @click.command(cls=JaxStyleCommand)
-@click.argument("tree", metavar="DIR", type=Path)
+@click.argument("tree", metavar="DIR", type=ANY_PATH)
 @click.option(
     "--output_path",
     "--dest_dir",

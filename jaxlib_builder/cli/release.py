@@ -60,7 +60,9 @@ def release(
     settings = sources.release_settings()
     folder = settings.output_path or found.root / "dist" / "release"
     with output.progress(timestamps=settings.detailed_timestamped_log) as emit:
-        checker = Checker.of(host, emit, smokes=not no_smoke, offline=settings.offline)
+        checker = Checker.of(
+            host, emit, smokes=not (no_smoke or is_listing or dry_run), offline=settings.offline
+        )
         if parts:
             released = merge(parts, folder, checker, emit)
         else:

@@ -52,40 +52,39 @@ def show_plans(output: Output, release: Release, host: Host) -> None:
 
 
 def show_released(output: Output, released: Released) -> None:
-    folder, manifest = released.folder, released.manifest
-    files = [manifest.files[name] for name in sorted(manifest.files)]
     if output.as_json:
-        wheels, sdists = (
-            [
-                {"path": str(folder / f.name), "sha256": f.sha256}
-                for f in files
-                if f.is_wheel is kind
-            ]
-            for kind in (True, False)
-        )
-        cells = [{"name": c.name, "built": c.name in released.built} for c in manifest.cells]
-        output.print_json(
-            {
-                "path": str(folder),
-                "version": manifest.identity.version,
-                "commit": manifest.identity.commit,
-                "cells": cells,
-                "missing": manifest.missing,
-                "wheels": wheels,
-                "sdists": sdists,
-            }
-        )
+        output.print_json(_released_fields(released))
         return
-    console, identity = output.results, manifest.identity
-    console.print(f"\n{identity.project} {identity.version} in {folder}", style="bold")
-    for file in files:
-        console.print(f"  {format_size(file.size):>10}  {file.name}")
+    console, manifest, identity = output.results, released.manifest, released.manifest.identity
+    console.print(f"\n{identity.project} {identity.version} in {released.folder}", style="bold")
+    for name, file in sorted(manifest.files.items()):
+        console.print(f"  {format_size(file.size):>10}  {name}")
     if manifest.missing:
         console.print(f"Still to build, here or for --merge: {', '.join(manifest.missing)}")
-    else:
-        # A plugin's name extends that of the wheel that it needs.
-        main = min((file for file in files if file.is_wheel), key=lambda file: len(file.project))
-        index = (folder / INDEX).as_uri()
-        console.print(
-            f"To try it: pip install --extra-index-url {index} {main.project}=={main.version}"
-        )
+        return
+    # The last cell is a GPU's if there is one, and its wheels install together.
+    files = (manifest.files[name] for name in manifest.cells[-1].files)
+    pins = " ".join(f"{file.project}=={file.version}" for file in files if file.is_wheel)
+    index = (released.folder / INDEX).as_uri()
+    console.print(f"To try it: pip install --extra-index-url {index} {pins}")
+
+
+def _released_fields(released: Released) -> dict[str, object]:
+    manifest = released.manifest
+
+    def listed(*, are_wheels: bool) -> list[dict[str, str]]:
+        return [
+            {"path": str(released.folder / name), "sha256": file.sha256}
+            for name, file in sorted(manifest.files.items())
+            if file.is_wheel is are_wheels
+        ]
+
+    return {
+        "path": str(released.folder),
+        "version": manifest.identity.version,
+        "commit": manifest.identity.commit,
+        "cells": [{"name": c.name, "built": c.name in released.built} for c in manifest.cells],
+        "missing": manifest.missing,
+        "wheels": listed(are_wheels=True),
+        "sdists": listed(are_wheels=False),
+    }

@@ -102,6 +102,7 @@ def print_outcome(console: Console, outcome: Outcome) -> None:
         console.print(str(_short(path)), style="bold")
     if folders := [str(wheel.path) for wheel in outcome.wheels if not wheel.sha256]:
         command = ["pip", "install", *(word for folder in folders for word in ("-e", folder))]
+        console.print("To install, which is needed only once:")
         console.print(shlex.join(command), style="bold")
 
 

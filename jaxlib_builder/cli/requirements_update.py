@@ -10,6 +10,7 @@ from jaxlib_builder.cli.flags import JaxStyleCommand, output_options, workspace_
 from jaxlib_builder.cli.output import Output
 from jaxlib_builder.cli.settings import read_settings, setting_flags
 from jaxlib_builder.errors import RefusedError
+from jaxlib_builder.events import Notice
 from jaxlib_builder.settings.host import Host
 from jaxlib_builder.settings.shown import without_secrets
 from jaxlib_builder.workspaces import find_workspace
@@ -57,6 +58,8 @@ def requirements_update(
             if toolchains:
                 raise click.UsageError("A JAX checkout has no toolchain locks to name.", ctx)
             update = plan_lock_update(found.checkout, settings, host, nightly=nightly_update)
+            for note in update.notes:
+                emit(Notice(note))
             if not dry_run:
                 requirements.update_python_locks(update, found.root, host, emit)
             shown = [list(map(without_secrets, command)) for command in update.commands]

@@ -5,14 +5,14 @@ from pathlib import Path
 
 import click
 
-from jaxlib_builder.cli.flags import JaxStyleCommand, as_path, output_options
+from jaxlib_builder.cli.flags import ANY_PATH, JaxStyleCommand, as_path, output_options
 from jaxlib_builder.cli.output import Output
 from jaxlib_builder.cli.written import print_written
 from jaxlib_builder.verify.retag import retag_wheel
 
 
 @click.command(cls=JaxStyleCommand)
-@click.argument("wheel", type=Path)
+@click.argument("wheels", metavar="WHEEL...", nargs=-1, required=True, type=ANY_PATH)
 @click.option(
     "--platform_tag",
     metavar="TAG",
@@ -32,7 +32,7 @@ from jaxlib_builder.verify.retag import retag_wheel
 @click.pass_obj
 def retag(
     output: Output,
-    wheel: Path,
+    wheels: tuple[Path, ...],
     platform_tag: tuple[str, ...],
     output_path: Path | None,
     remove: bool,
@@ -42,7 +42,9 @@ def retag(
     A tag that the wheel's binaries do not satisfy is refused.
     """
     platforms = [platform for text in platform_tag for platform in re.split("[.,]", text)]
-    written = retag_wheel(wheel, platforms, output_path or wheel.absolute().parent)
-    if remove and not written.samefile(wheel):
-        wheel.unlink()
-    print_written(output, written)
+    written = [retag_wheel(w, platforms, output_path or w.absolute().parent) for w in wheels]
+    # Only now, so that a refusal leaves every original.
+    for wheel in wheels if remove else ():
+        if wheel.exists() and not any(map(wheel.samefile, written)):
+            wheel.unlink()
+    print_written(output, *written)

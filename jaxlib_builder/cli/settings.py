@@ -67,7 +67,7 @@ def _flag(setting: Setting) -> click.Option:
     match kind_of(setting):
         case "switch":
             opposite = name.removeprefix("no_") if name.startswith("no_") else f"no_{name}"
-            return _Switch([f"--{name}/--{opposite}"], help=about.help)
+            return _Switch([f"--{name}/--{opposite}"], help=about.full_help)
         case "choice":
             traits["type"] = click.Choice(choices_of(setting))
         case "repeated":
@@ -77,7 +77,7 @@ def _flag(setting: Setting) -> click.Option:
             traits["shell_complete"] = lambda _, __, typed: [CompletionItem(typed, shell_type)]
         case "list" if name == "wheels":
             traits["shell_complete"] = lambda _, __, typed: _complete_wheels(typed)
-    return click.Option([f"--{name}"], metavar=about.metavar, help=about.help, **traits)
+    return click.Option([f"--{name}"], metavar=about.metavar, help=about.full_help, **traits)
 
 
 def _complete_wheels(typed: str) -> list[str]:

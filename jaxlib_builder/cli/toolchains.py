@@ -28,7 +28,7 @@ from jaxlib_builder.settings.model import SETTINGS, Settings
 from jaxlib_builder.workspaces import Workspace, find_workspace
 from jaxlib_builder.workspaces.matrix import plan_matrix
 
-_bundle_argument = click.argument("file", callback=as_path)
+_bundle_argument = click.argument("file", type=click.Path(readable=False), callback=as_path)
 
 
 class _ListsByDefault(click.Group):

@@ -9,7 +9,7 @@ import click
 
 from jaxlib_builder.binaries.fatbin import GpuCode
 from jaxlib_builder.cli.findings import print_report, summary
-from jaxlib_builder.cli.flags import JaxStyleCommand, output_options
+from jaxlib_builder.cli.flags import ANY_PATH, JaxStyleCommand, output_options
 from jaxlib_builder.cli.output import Output
 from jaxlib_builder.errors import RefusedError
 from jaxlib_builder.settings.model import split_list
@@ -19,7 +19,7 @@ _GPU = re.compile(r"(?:sm_?|compute_)?([1-9][0-9]?)\.?([0-9])[af]?|(gfx[0-9]{2,3
 
 
 @click.command(cls=JaxStyleCommand)
-@click.argument("paths", metavar="WHEEL_OR_DIR...", nargs=-1, required=True, type=Path)
+@click.argument("paths", metavar="WHEEL_OR_DIR...", nargs=-1, required=True, type=ANY_PATH)
 @click.option(
     "--cuda_compute_capabilities",
     metavar="LIST",

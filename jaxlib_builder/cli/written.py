@@ -1,17 +1,16 @@
-"""What `pack` and `retag` print: the path alone, so that a script can capture it."""
+"""What `pack` and `retag` print: the paths alone, so that a script can capture them."""
 
 from pathlib import Path
 
 import click
 
 from jaxlib_builder.cli.output import Output
+from jaxlib_builder.files import sha256_of
 
 
-def print_written(output: Output, wheel: Path) -> None:
+def print_written(output: Output, *wheels: Path) -> None:
     if not output.as_json:
-        click.echo(wheel)
+        click.echo("\n".join(map(str, wheels)))
         return
-    from jaxlib_builder.files import sha256_of
-
-    written = {"path": str(wheel), "sha256": sha256_of(wheel), "size": wheel.stat().st_size}
-    output.print_json({"wheels": [written]})
+    written = [{"path": str(w), "sha256": sha256_of(w), "size": w.stat().st_size} for w in wheels]
+    output.print_json({"wheels": written})

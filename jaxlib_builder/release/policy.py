@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from jaxlib_builder.errors import Problem, RefusedError
 from jaxlib_builder.events import Emit, Notice
 from jaxlib_builder.plan import Plan
-from jaxlib_builder.release.source_tree import SourceTree
+from jaxlib_builder.release.source_tree import SourceTree, ignored_sources
 from jaxlib_builder.settings.stamp import Stamp
 
 # -mtune=native is allowed: it adds no instruction that another CPU lacks.
@@ -24,6 +24,10 @@ def enforce(stamp: Stamp, trees: Sequence[SourceTree], plans: Sequence[Plan], em
         )
     for problem in problems:
         emit(Notice(problem.message, is_warning=True))
+    for tree in (tree for tree in trees if tree.commit):
+        if ignored := ignored_sources(tree.root):
+            text = f"The build may use {_some_of(ignored)}, which git ignores and no commit holds."
+            emit(Notice(text, is_warning=True))
 
 
 def _dirt(tree: SourceTree) -> Iterator[Problem]:
@@ -33,11 +37,9 @@ def _dirt(tree: SourceTree) -> Iterator[Problem]:
             "Commit the sources, or see what `git status` says there.",
         )
     if tree.changed:
-        names = ", ".join(tree.changed[:_FILES_TO_NAME])
-        more = len(tree.changed) - _FILES_TO_NAME
         yield Problem(
-            f"The tree at {tree.root} is dirty, with uncommitted changes in {names}"
-            + (f" and {more} more." if more > 0 else "."),
+            f"The tree at {tree.root} is dirty, with uncommitted changes in "
+            f"{_some_of(tree.changed)}.",
             "Commit, stash or ignore the changes.",
         )
 
@@ -48,3 +50,8 @@ def _native_code(plans: Sequence[Plan]) -> Iterator[Problem]:
             f"With native CPU features ({found[0]}), the wheels may crash on other machines.",
             "Use --target_cpu_features=release.",
         )
+
+
+def _some_of(names: Sequence[str]) -> str:
+    more = len(names) - _FILES_TO_NAME
+    return ", ".join(names[:_FILES_TO_NAME]) + (f" and {more} more" if more > 0 else "")

@@ -23,6 +23,14 @@ _EMPTY_IS_NOT_GIVEN = (
 )
 
 
+_FLAGS_ALONE = ("configure_only", "dry_run", "json", "no_smoke", "only", "verbose")
+_OTHER_WAYS = {
+    **{name: f"Pass --{name} on the command line." for name in _FLAGS_ALONE},
+    "cache_dir": "Set the variable JAXLIB_BUILDER_CACHE_DIR.",
+    "conda_mirror": "Set the variable JAXLIB_BUILDER_CONDA_MIRROR.",
+}
+
+
 @dataclass(frozen=True)
 class Layer:
     source: str
@@ -36,7 +44,10 @@ def read_layer(source: str, entries: Iterable[tuple[str, object, Origin]]) -> La
     for key, written, origin in entries:
         name = name_of(key)
         if name not in KNOWN:
-            raise unknown(f"{origin.label} is not a setting.", name, KNOWN)
+            advice = _OTHER_WAYS.get(name, "")
+            raise unknown(
+                f"{origin.label} is not a setting.", name, () if advice else KNOWN, advice
+            )
         if seen.setdefault(name, key) != key:
             raise origin.refuse(f"repeats {seen[name]}", "Keep one of the two.")
         value = read_value(KNOWN[name], written, origin)

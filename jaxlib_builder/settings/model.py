@@ -20,6 +20,10 @@ class About:
     metavar: str | None = None
     jax_only: bool = False
 
+    @property
+    def full_help(self) -> str:
+        return f"{self.help} JAX checkouts only." if self.jax_only else self.help
+
 
 def split_list(text: str) -> tuple[str, ...]:
     """The words between commas, semicolons and spaces, each once."""

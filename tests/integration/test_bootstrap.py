@@ -106,7 +106,7 @@ def test_it_and_the_tool_agree_on_the_cache_folder(monkeypatch, variables):
 
 @pytest.mark.parametrize(
     "stop",
-    [pytest.param(signal.SIGINT, marks=pytest.mark.thorough), signal.SIGTERM, signal.SIGKILL],
+    [signal.SIGINT, signal.SIGTERM, signal.SIGKILL],
 )
 def test_a_stopped_setup_leaves_no_pip_and_is_done_again(checkout, stop):
     with socket.create_server(("127.0.0.1", 0)) as silent:

@@ -67,6 +67,7 @@ def press_tab(environment):
         ("release --wheel_type=ni", "release --wheel_type=nightly"),
         ("--offline --wheels=jaxlib,jax-cuda-pl", "--offline --wheels=jaxlib,jax-cuda-plugin"),
         ("build --output_path wheelh", "build --output_path wheelhouse/"),
+        ("verify wheelh", "verify wheelhouse/"),
     ],
 )
 def test_bash(press_tab, typed, completed):

@@ -123,8 +123,12 @@ def test_a_target_that_makes_no_wheel_fails_though_an_old_one_is_there(jax):
     assert snapshot(jax.root / "dist") == before
 
 
-def test_a_release_has_a_bare_version(jax):
-    (wheel,) = jax.build("--wheel_type=release")["wheels"]
+def test_a_release_has_a_bare_version_and_another_beside_it_is_named(jax):
+    (jax.root / "dist").mkdir()
+    (jax.root / "dist" / "jaxlib-0.1-py3-none-any.whl").touch()
+    report = jax.build("--wheel_type=release")
+    assert "also holds jaxlib-0.1." in report["stderr"]
+    (wheel,) = report["wheels"]
     assert Path(wheel["path"]).name.split("-")[1].replace(".", "").isdigit()
 
 

@@ -6,6 +6,7 @@ import re
 import shutil
 import sys
 import tarfile
+import uuid
 from email import message_from_bytes
 
 import pytest
@@ -47,10 +48,11 @@ def fresh_copy(author, tmp_path):
 
 def test_the_tutorial_ends_with_the_gpu_wheel_installed_from_the_index(author):
     assert "2 passed" in author.transcript
+    assert "[0.  1.  1.5 1.5] [0.  0.  0.5 1.5]" in author.transcript
     assert author.transcript.splitlines()[-1] == "0.25"
-    code = "import my_kernels_cuda12._kernels as k; print(*(h[:2] for h in k.handlers()))"
+    code = "import my_kernels_cuda12._kernels as k; print(*sorted(h[:2] for h in k.handlers()))"
     handlers = author.run(author.home / "user" / "bin" / "python", "-c", code).stdout
-    assert handlers == "('softsign', 'CUDA')\n"
+    assert handlers == "('softsign', 'CUDA') ('split', 'CUDA')\n"
 
 
 def test_tracked_files_name_no_path_of_this_machine_and_builds_dirty_none(author):
@@ -126,6 +128,36 @@ def test_pip_installs_a_plugins_editable_folder_with_no_other_package(author):
     author.run("pip", "install", "--no-index", "-e", folders[1])
     code = f"{SOFTSIGN_OF_ONE}; import sys; print(sys.modules['my_kernels_cuda12'].__file__)"
     assert author.python(code) == f"0.5\n{folders[1]}/my_kernels_cuda12/__init__.py"
+
+
+def test_pip_installs_the_project_as_editable(author):
+    author.run("pip", "install", "--no-build-isolation", "--no-deps", "-e", ".")
+    assert author.python(SOFTSIGN_OF_ONE) == "0.5"
+
+
+@pytest.mark.thorough
+def test_other_suffixes_a_readme_and_a_later_jaxlib_need_no_change_to_the_rules(author, tmp_path):
+    new = {"kernels/more/a.cpp": f"// {uuid.uuid4()}", "kernels/a.cuh": "", "README.md": "Mine."}
+    edit = Clone(author.project).edited
+    for name, text in new.items():
+        (author.project / name).parent.mkdir(exist_ok=True)
+        (author.project / name).write_text(text)
+    try:
+        with (
+            edit("kernels/gpu.cu", lambda text: text + '#include "kernels/a.cuh"\n'),
+            edit(
+                "pyproject.toml",
+                lambda text: text.replace('0.6.2"]', '0.8"]\nreadme = "README.md"'),
+            ),
+        ):
+            done = author.run("jaxlib-builder", BOTH, f"--output_path={tmp_path}", "--json")
+    finally:
+        author.run("git", "clean", "--force", "-d")
+    report = json.loads(done.stdout)
+    assert "kernels/more/a.cpp" in report["actions"]["compiled"]
+    metadata = members_of(report["wheels"][0]["path"])["my_kernels-0.1.0.dist-info/METADATA"]
+    assert b"jaxlib>=0.8\n" in metadata
+    assert metadata.endswith(b"Mine.")
 
 
 def test_uv_installs_the_project_as_editable_in_isolation(author, find_links):

@@ -53,7 +53,6 @@ def test_a_signal_stops_bazel_and_its_actions(root, stop):
     assert len(build(root)["wheels"]) == 1
 
 
-@pytest.mark.thorough
 def test_a_killed_server_costs_one_run(root):
     before = snapshot(root / "dist")
     server = int(run(*TOOL, "bazel", "info", "server_pid", cwd=root).stdout)
@@ -88,7 +87,6 @@ def test_damaged_records_of_the_last_build_are_written_again(root):
     run(*TOOL, "explain", cwd=root)
 
 
-@pytest.mark.thorough
 def test_a_full_disk_under_bazel_is_named_and_the_next_run_works(root, tmp_path):
     script = """
         mount -t tmpfs -o size=64m none "$0" || exit 77

@@ -91,7 +91,7 @@ def test_a_failed_release_publishes_nothing_and_resumes(jax, tmp_path):
 
     before = snapshot(folder)
     assert built(release(jax)) == []
-    assert builder(jax, "release", "--no_smoke").stdout.endswith("/simple jax==0.11.1\n")
+    assert "/simple jax==0.11.1 jax-cuda13-pjrt==" in builder(jax, "release", "--no_smoke").stdout
     assert snapshot(folder) == before
 
 
@@ -167,3 +167,12 @@ def test_a_dry_run_writes_nothing(jax):
     assert [cell["name"] for cell in release(jax, "--dry_run")["cells"]] == CELLS
     assert (snapshot(state), snapshot(jax / ".git")) == before
     assert not (jax / "dist").exists()
+
+
+def test_a_source_that_git_ignores_is_named(jax):
+    (jax / ".git" / "info" / "exclude").write_text("/jaxlib/extra.cc\n")
+    (jax / "jaxlib" / "extra.cc").touch()
+    try:
+        assert "may use jaxlib/extra.cc, which git ignores" in release(jax, "--dry_run")["stderr"]
+    finally:
+        (jax / "jaxlib" / "extra.cc").unlink()

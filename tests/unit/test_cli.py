@@ -55,11 +55,12 @@ def test_only_verbose_shows_a_traceback(run, monkeypatch, error, status, message
     [
         ("biuld", "Did you mean build?"),
         ("jaxlib,jax-cuda-plugin", "pass --wheels=jaxlib,jax-cuda-plugin"),
+        ("--workspace=. doctor", "as in `jaxlib-builder doctor"),
         ("--wheels=cuda", "Did you mean jax-cuda-plugin?"),
     ],
 )
 def test_a_near_miss_gets_a_hint(run, arguments, hint):
-    done = run(arguments)
+    done = run(*arguments.split())
     assert (done.status, hint in done.err) == (2, True)
 
 
@@ -74,6 +75,18 @@ def test_a_near_miss_gets_a_hint(run, arguments, hint):
 def test_short_forms(run, short, full):
     done = run(*short.split())
     assert (done.status, done) == (0, run(*full.split()))
+
+
+@pytest.mark.parametrize(
+    ("key", "hint"), [("verbose", "Pass --verbose"), ("cache_dir", "variable")]
+)
+def test_a_key_that_is_given_another_way_is_told_which(run, workspace, key, hint):
+    (workspace / "jaxlib-builder.toml").write_text(f'{key} = "x"')
+    assert hint in run("--dry_run").err
+
+
+def test_no_bazel_is_fetched_in_order_to_stop_it(run):
+    assert run("bazel", "shutdown").status == 0
 
 
 def test_doctor_names_a_check_that_passed_only_when_asked(run):

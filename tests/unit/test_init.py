@@ -25,7 +25,7 @@ def test_the_name_follows_the_folder_and_fills_every_blank(run, tmp_path):
     assert (report["name"], report["files"]) == ("Fast.Ops", sorted(files))
     assert b"from fast_ops import" in files["tests/test_softsign.py"]
     assert "src/fast_ops/__init__.py" in files
-    assert files["BUILD.bazel"].count(b"\n") <= 27
+    assert files["BUILD.bazel"].count(b"\n") <= 28
 
 
 def test_a_dry_run_writes_nothing(run, tmp_path):

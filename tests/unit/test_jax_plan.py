@@ -370,6 +370,7 @@ def test_requirements_update_prefers_the_uv_script(run, workspace):
     (workspace / "build" / "update_requirements_uv.py").touch()
     (command,) = run("requirements_update", "--dry_run", "--json", "--nightly").json["commands"]
     assert command[1:] == ["build/update_requirements_uv.py", "--nightly"]
+    assert "every Python" in run("requirements_update", "--dry_run", "--python_version=3.12").err
 
 
 def test_bazel_can_be_stopped_where_no_build_can_be_planned(run, workspace, monkeypatch):

@@ -249,3 +249,10 @@ def test_a_fork_with_the_first_rules_gets_only_what_they_know(run, plan, workspa
     assert "--config=mkl_open_source_only" not in plan(BOTH)["options"]
     done = run("--dry_run", "--wheel_type=snapshot")
     assert (done.status, "too old for a version stamp" in done.err) == (2, True)
+
+
+@pytest.mark.parametrize("requirement", ["jaxlib>=0.7", "jaxlib==0.10.2"])
+def test_a_later_oldest_jaxlib_gets_headers_that_it_can_load(plan, workspace, requirement):
+    project = workspace / "plugins" / "python" / "pyproject.toml"
+    project.write_text(project.read_text().replace("jaxlib>=0.6.2", requirement))
+    assert {"name": "xla-ffi", "version": "0.6.2"} in plan()["toolchains"]

@@ -240,3 +240,12 @@ def test_retag_removes_the_old_wheel_but_never_the_new(written, wheel):
     retagged = written("retag", wheel, "--remove")
     assert not wheel.exists()
     assert checks(written("retag", retagged, "--remove")) == []
+
+
+def test_retag_takes_several_wheels_and_removes_none_if_one_is_refused(run, wheel, tmp_path):
+    other = make_wheel(tmp_path, "other-1.0", {"x.so": elf(versions={"libc.so.6": ["GLIBC_2.34"]})})
+    both = ("retag", str(wheel), str(other), "--remove")
+    assert run(*both, "--platform_tag=manylinux_2_28_x86_64").status == 2
+    assert [wheel.exists(), other.exists()] == [True, True]
+    assert len(run(*both, "--platform_tag=manylinux_2_34_x86_64").out.split()) == 2
+    assert [wheel.exists(), other.exists()] == [False, False]

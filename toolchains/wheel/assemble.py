@@ -54,6 +54,15 @@ def build_record(recipe: Recipe) -> bytes:
     return json.dumps(record, indent=2, sort_keys=True).encode() + b"\n"
 
 
+def read_project(path: Path) -> Project:
+    """The command line has read it already, but with every file of the workspace in sight."""
+    try:
+        return Project.read(path)
+    except BuilderError as error:
+        error.advice += " List its readme and licence files in the wheel rule's project_files."
+        raise
+
+
 def read_extension(path: Path) -> Elf:
     """The linker must leave Python's symbols undefined, so it cannot catch a missing library."""
     with path.open("rb") as file:
@@ -62,7 +71,7 @@ def read_extension(path: Path) -> Elf:
     if undefined and not outside_libraries(binary):
         raise BuilderError(
             f"The extension would fail to import: nothing defines {', '.join(undefined)}.",
-            "Add the source or library that does to its deps.",
+            "Add the source or library that does to its deps. c++filt spells out a C++ name.",
         )
     return binary
 
@@ -83,7 +92,7 @@ def package_files(recipe: Recipe, package: str) -> dict[str, Content]:
 
 def assemble(recipe: Recipe, output: Path) -> None:
     stamp = Stamp(**json.loads(Path(recipe.stamp).read_bytes()))
-    project = Project.read(Path(recipe.project)).stamped(stamp)
+    project = read_project(Path(recipe.project)).stamped(stamp)
     if recipe.plugin:
         project = project.as_plugin(recipe.plugin, recipe.requirements)
     else:

@@ -17,6 +17,7 @@ _UV_SCRIPT = "build/update_requirements_uv.py"
 class LockUpdate:
     commands: tuple[tuple[str, ...], ...]
     bazel: ChosenBazel | None = None
+    notes: tuple[str, ...] = ()
 
 
 def plan_lock_update(
@@ -24,7 +25,9 @@ def plan_lock_update(
 ) -> LockUpdate:
     """Its options go on the command line: the rc file stays as the last build wrote it."""
     if (checkout.root / _UV_SCRIPT).is_file():
-        return LockUpdate(((sys.executable, _UV_SCRIPT, *["--nightly"] * nightly),))
+        command = (sys.executable, _UV_SCRIPT, *["--nightly"] * nightly)
+        note = "This checkout updates the lock of every Python, whatever --python_version says."
+        return LockUpdate((command,), notes=(note,) if settings.python_version else ())
     bazel = choose_bazel(settings, host, checkout.bazel_version, True, checkout.root)
     pythons = settings.python_versions(host.python_version)
     unlocked = (each for python in pythons for each in refusals.python_has_a_lock(checkout, python))
@@ -39,7 +42,7 @@ def plan_lock_update(
         )
         for python in pythons
     )
-    return LockUpdate(tuple(commands), bazel)
+    return LockUpdate(tuple(commands), bazel, bazel.notes)
 
 
 def _target(checkout: Checkout, python: str, nightly: bool) -> str:

@@ -4,6 +4,8 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from packaging.version import Version
+
 from jaxlib_builder.accelerators.cuda import gpu_code_of
 from jaxlib_builder.bazel.options import OptionSet
 from jaxlib_builder.bazel.server import QUICK_START
@@ -21,7 +23,7 @@ from jaxlib_builder.plan import (
     state_dir_of,
 )
 from jaxlib_builder.provision.choose import choose_bazel
-from jaxlib_builder.provision.locks import find_lock
+from jaxlib_builder.provision.locks import Lock, find_lock, locked_versions
 from jaxlib_builder.provision.store import Store
 from jaxlib_builder.settings.host import Host
 from jaxlib_builder.settings.model import SETTINGS, Settings
@@ -125,8 +127,7 @@ class KernelWorkspace:
             )
 
     def _set_up_packing(self, setup: Setup, stamp: Stamp) -> None:
-        advice = f"Require that jaxlib in {self.project.path}."
-        setup.use(find_lock("xla-ffi", str(self.project.oldest_jaxlib()), advice))
+        setup.use(_ffi_headers(self.project))
         setup.use(find_lock("packer"))
         self.project.stamped(stamp)  # Refuses now what the wheel rule would after compiling.
 
@@ -151,6 +152,17 @@ class KernelWorkspace:
         if editable:
             return replace(wheel, editable_folder=package, linked_to=self.project.path.parent)
         return wheel
+
+
+def _ffi_headers(project: Project) -> Lock:
+    """The newest that every jaxlib which the project allows can load."""
+    oldest, locked = project.oldest_jaxlib(), locked_versions("xla-ffi")
+    if loadable := [version for version in locked if Version(version) <= oldest]:
+        return find_lock("xla-ffi", loadable[-1])
+    raise RefusedError(
+        f"{project.path} allows jaxlib {oldest}, which is too old for the FFI headers.",
+        f"Require jaxlib>={locked[0]} or later there.",
+    )
 
 
 def _set_up_gpus(setup: Setup, settings: Settings, host: Host, clang: ClangChoice) -> _Gpus:
