@@ -6,7 +6,7 @@ from collections.abc import Sequence
 # These decide where and how fast an action runs, not what it makes. Some hold secrets.
 _COST_NOTHING = re.compile(
     r"--(no)?(experimental_)?(jobs|disk_cache|remote_|credential_|local_|bes_|repository_|fetch)"
-    r"|--repo_env=HERMETIC_\w+_ROOT="
+    r"|--distdir=|--repo_env=HERMETIC_\w+_ROOT="
 )
 _NAME_AND_VALUE = re.compile(r"(--(?:\w+_env|define|override_\w+)=[^=]*|[^=]*)=?(.*)", re.DOTALL)
 _ADD_UP = re.compile(r"--(config|features|\w*opt)")

@@ -46,7 +46,7 @@ def update_locks(locks_dir: Path, names: Sequence[str], emit: Emit) -> list[Path
             lock = _solve(stem, requests[stem], emit)
         written.append(locks_dir / f"{stem}.json")
         written[-1].write_text(lock.to_json())
-        emit(Notice(f"{stem}: {lock.download_size / 2**20:.0f} MiB"))
+        emit(Notice(f"{stem}: {lock.download_size / 2**20:.1f} MiB to fetch"))
     return written
 
 

@@ -56,7 +56,7 @@ def test_a_report_that_an_rc_file_asks_for_is_read_where_it_goes(tmp_path):
 
 
 def test_changes_name_what_costs_work_and_no_secret():
-    before = ["--repo_env=PY=3.12", "--config=avx", "--copt=-O2", "--jobs=1"]
+    before = ["--repo_env=PY=3.12", "--config=avx", "--copt=-O2", "--jobs=1", "--distdir=d"]
     after = ["--repo_env=PY=3.13", "--copt=-O2", "--copt=-g", "--remote_header=token=secret"]
     assert changes(before, after) == [
         "changed --repo_env=PY from 3.12 to 3.13",

@@ -55,11 +55,11 @@ def build_record(recipe: Recipe) -> bytes:
 
 
 def read_project(path: Path) -> Project:
-    """The command line has read it already, but with every file of the workspace in sight."""
+    """The command line has found the table sound, with every file of the workspace in sight."""
     try:
         return Project.read(path)
     except BuilderError as error:
-        error.advice += " List its readme and licence files in the wheel rule's project_files."
+        error.advice = f"List the files that {path} names in the wheel rule's project_files."
         raise
 
 
