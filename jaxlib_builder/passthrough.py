@@ -47,7 +47,8 @@ def prepare_bazel(
     if words == ["shutdown"] and plan.locked_bazel and not plan.locked_bazel.exists():
         return None  # No server runs from a Bazel that has not been fetched.
     is_refused = any(not problem.is_warning for problem in plan.problems)
-    if bazel_only and _has_a_bazel(plan) and (is_refused or (workspace.root / RC_FILE).exists()):
+    has_a_bazel = plan.locked_bazel or is_program(Path(plan.launcher[0]))
+    if bazel_only and has_a_bazel and (is_refused or (workspace.root / RC_FILE).exists()):
         launcher = _launcher_alone(plan, Store(host, settings.offline), emit)
     else:
         Pipeline(workspace, settings, host, emit).configure(bazel_only=bazel_only)
@@ -61,11 +62,6 @@ def _last_request(workspace: Workspace, host: Host) -> tuple[Settings, Host]:
     if saved := load_settings(state_dir_of(workspace.root, host)):
         return saved.settings, saved.restored(host)
     return Sources.read(workspace.root, {}, host.environment).settings(), host
-
-
-def _has_a_bazel(plan: Plan) -> bool:
-    is_locked = any(lock.name == "bazel" for lock in plan.toolchains)
-    return is_locked or is_program(Path(plan.launcher[0]))
 
 
 def _launcher_alone(plan: Plan, store: Store, emit: Emit) -> tuple[str, ...]:

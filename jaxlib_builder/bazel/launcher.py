@@ -29,11 +29,7 @@ def variables_to_start(toolchain: Path | None, emit: Emit) -> dict[str, str]:
     theirs = os.environ.get("LD_LIBRARY_PATH")
     if not (toolchain and theirs) or process.ask([str(toolchain / _REAL_PROGRAM), "--version"]):
         return {}
-    emit(
-        Notice(
-            "The locked Bazel cannot start with this LD_LIBRARY_PATH; its own folder goes first."
-        )
-    )
+    emit(Notice("Bazel cannot start with this LD_LIBRARY_PATH, so its own libraries go first."))
     return {"LD_LIBRARY_PATH": f"{toolchain / 'lib'}:{theirs}"}
 
 

@@ -75,9 +75,8 @@ def _no_such_command(word: str) -> RefusedError:
     advice = "See `jaxlib-builder --help`."
     if word.startswith("jax"):
         advice = f"To build wheels, pass --wheels={word}."
-    return RefusedError(
-        f"There is no command named {word!r}.{did_you_mean(word, _COMMANDS)}", advice
-    )
+    hint = did_you_mean(word, _COMMANDS)
+    return RefusedError(f"There is no command named {word!r}.{hint}", advice)
 
 
 @click.group(

@@ -100,10 +100,10 @@ def _old_rules(store: Store) -> Iterator[Path]:
     current = Rules.of_this_tool(store.host.cache_dir).folder
     lists = list(store.toolchains_dir.glob("*.users"))
     for folder in sorted(current.parent.glob("[0-9a-f]" * 12)):
-        is_a_copy = (
-            os.fsencode(folder) in _bytes_of(folder / ".bazelrc") and not folder.is_symlink()
-        )
-        if is_a_copy and folder != current and not _configured_with(folder, lists):
+        # A copy's rc file names its own folder.
+        is_a_copy = os.fsencode(folder) in _bytes_of(folder / ".bazelrc")
+        is_used = folder == current or _configured_with(folder, lists)
+        if is_a_copy and not (is_used or folder.is_symlink()):
             yield folder
 
 
