@@ -43,15 +43,15 @@ def prepare_bazel(
     settings = workspace.also_building(labels, replace(settings, output_path=None))
 
     bazel_only = next(iter(words), None) in _NEED_NO_COMPILER
-    plan = plan_matrix(workspace, settings, host)[0]
-    if words == ["shutdown"] and plan.locked_bazel and not plan.locked_bazel.exists():
+    plan = plan_matrix(workspace, settings, host)[0] if bazel_only else None
+    if plan and words == ["shutdown"] and plan.locked_bazel and not plan.locked_bazel.exists():
         return None  # No server runs from a Bazel that has not been fetched.
-    is_refused = any(not problem.is_warning for problem in plan.problems)
-    has_a_bazel = plan.locked_bazel or is_program(Path(plan.launcher[0]))
-    if bazel_only and has_a_bazel and (is_refused or (workspace.root / RC_FILE).exists()):
+    if plan and _needs_no_configuring(plan):
         launcher = _launcher_alone(plan, Store(host, settings.offline), emit)
     else:
-        Pipeline(workspace, settings, host, emit).configure(bazel_only=bazel_only)
+        pipeline = Pipeline(workspace, settings, host, emit)
+        pipeline.configure(bazel_only=bazel_only)
+        plan = pipeline.plans[0]
         launcher = plan.launcher
     if list(arguments) == ["--version"]:  # Bazel takes it only when it stands alone.
         launcher = launcher[:1]
@@ -64,8 +64,14 @@ def _last_request(workspace: Workspace, host: Host) -> tuple[Settings, Host]:
     return Sources.read(workspace.root, {}, host.environment).settings(), host
 
 
-def _launcher_alone(plan: Plan, store: Store, emit: Emit) -> tuple[str, ...]:
+def _needs_no_configuring(plan: Plan) -> bool:
     """Stopping or cleaning must work when a build would not, and leave the rc file as it is."""
+    has_a_bazel = plan.locked_bazel is not None or is_program(Path(plan.launcher[0]))
+    is_refused = any(not problem.is_warning for problem in plan.problems)
+    return has_a_bazel and (is_refused or (plan.workspace / RC_FILE).exists())
+
+
+def _launcher_alone(plan: Plan, store: Store, emit: Emit) -> tuple[str, ...]:
     for lock in (each for each in plan.toolchains if each.name == "bazel"):
         store.ensure(lock, emit)
     # Given twice, they would count as other options, and Bazel would restart its server.
