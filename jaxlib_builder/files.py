@@ -44,6 +44,18 @@ def make_folders(folder: Path, undo: ExitStack) -> None:
         undo.callback(missing.rmdir)
 
 
+def move(source: Path, destination: Path, undo: ExitStack) -> None:
+    """Renames to a free name. `undo` renames back."""
+    # Arranged first, because a signal that comes during a rename is raised as it returns.
+    undo.callback(_move_back, destination, source)
+    source.rename(destination)
+
+
+def _move_back(moved: Path, origin: Path) -> None:
+    if os.path.lexists(moved) and not os.path.lexists(origin):
+        moved.rename(origin)
+
+
 def obstacle_to_writing(folder: Path) -> str | None:
     """Why `folder` can be neither written to nor made, as a sentence."""
     nearest = next(path for path in (folder, *folder.parents) if os.path.lexists(path))

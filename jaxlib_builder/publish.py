@@ -4,15 +4,15 @@ import filecmp
 import os
 import shutil
 import tempfile
-from collections.abc import Sequence
-from contextlib import ExitStack, suppress
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
 from jaxlib_builder import editable
 from jaxlib_builder.errors import BuilderError
-from jaxlib_builder.files import make_folders
+from jaxlib_builder.files import make_folders, move
 
 _STAGING = ".publishing-"
 _IN_USE = "jaxlib-builder.lock"
@@ -23,14 +23,10 @@ def publish(wheels: Sequence[Path], folder: Path) -> None:
     try:
         with ExitStack() as undo:
             make_folders(folder, undo)
-            _clear_after_killed_runs(folder)
+            clear_after_killed_runs(folder)
             if changed := [wheel for wheel in wheels if not _is_published(wheel, folder)]:
-                # Inside the folder, because a rename is atomic only within one file system.
-                with (
-                    tempfile.TemporaryDirectory(prefix=_STAGING, dir=folder) as staging,
-                    FileLock(Path(staging, _IN_USE)),
-                ):
-                    _swap_in(changed, Path(staging), folder)
+                with staging_in(folder) as staging:
+                    _swap_in(changed, staging, folder)
             undo.pop_all()
     except OSError as error:
         raise BuilderError(
@@ -39,7 +35,17 @@ def publish(wheels: Sequence[Path], folder: Path) -> None:
         ) from error
 
 
-def _clear_after_killed_runs(folder: Path) -> None:
+@contextmanager
+def staging_in(folder: Path) -> Iterator[Path]:
+    """A scratch folder inside `folder`, because a rename is atomic only within one file system."""
+    with (
+        tempfile.TemporaryDirectory(prefix=_STAGING, dir=folder) as staging,
+        FileLock(Path(staging, _IN_USE)),
+    ):
+        yield Path(staging)
+
+
+def clear_after_killed_runs(folder: Path) -> None:
     for lock in folder.glob(f"{_STAGING}*/{_IN_USE}"):
         with suppress(Timeout, PermissionError), FileLock(lock, blocking=False):
             # Killed between two renames, an editable folder is still in here.
@@ -70,10 +76,8 @@ def _swap_in(wheels: Sequence[Path], staging: Path, folder: Path) -> None:
             if new.is_dir():
                 # No rename replaces a folder that holds files.
                 if destination.exists():
-                    destination.rename(backup)
-                    undo.callback(backup.rename, destination)
-                new.rename(destination)
-                undo.callback(destination.rename, new)
+                    move(destination, backup, undo)
+                move(new, destination, undo)
                 continue
             if os.path.lexists(backup):
                 undo.callback(backup.replace, destination)

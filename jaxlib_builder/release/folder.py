@@ -2,13 +2,13 @@
 
 import os
 import shutil
-import tempfile
 from collections.abc import Mapping
 from contextlib import ExitStack
 from pathlib import Path
 
 from jaxlib_builder.errors import BuilderError, RefusedError
-from jaxlib_builder.files import obstacle_to_writing
+from jaxlib_builder.files import move, obstacle_to_writing
+from jaxlib_builder.publish import clear_after_killed_runs, staging_in
 from jaxlib_builder.release.index import INDEX, page_names, write_index
 from jaxlib_builder.release.manifest import MANIFEST, Manifest, is_release_folder
 from jaxlib_builder.release.sbom import SBOM, release_sbom
@@ -45,9 +45,8 @@ def write_folder(folder: Path, manifest: Manifest, paths: Mapping[str, Path]) ->
     refuse_obstacles(folder)
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        # Inside the folder, because a rename is atomic only within one file system.
-        with tempfile.TemporaryDirectory(prefix=".publishing-", dir=folder) as staging:
-            new, old = Path(staging, "new"), Path(staging, "old")
+        with staging_in(folder) as staging:
+            new, old = staging / "new", staging / "old"
             new.mkdir()
             old.mkdir()
             _fill(new, manifest, paths)
@@ -60,6 +59,8 @@ def write_folder(folder: Path, manifest: Manifest, paths: Mapping[str, Path]) ->
                 [(folder / name, old / name) for name in leaving if os.path.lexists(folder / name)]
                 + [(new / name, folder / name) for name in arriving]
             )
+        # Last, because what a killed run had moved aside may be all that is left of a release.
+        clear_after_killed_runs(folder)
     except OSError as error:
         raise BuilderError(
             f"Cannot write the release to {folder}: {error.strerror or error}.",
@@ -87,11 +88,5 @@ def _fill(folder: Path, manifest: Manifest, paths: Mapping[str, Path]) -> None:
 def _rename_all(moves: list[tuple[Path, Path]]) -> None:
     with ExitStack() as undo:
         for source, destination in moves:
-            undo.callback(_move_back, destination, source)
-            source.rename(destination)
+            move(source, destination, undo)
         undo.pop_all()
-
-
-def _move_back(moved: Path, origin: Path) -> None:
-    if os.path.lexists(moved) and not os.path.lexists(origin):
-        moved.rename(origin)

@@ -104,10 +104,7 @@ def test_it_and_the_tool_agree_on_the_cache_folder(monkeypatch, variables):
     )
 
 
-@pytest.mark.parametrize(
-    "stop",
-    [signal.SIGINT, signal.SIGTERM, signal.SIGKILL],
-)
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_a_stopped_setup_leaves_no_pip_and_is_done_again(checkout, stop):
     with socket.create_server(("127.0.0.1", 0)) as silent:
         links = f"http://127.0.0.1:{silent.getsockname()[1]}/"
@@ -120,8 +117,7 @@ def test_a_stopped_setup_leaves_no_pip_and_is_done_again(checkout, stop):
                 eventually(lambda: not running(environment["JAXLIB_BUILDER_CACHE_DIR"]))
     assert setup.returncode == (-stop if stop == signal.SIGKILL else 130)
     assert ("Interrupted" in said) == (stop != signal.SIGKILL)
-    if stop == signal.SIGKILL:  # Each leaves the same half-made environment.
-        run(sys.executable, checkout.root / "build", env=checkout.environment)
+    run(sys.executable, checkout.root / "build", env=checkout.environment)
 
 
 def test_a_home_that_cannot_be_written_is_told_the_way_out(checkout):

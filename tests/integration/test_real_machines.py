@@ -18,13 +18,30 @@ import pytest
 
 from jaxlib_builder.plan import state_dir_of
 from jaxlib_builder.settings.host import Host
-from support import CHECKOUT, snapshot, unavailable
+from support import CHECKOUT, snapshot
 from support.jax_shaped import BUILD, built_with, write_checkout
-from support.processes import eventually, run, running, start
+from support.processes import eventually, on_a_small_disk, run, running, start
 
 TOOL = (sys.executable, CHECKOUT / "build")
 PYTHON = "--python_version=3.12"
 BOTH = "--wheels=jaxlib,cuda-plugin"
+
+# The tool, signalled when the first wheel has been replaced and the second is about to be.
+STOPS_WHILE_PUBLISHING = """
+import os, sys
+from jaxlib_builder import cli
+
+stop, published = int(sys.argv.pop(1)), []
+
+def on_event(event, arguments):
+    if event == "os.rename" and arguments[0].endswith(".whl.new"):
+        if published:
+            os.kill(os.getpid(), stop)
+        published.append(arguments[0])
+
+sys.addaudithook(on_event)
+cli.main()
+"""
 
 
 @pytest.fixture(scope="module")
@@ -51,6 +68,30 @@ def test_a_signal_stops_bazel_and_its_actions(root, stop):
     eventually(lambda: not running("jax_cuda12_plugin_wheel"), seconds=20)
     assert snapshot(root / "dist") == before
     assert len(build(root)["wheels"]) == 1
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+def test_a_signal_while_publishing_leaves_whole_wheels(root, tmp_path, stop):
+    flags = (BOTH, f"--output_path={tmp_path}")
+    build(root, *flags)
+    new = snapshot(tmp_path)
+    for wheel in tmp_path.iterdir():
+        wheel.write_text("earlier")
+    before = snapshot(tmp_path)
+
+    tool = (sys.executable, "-c", STOPS_WHILE_PUBLISHING, str(int(stop)))
+    with start(*tool, PYTHON, *flags, cwd=root) as stopped:
+        said = stopped.stderr.read()
+    if stop == signal.SIGKILL:
+        assert stopped.returncode == -stop
+        left = {wheel.read_bytes() for wheel in tmp_path.glob("*.whl")}
+        assert (len(left), left - set(new.values())) == (2, {b"earlier"})
+    else:
+        assert (stopped.returncode, "error: Interrupted." in said) == (130, True)
+        assert snapshot(tmp_path) == before
+    assert not running(str(tmp_path))
+    build(root, *flags)
+    assert snapshot(tmp_path) == new
 
 
 def test_a_killed_server_costs_one_run(root):
@@ -89,21 +130,30 @@ def test_damaged_records_of_the_last_build_are_written_again(root):
 
 def test_a_full_disk_under_bazel_is_named_and_the_next_run_works(root, tmp_path):
     script = """
-        mount -t tmpfs -o size=64m none "$0" || exit 77
         "$@" && cat /dev/zero > "$0/filler"
         "$@" --disable_mkl_dnn; echo "status $?"
         rm "$0/filler"; "$@" --disable_mkl_dnn; echo "status $?"
         "$1" "$2" bazel shutdown
     """
-    command = ["unshare", "--map-root-user", "--mount", "sh", "-c", script, tmp_path, *TOOL, PYTHON]
-    command += [f"--bazel_startup_options=--output_base={tmp_path}/base"]
-    done = subprocess.run(command, cwd=root, capture_output=True, text=True)
+    command = [*TOOL, PYTHON, f"--bazel_startup_options=--output_base={tmp_path}/base"]
+    done = on_a_small_disk(tmp_path, script, *command, size="64m", cwd=root)
     build(root)
-    if done.returncode == 77 or done.stderr.startswith("unshare"):
-        unavailable(f"A small disk needs a mount namespace: {done.stderr}")
     assert re.findall(r"status (\d+)", done.stdout) in (["1", "0"], ["2", "0"]), done.stderr
     assert re.search(r"error: .*(is full|free)", done.stderr)
     assert "Unexpected" not in done.stderr
+
+
+def test_a_full_output_folder_keeps_its_wheels_and_the_next_run_works(root, tmp_path):
+    name = Path(build(root)["wheels"][0]["path"]).name
+    script = f"""
+        echo earlier > "$0/{name}"; cat /dev/zero > "$0/filler"
+        "$@" >&2; echo "$? $(cat "$0/{name}") $(ls -A "$0")"
+        rm "$0/filler"; "$@" >&2; echo $?
+        cmp "$0/{name}" "dist/{name}"
+    """
+    done = on_a_small_disk(tmp_path, script, *TOOL, PYTHON, f"--output_path={tmp_path}", cwd=root)
+    assert done.stdout.split() == ["1", "earlier", "filler", name, "0"], done.stderr
+    assert f"Cannot publish to {tmp_path}: No space left on device" in done.stderr
 
 
 @pytest.mark.parametrize("form", [[], ["--json"]])

@@ -8,10 +8,10 @@ import sys
 
 import pytest
 
-from support import snapshot, unavailable
+from support import snapshot
 from support.jax_shaped import BUILD, write_checkout
 from support.mirror import LOCK, PACKAGE, WHEEL, serving
-from support.processes import eventually, run, running, start
+from support.processes import eventually, on_a_small_disk, run, running, start
 
 # An install makes its links once the archives are unpacked, and before its rename.
 TOOL = """
@@ -103,14 +103,10 @@ def test_two_workspaces_that_share_an_empty_store_download_once(configure, mirro
 
 def test_a_full_disk_is_named_and_the_next_run_works(configure, cache):
     script = """
-        mkdir "$0" && mount -t tmpfs -o size=256k none "$0" || exit 77
         cat /dev/zero > "$0/filler"; "$@"; test $? = 1 || exit 1
         rm "$0/filler"; "$@"
     """
-    command = ["unshare", "--map-root-user", "--mount", "sh", "-c", script, cache, *configure()]
-    done = subprocess.run(command, capture_output=True, text=True)
-    if done.returncode == 77 or done.stderr.startswith("unshare"):
-        unavailable(f"A small disk needs a mount namespace: {done.stderr}")
+    done = on_a_small_disk(cache, script, *configure())
     assert done.returncode == 0, done.stderr
     assert "There is no space for bazel 7.7.1" in done.stderr
 

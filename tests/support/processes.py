@@ -5,6 +5,8 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+from support import unavailable
+
 
 def start(*command, **options):
     # A shell starts background jobs, such as these tests may be, with SIGINT ignored.
@@ -31,4 +33,14 @@ def eventually(condition, seconds=60):
 def run(*command, status=0, **options):
     done = subprocess.run(command, capture_output=True, text=True, timeout=900, **options)
     assert done.returncode == status, done.stdout + done.stderr
+    return done
+
+
+def on_a_small_disk(folder, script, *arguments, size="256k", **options):
+    """Runs a shell script that alone sees a disk of that size at `folder`, which is its $0."""
+    script = f'mkdir -p "$0" && mount -t tmpfs -o size={size} none "$0" || exit 77\n{script}'
+    command = ["unshare", "--map-root-user", "--mount", "sh", "-c", script, folder, *arguments]
+    done = subprocess.run(command, capture_output=True, text=True, **options)
+    if done.returncode == 77 or done.stderr.startswith("unshare"):
+        unavailable(f"A small disk needs a mount namespace: {done.stderr}")
     return done

@@ -1,5 +1,6 @@
 import itertools
 import json
+import shutil
 from dataclasses import replace
 from pathlib import Path
 from zipfile import ZipInfo
@@ -148,3 +149,18 @@ def test_a_failure_at_any_step_leaves_the_last_release(part, monkeypatch, failin
     with pytest.raises(BuilderError, match="Input/output error"):
         part("cpu-py3.12", folder, version="2.0")
     assert snapshot(folder) == before
+
+
+@pytest.mark.parametrize("last_step", range(11))
+def test_the_next_release_clears_up_after_a_killed_one(part, monkeypatch, tmp_path, last_step):
+    folder, killed = part("cuda12-py3.12"), tmp_path / "killed"
+    steps, rename = itertools.count(), Path.rename
+
+    def copying(source, destination):
+        rename(source, destination)
+        if next(steps) == last_step:
+            shutil.copytree(folder, killed)  # What SIGKILL would leave.
+
+    monkeypatch.setattr(Path, "rename", copying)
+    part("cpu-py3.12", folder, version="2.0")
+    assert snapshot(part("cpu-py3.12", killed, version="2.0")) == snapshot(folder)
