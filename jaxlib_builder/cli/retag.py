@@ -42,7 +42,10 @@ def retag(
     A tag that the wheel's binaries do not satisfy is refused.
     """
     platforms = [platform for text in platform_tag for platform in re.split("[.,]", text)]
-    written = [retag_wheel(w, platforms, output_path or w.absolute().parent) for w in wheels]
+    written: list[Path] = []
+    for wheel in wheels:
+        folder = output_path or wheel.absolute().parent
+        written.append(retag_wheel(wheel, platforms, folder, written))
     # Only now, so that a refusal leaves every original.
     for wheel in wheels if remove else ():
         if wheel.exists() and not any(map(wheel.samefile, written)):

@@ -1,5 +1,6 @@
 """Gives a wheel other platform tags, if its binaries satisfy them."""
 
+import filecmp
 import re
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -27,8 +28,13 @@ _WORTH_SKIMMING = 16 << 20
 _VERIFY = "`jaxlib-builder verify` tells all that is wrong with it."
 
 
-def retag_wheel(path: Path, platforms: Sequence[str], folder: Path) -> Path:
-    """Writes the new wheel into `folder`. With no platforms, it gets the widest that is true."""
+def retag_wheel(
+    path: Path, platforms: Sequence[str], folder: Path, written: Sequence[Path] = ()
+) -> Path:
+    """Writes the new wheel into `folder`, and never changes one that was `written` before it.
+
+    With no platforms, it gets the widest that is true.
+    """
     for platform in platforms:
         if not (LinuxPlatform.parse(platform) or _OTHER_PLATFORM.fullmatch(platform)):
             raise RefusedError(
@@ -46,13 +52,18 @@ def retag_wheel(path: Path, platforms: Sequence[str], folder: Path) -> Path:
             wheel.listing = [info.orig_filename for info in archive.infos]
             read_metadata(wheel, archive)
             _refuse_if_damaged(wheel)
-            return _write(wheel, name, archive, platforms, folder)
+            return _write(wheel, name, archive, platforms, folder, written)
     except DamagedArchiveError as error:
         raise _damaged(wheel, unreadable("", error)) from error
 
 
 def _write(
-    wheel: WheelFacts, name: WheelName, archive: Archive, asked: Sequence[str], folder: Path
+    wheel: WheelFacts,
+    name: WheelName,
+    archive: Archive,
+    asked: Sequence[str],
+    folder: Path,
+    written: Sequence[Path],
 ) -> Path:
     platforms = asked or [_widest(_needs(wheel, archive))]
     tags = {Tag(tag.interpreter, tag.abi, platform) for tag in name.tags for platform in platforms}
@@ -65,6 +76,13 @@ def _write(
         if asked and not _passes_quickly(wheel, archive, platforms):
             _require(_needs(wheel, archive), platforms)
         copied.result()
+        file.flush()
+        is_taken = path.exists() and any(map(path.samefile, written))
+        if is_taken and not filecmp.cmp(file.name, path, shallow=False):
+            raise RefusedError(
+                f"{wheel.path} and another of these wheels would both become {path}.",
+                "Retag them into different folders.",
+            )
     return path
 
 
