@@ -2,9 +2,10 @@
 
 import hashlib
 import os
+import re
 import shutil
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -29,6 +30,11 @@ def replacing(path: Path, mode: int = 0o666) -> Iterator[BinaryIO]:
         draft.unlink(missing_ok=True)
 
 
+def is_draft(path: Path) -> bool:
+    """Of `replacing`. A killed run leaves one."""
+    return bool(re.fullmatch(r"\.[0-9a-f]{16}\.partial", path.name))
+
+
 def write_private(path: Path, text: str) -> None:
     """Replaces `path` with a file that only its owner reads, if the text differs."""
     content = os.fsencode(text)
@@ -38,22 +44,15 @@ def write_private(path: Path, text: str) -> None:
 
 
 def make_folders(folder: Path, undo: ExitStack) -> None:
-    """`undo` removes those that were missing."""
+    """`undo` removes those that were missing, if they are still empty."""
     for missing in reversed([path for path in (folder, *folder.parents) if not path.exists()]):
-        missing.mkdir()
-        undo.callback(missing.rmdir)
+        undo.callback(_remove_if_empty, missing)
+        missing.mkdir(exist_ok=True)
 
 
-def move(source: Path, destination: Path, undo: ExitStack) -> None:
-    """Renames to a free name. `undo` renames back."""
-    # Arranged first, because a signal that comes during a rename is raised as it returns.
-    undo.callback(_move_back, destination, source)
-    source.rename(destination)
-
-
-def _move_back(moved: Path, origin: Path) -> None:
-    if os.path.lexists(moved) and not os.path.lexists(origin):
-        moved.rename(origin)
+def _remove_if_empty(folder: Path) -> None:
+    with suppress(OSError):
+        folder.rmdir()
 
 
 def obstacle_to_writing(folder: Path) -> str | None:

@@ -42,7 +42,7 @@ class CellJob:
 
     def finished(self, *, smoke_tested: bool) -> Part | None:
         """What an earlier run left, if it is what this one would make."""
-        part = Part.if_intact(self.plan.output_dir)
+        part = Part.intact_cells(self.plan.output_dir)
         if part is None or self._inputs is None:
             return None
         record = part.manifest.cells[0]

@@ -2,24 +2,24 @@
 
 import os
 import shutil
-from collections.abc import Mapping
-from contextlib import ExitStack
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from jaxlib_builder.errors import BuilderError, RefusedError
-from jaxlib_builder.files import move, obstacle_to_writing
-from jaxlib_builder.publish import clear_after_killed_runs, staging_in
+from jaxlib_builder.files import obstacle_to_writing
 from jaxlib_builder.release.index import INDEX, page_names, write_index
-from jaxlib_builder.release.manifest import MANIFEST, Manifest, is_release_folder
+from jaxlib_builder.release.manifest import MANIFEST, FileRecord, Manifest, is_release_folder
 from jaxlib_builder.release.sbom import SBOM, release_sbom
+from jaxlib_builder.swap import swapping
 
 CHECKSUMS = "SHA256SUMS"
 
 
-def refuse_obstacles(folder: Path) -> None:
+def refuse_obstacles(folder: Path, arriving: Iterable[FileRecord] = ()) -> None:
     """A release replaces an earlier one, and no file that this tool did not write."""
     ours = _written_in(folder)
     in_the_way = [folder / name for name in (MANIFEST, CHECKSUMS, SBOM)]
+    in_the_way += [folder / file.name for file in arriving if not file.is_in(folder)]
     index = folder / INDEX
     in_the_way += index.rglob("*") if index.is_dir() and not index.is_symlink() else [index]
     for path in in_the_way:
@@ -42,25 +42,17 @@ def strays_in(folder: Path, manifest: Manifest) -> list[str]:
 
 def write_folder(folder: Path, manifest: Manifest, paths: Mapping[str, Path]) -> None:
     """`paths` says where each of the manifest's files is now."""
-    refuse_obstacles(folder)
+    refuse_obstacles(folder, manifest.files.values())
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        with staging_in(folder) as staging:
-            new, old = staging / "new", staging / "old"
-            new.mkdir()
-            old.mkdir()
-            _fill(new, manifest, paths)
+        with swapping(folder) as swap:
+            _fill(swap.new, manifest, paths)
             # The manifest says which files are ours, and the index and the checksums which are
             # ready. So it is there for as long as any of them is, and they only when all are.
             arriving = [MANIFEST, *manifest.files, SBOM, CHECKSUMS, INDEX]
             earlier = [name for name in _written_in(folder) if "/" not in name]
             leaving = reversed(dict.fromkeys([MANIFEST, *earlier, *arriving]))
-            _rename_all(
-                [(folder / name, old / name) for name in leaving if os.path.lexists(folder / name)]
-                + [(new / name, folder / name) for name in arriving]
-            )
-        # Last, because what a killed run had moved aside may be all that is left of a release.
-        clear_after_killed_runs(folder)
+            swap.commit(list(leaving), arriving)
     except OSError as error:
         raise BuilderError(
             f"Cannot write the release to {folder}: {error.strerror or error}.",
@@ -83,10 +75,3 @@ def _fill(folder: Path, manifest: Manifest, paths: Mapping[str, Path]) -> None:
     (folder / SBOM).write_bytes(release_sbom(folder, manifest))
     manifest.write(folder)
     write_index(folder, files)
-
-
-def _rename_all(moves: list[tuple[Path, Path]]) -> None:
-    with ExitStack() as undo:
-        for source, destination in moves:
-            move(source, destination, undo)
-        undo.pop_all()

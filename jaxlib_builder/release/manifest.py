@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from jaxlib_builder.errors import RefusedError
+from jaxlib_builder.files import sha256_of
 
 MANIFEST = "manifest.json"
 
@@ -49,6 +50,10 @@ class FileRecord:
     @property
     def version(self) -> str:
         return self.name.removesuffix(".tar.gz").split("-")[1]
+
+    def is_in(self, folder: Path) -> bool:
+        """With the bytes that were recorded."""
+        return (folder / self.name).is_file() and sha256_of(folder / self.name) == self.sha256
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Self
 
 from jaxlib_builder.errors import RefusedError
-from jaxlib_builder.files import sha256_of
 from jaxlib_builder.release.manifest import MANIFEST, CellRecord, Manifest, is_release_folder
+from jaxlib_builder.swap import STAGING_PREFIX
 
 
 @dataclass(frozen=True)
@@ -19,8 +19,8 @@ class Part:
     def read(cls, folder: Path) -> Self:
         manifest = Manifest.read(folder)
         for file in manifest.files.values():
-            path = folder / file.name
-            if not path.is_file() or sha256_of(path) != file.sha256:
+            if not file.is_in(folder):
+                path = folder / file.name
                 raise RefusedError(
                     f"{path} is missing, or is not the file that was built and verified.",
                     "Copy that folder again, or build its cells again with --only.",
@@ -28,11 +28,15 @@ class Part:
         return cls(folder, manifest)
 
     @classmethod
-    def if_intact(cls, folder: Path) -> Self | None:
+    def intact_cells(cls, folder: Path) -> Self | None:
+        """The cells whose files are all as they were built, if there are any."""
         try:
-            return cls.read(folder)
+            manifest = Manifest.read(folder)
         except RefusedError:
             return None
+        files = {name: file for name, file in manifest.files.items() if file.is_in(folder)}
+        cells = [cell for cell in manifest.cells if files.keys() >= set(cell.files)]
+        return cls(folder, Manifest(manifest.identity, cells, files)) if cells else None
 
 
 @dataclass(frozen=True)
@@ -77,7 +81,8 @@ def parts_of_one_release(places: Sequence[Path], output: Path) -> list[Part]:
 def _folders_in(place: Path, output: Path) -> list[Path]:
     if (place / MANIFEST).exists():
         return [place]
-    folders = sorted(path.parent for path in place.rglob(MANIFEST))
+    below = (path.parent for path in place.rglob(MANIFEST))
+    folders = sorted(folder for folder in below if not folder.match(f"{STAGING_PREFIX}*/*"))
     if found := [f for f in folders if is_release_folder(f) and f.resolve() != output]:
         return found
     raise RefusedError(

@@ -9,6 +9,7 @@ from pathlib import Path
 from packaging.tags import parse_tag
 
 from jaxlib_builder.errors import RefusedError
+from jaxlib_builder.files import is_draft
 from jaxlib_builder.wheels.archive import MAX_MEMBERS, MAX_UNPACKED_BYTES
 from jaxlib_builder.wheels.deflate import Compression
 from jaxlib_builder.wheels.headers import parse_headers
@@ -33,7 +34,7 @@ def pack_tree(
         left_out.add(tree / folder.resolve().relative_to(tree.resolve()) / path.name)
     sources, total = [], 0
     for file, status in _files(tree):
-        if file not in left_out:
+        if file not in left_out and not is_draft(file):
             is_executable = bool(status.st_mode & stat.S_IXUSR)
             sources.append(Source(_member_name(file, tree), file, is_executable))
             total += status.st_size

@@ -47,7 +47,7 @@ def dist(tmp_path):
     return tmp_path / "dist"
 
 
-@pytest.mark.parametrize("moment", range(8))
+@pytest.mark.parametrize("moment", range(10))
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_a_signal_loses_nothing_and_the_next_run_finishes(tmp_path, dist, stop, moment):
     before, built = snapshot(dist), build(tmp_path / "new", "new")

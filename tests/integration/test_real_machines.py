@@ -34,7 +34,7 @@ from jaxlib_builder import cli
 stop, published = int(sys.argv.pop(1)), []
 
 def on_event(event, arguments):
-    if event == "os.rename" and arguments[0].endswith(".whl.new"):
+    if event == "os.rename" and "/arriving/" in arguments[0]:
         if published:
             os.kill(os.getpid(), stop)
         published.append(arguments[0])
@@ -129,10 +129,12 @@ def test_damaged_records_of_the_last_build_are_written_again(root):
 
 
 def test_a_full_disk_under_bazel_is_named_and_the_next_run_works(root, tmp_path):
-    script = """
+    # Bazel first frees what the last build wrote, so a small wheel may still fit.
+    large = f"{BOTH} --bazel_options=--define=fault=large --output_path={tmp_path / 'dist'}"
+    script = f"""
         "$@" && cat /dev/zero > "$0/filler"
-        "$@" --disable_mkl_dnn; echo "status $?"
-        rm "$0/filler"; "$@" --disable_mkl_dnn; echo "status $?"
+        "$@" {large}; echo "status $?"
+        rm "$0/filler"; "$@" {large}; echo "status $?"
         "$1" "$2" bazel shutdown
     """
     command = [*TOOL, PYTHON, f"--bazel_startup_options=--output_base={tmp_path}/base"]

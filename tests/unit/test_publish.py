@@ -1,5 +1,6 @@
 import errno
 import os
+from itertools import count
 from pathlib import Path
 
 import pytest
@@ -43,7 +44,7 @@ def test_an_identical_wheel_is_not_rewritten(wheels, dist):
     assert (dist / "a.whl").stat().st_ino == inode
 
 
-@pytest.mark.parametrize("victim", ["a.whl.new", "b.whl.new", "c.whl.new"])
+@pytest.mark.parametrize("victim", ["a.whl", "b.whl", "c.whl"])
 @pytest.mark.parametrize(
     ("fault", "raised"),
     [(OSError(errno.EIO, "I/O error"), BuilderError), (KeyboardInterrupt(), KeyboardInterrupt)],
@@ -52,7 +53,7 @@ def test_a_failed_rename_undoes_the_others(wheels, dist, monkeypatch, victim, fa
     before, replace = snapshot(dist), Path.replace
 
     def faulty(source, destination):
-        if source.name == victim:
+        if source.match(f"arriving/{victim}"):
             raise fault
         return replace(source, destination)
 
@@ -102,3 +103,51 @@ def test_a_folder_of_the_users_stops_the_whole_set(tmp_path, wheels, dist):
     with pytest.raises(BuilderError, match="did not make"):
         publish([*wheels, project(tmp_path / "one" / "lib", "setup.py")], dist)
     assert snapshot(dist) == before
+
+
+def test_a_users_file_is_not_replaced_by_one_that_the_build_now_makes(tmp_path, dist):
+    publish([project(tmp_path / "one" / "lib", "setup.py")], dist)
+    before = snapshot(project(dist / "lib", "both/mine.py"))
+    with pytest.raises(BuilderError, match=r"mine\.py, which jaxlib-builder did not write"):
+        publish([project(tmp_path / "two" / "lib", "both/mine.py")], dist)
+    assert snapshot(dist / "lib") == before
+    publish([project(tmp_path / "three" / "lib", "both/built.py")], dist)
+    assert (dist / "lib" / "both" / "mine.py").read_text() == "dist"
+
+
+def test_a_folder_that_cannot_be_listed_is_not_dropped(tmp_path, dist, monkeypatch):
+    publish([lib := project(tmp_path / "one" / "lib", "setup.py")], dist)
+    project(dist / "lib", "private/mine.txt")
+    before, iterdir = snapshot(dist), Path.iterdir
+
+    def guarded(folder):
+        if folder.name == "private":
+            raise PermissionError(errno.EACCES, "Permission denied")
+        return iterdir(folder)
+
+    monkeypatch.setattr(Path, "iterdir", guarded)
+    with pytest.raises(BuilderError, match="Permission denied"):
+        publish([lib], dist)
+    assert snapshot(dist) == before
+
+
+@pytest.mark.parametrize("fault", [OSError(errno.ENOSPC, "No space"), KeyboardInterrupt()])
+@pytest.mark.parametrize("renames", range(4))
+def test_an_undo_that_fails_too_loses_nothing(tmp_path, dist, monkeypatch, fault, renames):
+    publish([project(tmp_path / "one" / "lib", "setup.py")], dist)
+    project(dist / "lib", "mine.txt")
+    lib, steps, replace = project(tmp_path / "two" / "lib", "setup.py"), count(), Path.replace
+
+    def failing_for_good(source, destination):
+        if next(steps) >= renames:
+            raise fault
+        return replace(source, destination)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "replace", failing_for_good)
+        with pytest.raises((BuilderError, KeyboardInterrupt)):
+            publish([lib], dist)
+    (dist / "lib").mkdir(exist_ok=True)  # As an editor might.
+    publish([lib], dist)
+    assert [(dist / "lib" / n).read_text() for n in ("setup.py", "mine.txt")] == ["two", "dist"]
+    assert not list(dist.glob(".*"))

@@ -14,10 +14,12 @@ from jaxlib_builder.files import sha256_of
 from jaxlib_builder.release.folder import write_folder
 from jaxlib_builder.release.manifest import CellRecord, FileRecord, Identity, Manifest
 from jaxlib_builder.release.parts import Part, join
+from jaxlib_builder.swap import settle_stopped_swaps
 from jaxlib_builder.wheels.sbom import WHEEL_SBOM, wheel_sbom
 from support import snapshot, write_zip
 
 IDENTITY = Identity("My.Kernels", "1.0+abc", "custom", "abc", None, ["cpu-py3.12", "cuda12-py3.12"])
+WHEEL = "my_kernels-1.0+abc-cp312-cp312-linux_x86_64.whl"
 LINKED = {"nanobind": "2.15.0", "gcc_runtime": "13.4.0", "in_house": "1"}
 
 
@@ -125,7 +127,7 @@ def test_a_release_replaces_the_last_and_keeps_other_files(part, tmp_path):
     assert snapshot(folder) == {**fresh, "notes.txt": b"mine"}
 
 
-@pytest.mark.parametrize("name", ["manifest.json", "SHA256SUMS", "simple/other/index.html"])
+@pytest.mark.parametrize("name", ["manifest.json", "SHA256SUMS", "simple/other/index.html", WHEEL])
 def test_a_users_file_is_never_replaced(part, tmp_path, name):
     path = tmp_path / "out" / name
     path.parent.mkdir(parents=True)
@@ -135,32 +137,66 @@ def test_a_users_file_is_never_replaced(part, tmp_path, name):
     assert path.read_text() == "mine"
 
 
-@pytest.mark.parametrize("failing_step", range(11))
+@pytest.mark.parametrize("failing_step", range(12))
 def test_a_failure_at_any_step_leaves_the_last_release(part, monkeypatch, failing_step):
     folder = part("cuda12-py3.12")
-    before, steps, rename = snapshot(folder), itertools.count(), Path.rename
+    before, steps, rename = snapshot(folder), itertools.count(), Path.replace
 
     def faulty(source, destination):
         if next(steps) == failing_step:
             raise OSError(5, "Input/output error")
         rename(source, destination)
 
-    monkeypatch.setattr(Path, "rename", faulty)
+    monkeypatch.setattr(Path, "replace", faulty)
     with pytest.raises(BuilderError, match="Input/output error"):
         part("cpu-py3.12", folder, version="2.0")
     assert snapshot(folder) == before
 
 
-@pytest.mark.parametrize("last_step", range(11))
-def test_the_next_release_clears_up_after_a_killed_one(part, monkeypatch, tmp_path, last_step):
-    folder, killed = part("cuda12-py3.12"), tmp_path / "killed"
-    steps, rename = itertools.count(), Path.rename
+@pytest.fixture
+def killed_releases(part, monkeypatch, tmp_path):
+    """A folder before a release, what SIGKILL would leave after each rename, and the end."""
+    folder, killed, rename = part("cuda12-py3.12", tmp_path / "out"), [], Path.replace
+    before = snapshot(folder)
 
     def copying(source, destination):
         rename(source, destination)
-        if next(steps) == last_step:
-            shutil.copytree(folder, killed)  # What SIGKILL would leave.
+        killed.append(shutil.copytree(folder, tmp_path / "killed" / str(len(killed))))
 
-    monkeypatch.setattr(Path, "rename", copying)
-    part("cpu-py3.12", folder, version="2.0")
-    assert snapshot(part("cpu-py3.12", killed, version="2.0")) == snapshot(folder)
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "replace", copying)
+        part("cpu-py3.12", folder, version="2.0")
+    return before, killed, snapshot(folder)
+
+
+def test_a_killed_release_is_taken_back_or_finished(killed_releases):
+    before, killed, after = killed_releases
+    for folder in killed:
+        settle_stopped_swaps(folder)
+    assert list(map(snapshot, killed)) == [before] * 6 + [after] * 7
+
+
+def test_a_merge_is_not_misled_by_a_killed_one(killed_releases, part, run, tmp_path):
+    part("cpu-py3.12", version="3.0")
+    part("cuda12-py3.12", version="3.0")
+    other, output = (f.rename(tmp_path / "parts" / f.name) for f in killed_releases[1][5:7])
+    done = run("release", f"--merge={other.parent}", f"--output_path={output}")
+    assert done.status == 0, done.err
+    assert not list(output.glob(".*"))
+
+
+def test_a_missing_wheel_costs_only_its_own_cell(part, merge):
+    part("cpu-py3.12")
+    part("cuda12-py3.12")
+    folder = Path(merge().json["path"])
+    next(folder.glob("*cuda12*.whl")).unlink()
+    assert Part.intact_cells(folder).manifest.missing == ["cuda12-py3.12"]
+    (folder / WHEEL).write_text("damaged")
+    assert Part.intact_cells(folder) is None
+
+
+def test_a_copy_of_an_arriving_wheel_is_not_in_the_way(part, tmp_path):
+    built = part("cpu-py3.12")
+    (output := tmp_path / "out").mkdir()
+    shutil.copy(built / WHEEL, output)
+    assert snapshot(part("cpu-py3.12", output)) == snapshot(built)

@@ -155,6 +155,7 @@ def test_pack_takes_dates_from_the_epoch_and_modes_from_one_bit(
 
 def test_pack_into_its_own_tree_twice(written, tree):
     first = written("pack", tree, "-d", tree).read_bytes()
+    (tree / ".0123456789abcdef.partial").write_text("A killed run's draft.")
     assert written("pack", tree, "-d", tree).read_bytes() == first
 
 
@@ -249,3 +250,18 @@ def test_retag_takes_several_wheels_and_removes_none_if_one_is_refused(run, whee
     assert [wheel.exists(), other.exists()] == [True, True]
     assert len(run(*both, "--platform_tag=manylinux_2_34_x86_64").out.split()) == 2
     assert [wheel.exists(), other.exists()] == [False, False]
+
+
+def test_retag_does_not_make_two_wheels_one(run, tmp_path):
+    for name in ("avx", "native"):
+        (tmp_path / name).mkdir()
+    both = [make_wheel(tmp_path / n, files={"x.so": elf(), n: b""}) for n in ("avx", "native")]
+    done = run("retag", *map(str, both), "--platform_tag=linux_x86_64", "-dout", "--remove")
+    assert (done.status, "would both become" in done.err) == (2, True)
+    assert all(map(Path.exists, both))
+
+
+def test_retag_may_be_given_its_own_last_output(run, written, wheel):
+    retagged = written("retag", wheel)
+    assert run("retag", str(wheel), str(retagged)).status == 0
+    assert run("retag", str(retagged), str(wheel)).status == 0
