@@ -20,12 +20,12 @@ from jaxlib_builder.provision.claims import unclaimed
 from jaxlib_builder.provision.downloads import place_of
 from jaxlib_builder.provision.inventory import size_on_disk
 from jaxlib_builder.provision.locks import Lock, all_locks
-from jaxlib_builder.provision.rules import Rules
+from jaxlib_builder.provision.rules import Rules, rules_dir_of
 from jaxlib_builder.provision.store import MANIFEST, Store
 
 IDLE_DAYS = 30
 
-_PARTIAL = re.compile(r"[a-z][a-z-]*-[0-9][0-9.]*-[0-9a-f]{12}\.partial")
+_PARTIAL = re.compile(r"([a-z][a-z-]*-[0-9][0-9.]*-)?[0-9a-f]{12}\.partial")
 
 
 @dataclass(frozen=True)
@@ -64,28 +64,30 @@ def prune(store: Store, *, everything: bool, dry_run: bool) -> list[Removal]:
                 continue
             removals.append(Removal(folder, size_on_disk(folder)))
             if not dry_run:
-                _uninstall(folder)
+                Path(f"{folder}.files").unlink(missing_ok=True)
+                _delete(folder)
     if store.toolchains_dir.is_dir():
         # Whoever installs, exports or imports has a claim on this.
         with unclaimed(store.downloads_claim) as is_free:
             for path in (*_leftovers(store, kept), *_old_rules(store)) if is_free else ():
                 removals.append(Removal(path, size_on_disk(path)))
                 if not dry_run:
-                    shutil.rmtree(path)
+                    _delete(path)
     return removals
 
 
-def _uninstall(folder: Path) -> None:
-    """Renamed first: what an interruption leaves is then a leftover, and not a toolchain."""
-    doomed = Path(f"{folder}.partial")
-    shutil.rmtree(doomed, ignore_errors=True)
-    Path(f"{folder}.files").unlink(missing_ok=True)
-    shutil.rmtree(folder.rename(doomed))
+def _delete(folder: Path) -> None:
+    """Renamed first: what an interruption leaves is then a leftover, which nothing trusts."""
+    if not _PARTIAL.fullmatch(folder.name):
+        shutil.rmtree(doomed := Path(f"{folder}.partial"), ignore_errors=True)
+        folder = folder.rename(doomed)
+    shutil.rmtree(folder)
 
 
 def _leftovers(store: Store, kept: list[Lock]) -> Iterator[Path]:
     """What killed runs left, and the archives of toolchains that are gone."""
-    for path in sorted(store.toolchains_dir.iterdir()):
+    places = (store.toolchains_dir, store.downloads_dir, rules_dir_of(store.host.cache_dir))
+    for path in (path for place in places for path in sorted(place.glob("*.partial"))):
         if _PARTIAL.fullmatch(path.name) and path.is_dir() and not path.is_symlink():
             yield path
     needed = {place_of(each, store.downloads_dir).parent for lock in kept for each in lock.archives}

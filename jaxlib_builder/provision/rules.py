@@ -37,7 +37,7 @@ class Rules:
         digest = hashlib.sha256(os.fsencode(cache_dir))
         for name, path in files.items():
             digest.update(os.fsencode(name) + hashlib.sha256(path.read_bytes()).digest())
-        return cls(cache_dir / "rules" / digest.hexdigest()[:12], files)
+        return cls(rules_dir_of(cache_dir) / digest.hexdigest()[:12], files)
 
     @property
     def rc_file(self) -> Path:
@@ -64,6 +64,10 @@ class Rules:
             (tree / name).parent.mkdir(parents=True, exist_ok=True)
             (tree / name).write_bytes(content)
             (tree / name).chmod(0o555 if source.stat().st_mode & 0o100 else 0o444)
+
+
+def rules_dir_of(cache_dir: Path) -> Path:
+    return cache_dir / "rules"
 
 
 def _files() -> Iterator[tuple[str, Path]]:

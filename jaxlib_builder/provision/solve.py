@@ -24,7 +24,7 @@ import rattler
 
 from jaxlib_builder.errors import BuilderError, RefusedError
 from jaxlib_builder.events import Emit, Notice, step
-from jaxlib_builder.files import sha256_of
+from jaxlib_builder.files import replacing, sha256_of
 from jaxlib_builder.provision import pypi
 from jaxlib_builder.provision.locks import OLDEST_GLIBC, CondaPackage, Lock, PypiWheel
 
@@ -45,7 +45,8 @@ def update_locks(locks_dir: Path, names: Sequence[str], emit: Emit) -> list[Path
         with step(f"Solving {stem}", emit):
             lock = _solve(stem, requests[stem], emit)
         written.append(locks_dir / f"{stem}.json")
-        written[-1].write_text(lock.to_json())
+        with replacing(written[-1]) as file:
+            file.write(lock.to_json().encode())
         emit(Notice(f"{stem}: {lock.download_size / 2**20:.1f} MiB to fetch"))
     return written
 

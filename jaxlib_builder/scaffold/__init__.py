@@ -14,7 +14,7 @@ from pathlib import Path
 
 from jaxlib_builder import __version__
 from jaxlib_builder.errors import BuilderError, RefusedError
-from jaxlib_builder.files import make_folders
+from jaxlib_builder.files import make_folders, replacing
 from jaxlib_builder.provision.rules import HOME
 from jaxlib_builder.scaffold.names import package_of
 from jaxlib_builder.scaffold.origin import checked_url, installed_from
@@ -64,9 +64,10 @@ def write_project(project: NewProject) -> None:
             for name, text in project.files.items():
                 path = project.folder / name
                 make_folders(path.parent, undo)
-                with path.open("x", encoding="utf-8") as file:
-                    undo.callback(path.unlink)
-                    file.write(text)
+                if not _holds(path, text):
+                    undo.callback(path.unlink, missing_ok=True)
+                    with replacing(path) as file:
+                        file.write(text.encode())
             undo.pop_all()
     except OSError as error:
         raise BuilderError(
@@ -85,8 +86,16 @@ def _refuse_to_overwrite(project: NewProject) -> None:
     folders = {folder for path in paths for folder in path.parents}
     if obstacles := sorted(f for f in folders if os.path.lexists(f) and not f.is_dir()):
         raise RefusedError(f"{obstacles[0]} is not a folder.", "Choose another folder.")
-    if taken := [name for name in project.files if os.path.lexists(project.folder / name)]:
+    taken = [name for name in project.files if os.path.lexists(project.folder / name)]
+    if len(taken) < len(project.files):
+        taken = [name for name in taken if not _holds(project.folder / name, project.files[name])]
+    if taken:
         raise RefusedError(
             f"{project.folder} already has {', '.join(taken)}, and init overwrites nothing.",
             "Choose another folder, or move what is in the way.",
         )
+
+
+def _holds(path: Path, text: str) -> bool:
+    """As it does after an init that was killed, which the next then finishes."""
+    return path.is_file() and path.read_bytes() == text.encode()

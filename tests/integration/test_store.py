@@ -217,3 +217,19 @@ def test_prune_removes_only_the_rules_that_nothing_uses(store, toolchains, tmp_p
     with store.using([SMALL], tmp_path, lambda _: None):
         (tmp_path / ".jax_configure.bazelrc").write_text(f"import {configured.rc_file}\n")
     assert toolchains("prune")["removed"] == [str(unused.folder)]
+
+
+def test_an_interrupted_prune_leaves_no_rules_to_trust(store, toolchains, monkeypatch):
+    current = Rules.of_this_tool(store.host.cache_dir)
+    unused = dataclasses.replace(current, folder=current.folder.with_name("0" * 12))
+    unused.ensure()
+    ensure(store, SMALL)
+
+    def interrupted(*_, **__):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "rmdir", interrupted)
+        toolchains("prune", status=130)
+    assert not unused.folder.exists()
+    assert toolchains("prune")["removed"] == [f"{unused.folder}.partial"]

@@ -51,17 +51,26 @@ def test_nothing_is_written_if_anything_is_in_the_way(run, tmp_path, name, make)
 
 
 def test_a_failure_half_way_takes_back_what_was_written(run, tmp_path, monkeypatch):
-    real_open = Path.open
+    replace = Path.replace
 
-    def open_until_full(path, *arguments, **options):
+    def replace_until_full(draft, path):
         if path.name == "gpu.cu":
             raise OSError(28, "No space left on device", str(path))
-        return real_open(path, *arguments, **options)
+        return replace(draft, path)
 
-    monkeypatch.setattr(Path, "open", open_until_full)
+    monkeypatch.setattr(Path, "replace", replace_until_full)
     done = run("init", str(tmp_path / "deep" / "new"))
     assert (done.status, "No space left" in done.err) == (1, True)
     assert not (tmp_path / "deep").exists()
+
+
+def test_a_killed_init_is_finished_by_the_next(run, tmp_path):
+    run("init", str(folder := tmp_path / "new"))
+    whole = snapshot(folder)
+    (folder / "pyproject.toml").unlink()
+    assert run("init", str(folder)).status == 0
+    assert snapshot(folder) == whole
+    assert run("init", str(folder)).status == 2
 
 
 @pytest.mark.parametrize(
