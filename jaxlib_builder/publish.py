@@ -4,24 +4,19 @@ import filecmp
 import os
 import shutil
 from collections.abc import Sequence
-from contextlib import ExitStack
 from pathlib import Path
 
 from jaxlib_builder import editable
 from jaxlib_builder.errors import BuilderError
-from jaxlib_builder.files import make_folders
-from jaxlib_builder.swap import settle_stopped_swaps, swapping
+from jaxlib_builder.swap import holding, swapping
 
 
 def publish(wheels: Sequence[Path], folder: Path) -> None:
     """Replaces files of the same names and touches no others. A failure undoes every step."""
     try:
-        with ExitStack() as undo:
-            make_folders(folder, undo)
-            settle_stopped_swaps(folder)
+        with holding(folder):
             if changed := [wheel for wheel in wheels if not _is_published(wheel, folder)]:
                 _swap_in(changed, folder)
-            undo.pop_all()
     except OSError as error:
         raise BuilderError(
             f"Cannot publish to {folder}: {error.strerror or error}.",

@@ -7,14 +7,16 @@ whoever finds a stopped swap can tell whether to take it back or to finish it.
 
 import os
 import shutil
+import sys
 import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from filelock import BaseFileLock, FileLock, Timeout
 
 from jaxlib_builder.errors import BuilderError
+from jaxlib_builder.files import make_folders
 
 STAGING_PREFIX = ".publishing-"
 
@@ -79,6 +81,22 @@ class Swap:
 
 
 @contextmanager
+def holding(folder: Path) -> Iterator[None]:
+    """Keeps other runs on this machine out of a settled folder. A new one stays only if filled."""
+    with ExitStack() as stack:
+        make_folders(folder, stack)
+        if sys.platform != "win32":
+            import fcntl
+
+            # Locking the folder itself leaves no file in it. Not every file system can.
+            with suppress(OSError):
+                stack.callback(os.close, descriptor := os.open(folder, os.O_RDONLY))
+                fcntl.flock(descriptor, fcntl.LOCK_EX)
+        settle_stopped_swaps(folder)
+        yield
+
+
+@contextmanager
 def swapping(folder: Path) -> Iterator[Swap]:
     staging = Path(tempfile.mkdtemp(prefix=STAGING_PREFIX, dir=folder))
     swap, lock = Swap(staging), FileLock(staging / _LOCK)
@@ -94,7 +112,7 @@ def swapping(folder: Path) -> Iterator[Swap]:
 def settle_stopped_swaps(folder: Path) -> None:
     """Those of killed runs; not those still at work, nor another user's."""
     for mark in folder.glob(f"{STAGING_PREFIX}*/{_MARK}"):
-        with suppress(Timeout, PermissionError):
+        with suppress(Timeout, FileNotFoundError, PermissionError):
             lock = FileLock(mark.with_name(_LOCK))
             lock.acquire(blocking=False)
             _clear(mark.parent, lock)
@@ -105,4 +123,7 @@ def _clear(staging: Path, lock: BaseFileLock) -> None:
         Swap(staging).settle()
     finally:
         lock.release()
+    for parent, _, _ in os.walk(staging):
+        with suppress(OSError):  # A user's folder may be read-only.
+            Path(parent).chmod(0o700)
     shutil.rmtree(staging, ignore_errors=True)

@@ -16,6 +16,7 @@ from jaxlib_builder.release.matrix import read_matrix
 from jaxlib_builder.settings.host import Host
 from jaxlib_builder.settings.layers import KNOWN
 from jaxlib_builder.settings.model import split_list
+from jaxlib_builder.swap import settle_stopped_swaps
 from jaxlib_builder.workspaces import find_workspace
 
 # A release is made of wheels, and they are always verified.
@@ -63,6 +64,8 @@ def release(
         checker = Checker.of(
             host, emit, smokes=not (no_smoke or is_listing or dry_run), offline=settings.offline
         )
+        if not (is_listing or dry_run):
+            settle_stopped_swaps(folder)
         if parts:
             released = merge(parts, folder, checker, emit)
         else:

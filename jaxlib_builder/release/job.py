@@ -15,10 +15,10 @@ from jaxlib_builder.release.checks import Checker
 from jaxlib_builder.release.folder import refuse_obstacles, strays_in, write_folder
 from jaxlib_builder.release.manifest import Manifest
 from jaxlib_builder.release.matrix import Cell, Matrix
-from jaxlib_builder.release.parts import Part, join, parts_of_one_release
+from jaxlib_builder.release.parts import Part, join, parts_of_one_release, with_earlier_cells
 from jaxlib_builder.release.source_tree import SourceTree
 from jaxlib_builder.settings.host import Host
-from jaxlib_builder.swap import settle_stopped_swaps
+from jaxlib_builder.swap import holding
 from jaxlib_builder.workspaces import Workspace
 from jaxlib_builder.workspaces.jax_checkout import JaxWorkspace
 from jaxlib_builder.workspaces.matrix import plan_matrix
@@ -69,19 +69,16 @@ class Release:
                     part = job.run(checker, self._host, self._emit)
                     built.append(job.cell.name)
                 parts.append(part)
-            # The cells that other runs with --only have put in this folder stay there.
-            settle_stopped_swaps(folder)
-            earlier = Part.intact_cells(folder)
-            if earlier and earlier.manifest.identity == parts[0].manifest.identity:
-                parts.append(earlier)
-            return Released(folder, _publish(parts, folder, checker, self._emit), built)
+            with holding(folder):
+                manifest = _publish(with_earlier_cells(parts, folder), folder, checker, self._emit)
+            return Released(folder, manifest, built)
 
 
 def merge(places: Sequence[Path], folder: Path, checker: Checker, emit: Emit) -> Released:
-    settle_stopped_swaps(folder)
     refuse_obstacles(folder)
-    parts = parts_of_one_release(places, folder)
-    return Released(folder, _publish(parts, folder, checker, emit), built=[])
+    with holding(folder):
+        parts = parts_of_one_release(places, folder)
+        return Released(folder, _publish(parts, folder, checker, emit), built=[])
 
 
 def _publish(parts: Sequence[Part], folder: Path, checker: Checker, emit: Emit) -> Manifest:

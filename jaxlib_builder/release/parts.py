@@ -6,7 +6,13 @@ from pathlib import Path
 from typing import Self
 
 from jaxlib_builder.errors import RefusedError
-from jaxlib_builder.release.manifest import MANIFEST, CellRecord, Manifest, is_release_folder
+from jaxlib_builder.release.manifest import (
+    MANIFEST,
+    CellRecord,
+    FileRecord,
+    Manifest,
+    is_release_folder,
+)
 from jaxlib_builder.swap import STAGING_PREFIX
 
 
@@ -28,13 +34,15 @@ class Part:
         return cls(folder, manifest)
 
     @classmethod
-    def intact_cells(cls, folder: Path) -> Self | None:
-        """The cells whose files are all as they were built, if there are any."""
+    def intact_cells(cls, folder: Path, spares: Sequence[FileRecord] = ()) -> Self | None:
+        """The cells whose files are all as they were built, or among `spares`, if there are any."""
         try:
             manifest = Manifest.read(folder)
         except RefusedError:
             return None
-        files = {name: file for name, file in manifest.files.items() if file.is_in(folder)}
+        files = {
+            n: file for n, file in manifest.files.items() if file in spares or file.is_in(folder)
+        }
         cells = [cell for cell in manifest.cells if files.keys() >= set(cell.files)]
         return cls(folder, Manifest(manifest.identity, cells, files)) if cells else None
 
@@ -61,7 +69,20 @@ def join(parts: Sequence[Part]) -> Joined:
         if any(files[n].is_wheel and files[n] != part.manifest.files[n] for n in cell.files)
     ]
     manifest = Manifest(identity, [cell for cell, _ in cells], files)
-    return Joined(manifest, {name: part.folder / name for name, part in suppliers.items()}, mixed)
+    paths = {
+        name: next(part.folder / name for part in parts if part.manifest.files.get(name) == file)
+        for name, file in files.items()
+    }
+    return Joined(manifest, paths, mixed)
+
+
+def with_earlier_cells(parts: Sequence[Part], folder: Path) -> Sequence[Part]:
+    """The cells that other runs with --only have put in the folder stay there."""
+    spares = [file for part in parts for file in part.manifest.files.values()]
+    earlier = Part.intact_cells(folder, spares)
+    if earlier and earlier.manifest.identity == parts[0].manifest.identity:
+        return [*parts, earlier]
+    return parts
 
 
 def parts_of_one_release(places: Sequence[Path], output: Path) -> list[Part]:

@@ -1,5 +1,6 @@
 import errno
 import os
+from concurrent.futures import ThreadPoolExecutor
 from itertools import count
 from pathlib import Path
 
@@ -150,4 +151,14 @@ def test_an_undo_that_fails_too_loses_nothing(tmp_path, dist, monkeypatch, fault
     (dist / "lib").mkdir(exist_ok=True)  # As an editor might.
     publish([lib], dist)
     assert [(dist / "lib" / n).read_text() for n in ("setup.py", "mine.txt")] == ["two", "dist"]
+    assert not list(dist.glob(".*"))
+
+
+def test_publishers_to_one_folder_take_turns(tmp_path, dist):
+    trees = [project(tmp_path / name / "lib", "setup.py") for name in ("one", "two")]
+    publish(trees[:1], dist)
+    project(dist / "lib", "mine.txt")
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(lambda tree: publish([tree], dist), trees * 15))
+    assert (dist / "lib" / "mine.txt").read_text() == "dist"
     assert not list(dist.glob(".*"))

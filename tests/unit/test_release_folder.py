@@ -13,7 +13,7 @@ from jaxlib_builder.errors import BuilderError, RefusedError
 from jaxlib_builder.files import sha256_of
 from jaxlib_builder.release.folder import write_folder
 from jaxlib_builder.release.manifest import CellRecord, FileRecord, Identity, Manifest
-from jaxlib_builder.release.parts import Part, join
+from jaxlib_builder.release.parts import Part, join, with_earlier_cells
 from jaxlib_builder.swap import settle_stopped_swaps
 from jaxlib_builder.wheels.sbom import WHEEL_SBOM, wheel_sbom
 from support import snapshot, write_zip
@@ -193,6 +193,15 @@ def test_a_missing_wheel_costs_only_its_own_cell(part, merge):
     assert Part.intact_cells(folder).manifest.missing == ["cuda12-py3.12"]
     (folder / WHEEL).write_text("damaged")
     assert Part.intact_cells(folder) is None
+
+
+def test_a_shared_wheel_that_one_cell_brings_back_keeps_the_others(part, merge):
+    cpu, cuda = part("cpu-py3.12"), part("cuda12-py3.12")
+    folder = Path(merge().json["path"])
+    (folder / WHEEL).unlink()
+    for again in (cpu, cuda):
+        joined = join(with_earlier_cells([Part.read(again)], folder))
+        assert (joined.manifest.missing, joined.paths[WHEEL]) == ([], again / WHEEL)
 
 
 def test_a_copy_of_an_arriving_wheel_is_not_in_the_way(part, tmp_path):

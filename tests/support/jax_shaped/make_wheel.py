@@ -70,9 +70,8 @@ def main():
         return
     version = recipe["version"] + version_suffix(variables)
     given = {"defines": recipe["defines"], "variables": variables, "cpu": arguments.cpu}
-    members = {f"{name}/__init__.py": "", f"{name}/built_with.json": json.dumps(given)}
-    if fault == "large":
-        members[f"{name}/padding.txt"] = "x" * (8 << 20)
+    code = "#" * (8 << 20) if fault == "large" else ""
+    members = {f"{name}/__init__.py": code, f"{name}/built_with.json": json.dumps(given)}
     if arguments.editable:
         shutil.rmtree(folder)
         (folder / name).mkdir(parents=True)
