@@ -29,7 +29,7 @@ from jaxlib_builder.provision import pypi
 from jaxlib_builder.provision.locks import OLDEST_GLIBC, CondaPackage, Lock, PypiWheel
 
 _CHANNEL = "conda-forge"
-_SUBDIRS = (rattler.Platform("linux-64"), rattler.Platform("noarch"))
+_SUBDIRS = (rattler.Subdir("linux-64"), rattler.Subdir("noarch"))
 _OLDEST_HOST = {"__glibc": OLDEST_GLIBC, "__linux": "4.18", "__unix": "0"}
 
 
