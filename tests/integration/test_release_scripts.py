@@ -17,6 +17,8 @@ from support import CHECKOUT, members_of
 from support.processes import run
 from support.releases import checked_manifest, commit_all, install_from_index
 
+pytestmark = pytest.mark.thorough
+
 PYTHON = Host.current().python_version
 VARIABLES = {
     "PYTHON": sys.executable,
