@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from jaxlib_builder.errors import Problem, RefusedError
+from jaxlib_builder.origin import checked_url, installed_from
 from jaxlib_builder.project.listing import unignored_files
 from jaxlib_builder.scaffold.adoption import adopt, is_sign_of_a_project
 from jaxlib_builder.scaffold.folder import text_of, write_all
 from jaxlib_builder.scaffold.line_files import LINE_FILES, with_missing_lines
-from jaxlib_builder.scaffold.origin import checked_url, installed_from
 from jaxlib_builder.scaffold.sample import sample_project
 
 

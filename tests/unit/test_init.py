@@ -6,9 +6,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from jaxlib_builder import __version__
+from jaxlib_builder.origin import installed_from
 from jaxlib_builder.provision.rules import Rules
-from jaxlib_builder.scaffold.origin import installed_from
 from support import snapshot
 
 URL = "git+https://example.com/jaxlib-builder.git"
@@ -103,9 +102,9 @@ def test_the_url_reaches_both_files(run, tmp_path):
     assert f'"{URL}@v1"' in (tmp_path / "new/.github/workflows/wheels.yml").read_text()
 
 
-def test_without_a_url_the_requirement_admits_later_versions(run, tmp_path):
+def test_without_a_url_the_requirement_asks_no_index(run, tmp_path):
     assert "not on PyPI" in run("init", str(tmp_path / "new")).out
-    assert requirement_in(tmp_path / "new") == f"jaxlib-builder>={__version__}"
+    assert requirement_in(tmp_path / "new").startswith("jaxlib-builder @ file:///set-the-URL")
 
 
 @pytest.mark.parametrize(

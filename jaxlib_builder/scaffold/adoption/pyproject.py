@@ -10,6 +10,7 @@ from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from jaxlib_builder.errors import Problem, RefusedError
+from jaxlib_builder.origin import requirement_on_builder
 from jaxlib_builder.project.manifest import TABLE
 from jaxlib_builder.provision.locks import locked_versions
 from jaxlib_builder.scaffold.adoption.build_file import BuildFile
@@ -18,7 +19,6 @@ from jaxlib_builder.scaffold.adoption.layout import Layout
 from jaxlib_builder.scaffold.adoption.metadata import draft_metadata
 from jaxlib_builder.scaffold.adoption.toml_tables import value_at, with_entries
 from jaxlib_builder.scaffold.folder import text_of
-from jaxlib_builder.scaffold.origin import requirement_on_builder
 from jaxlib_builder.settings.selectors import CUDA_PLUGIN, JAXLIB
 from jaxlib_builder.settings.toml import read_toml
 from jaxlib_builder.versions import admits_python

@@ -5,14 +5,19 @@ import json
 import re
 from urllib.parse import urlsplit
 
-from jaxlib_builder import __version__
 from jaxlib_builder.errors import RefusedError
 
 _REMOTE_URL = re.compile(r"(git\+(https?|ssh)|https?)://[\w\[][\w.~:/?#\[\]@&+,=%-]*", re.ASCII)
+# No index is asked for a URL, and an installer's error shows it. So it says what to do.
+_UNSET_URL = "file:///set-the-URL-of-jaxlib-builder-in-the-build-system-table-of-pyproject"
 
 
 def requirement_on_builder(url: str | None) -> str:
-    return f"jaxlib-builder @ {url}" if url else f"jaxlib-builder>={__version__}"
+    """Returns a build requirement that nobody can satisfy by uploading a package of our name.
+
+    Without a URL, it is one that stops an isolated build.
+    """
+    return f"jaxlib-builder @ {url or _UNSET_URL}"
 
 
 def installed_from() -> str | None:
