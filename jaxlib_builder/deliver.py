@@ -1,7 +1,7 @@
 """From what was collected to what is in the output folder: verify as a set, then publish."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from jaxlib_builder.binaries.fatbin import GpuCode
@@ -28,11 +28,18 @@ class PublishedWheel:
 
 
 def deliver(
-    artifacts: Sequence[Artifact], plan: Plan, emit: Emit, *, verify: bool
+    artifacts: Sequence[Artifact], plan: Plan, emit: Emit, *, verify: bool, may_retag: bool = False
 ) -> tuple[list[PublishedWheel], list[Path]]:
-    """Returns the wheels and the sdists, as they stand in the output folder."""
-    packed = [artifact for artifact in artifacts if artifact.kind == "wheel"]
-    gpu_code = _verified(packed, plan, emit) if verify and packed else {}
+    """Returns the wheels and the sdists, as they stand in the output folder.
+
+    With `may_retag`, a JAX wheel whose platform tag is untrue gets its true one instead of failing.
+    """
+    gpu_code: dict[Path, GpuCode] = {}
+    if verify and any(artifact.kind == "wheel" for artifact in artifacts):
+        # JAX's rules give every Linux wheel one tag, whatever the compiler and its libraries.
+        may_retag = may_retag and plan.workspace_kind == "jax"
+        with step("Verifying", emit):
+            artifacts, gpu_code = _verified(artifacts, emit, may_retag=may_retag)
     forms = [_final_form(artifact, plan.output_dir) for artifact in artifacts]
     publish(forms, plan.output_dir)
     if others := _other_versions(forms, plan.output_dir):
@@ -51,23 +58,39 @@ def deliver(
     return wheels, sdists
 
 
-def _verified(wheels: Sequence[Artifact], plan: Plan, emit: Emit) -> dict[Path, GpuCode]:
+def _verified(
+    artifacts: Sequence[Artifact], emit: Emit, *, may_retag: bool
+) -> tuple[Sequence[Artifact], dict[Path, GpuCode]]:
+    """Returns the artifacts to publish, and the GPU code in each wheel."""
     from jaxlib_builder.verify import Expectations, VerificationError, verify_wheels
-    from jaxlib_builder.verify.check import Severity
 
-    # Which of JAX's wheels hold device code is for the checkout to decide.
-    no_gpu_code: Severity = "warning" if plan.workspace_kind == "jax" else "error"
-    asked = {w.path: Expectations(w.wheel.gpu_code, no_gpu_code=no_gpu_code) for w in wheels}
-    with step("Verifying", emit):
-        report = verify_wheels(asked)
-        if not report.ok:
-            error = VerificationError(report.failures)
-            # The wheels themselves are gone with the scratch folder, and may have taken hours.
-            error.advice += " To have them as they are, add --no_verify: nothing is compiled again."
-            raise error
+    wheels = [artifact for artifact in artifacts if artifact.kind == "wheel"]
+    report = verify_wheels({w.path: Expectations(w.wheel.gpu_code) for w in wheels})
+    mendable = [f for f in report.failures if may_retag and f.check == "platform-tag"]
+    if failures := [finding for finding in report.failures if finding not in mendable]:
+        error = VerificationError(failures)
+        # The wheels themselves are gone with the scratch folder, and may have taken hours.
+        error.advice += " To have them as they are, add --no_verify: nothing is compiled again."
+        raise error
+    if untrue := {finding.wheel for finding in mendable}:
+        retagged = [_with_true_tag(a, emit) if a.path in untrue else a for a in artifacts]
+        return _verified(retagged, emit, may_retag=False)
     for finding in report.warnings:
         emit(Notice(f"{finding.wheel.name}: {finding}", is_warning=True))
-    return {path: facts.gpu_code for path, facts in report.wheels.items()}
+    return artifacts, {path: facts.gpu_code for path, facts in report.wheels.items()}
+
+
+def _with_true_tag(artifact: Artifact, emit: Emit) -> Artifact:
+    from jaxlib_builder.verify.retag import retag_wheel
+
+    path = retag_wheel(artifact.path, (), artifact.path.parent)
+    old_tag, true_tag = (wheel.stem.rpartition("-")[2] for wheel in (artifact.path, path))
+    text = (
+        f"{path.name} is published as {true_tag}: its binaries need a newer system than JAX's "
+        f"{old_tag} promises. For older systems, compile against an older glibc and libstdc++."
+    )
+    emit(Notice(text, is_warning=True))
+    return replace(artifact, path=path)
 
 
 def _copyleft(wheel: Path) -> dict[str, str]:

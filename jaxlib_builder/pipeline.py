@@ -116,7 +116,8 @@ class Pipeline:
                         analysis = replace(command, options=(*command.options, "--nobuild"))
                         runner.run_tool(plan.arguments_of(analysis), self._variables)
 
-    def build(self) -> Outcome:
+    def build(self, *, may_retag: bool = False) -> Outcome:
+        """With `may_retag`, a JAX wheel whose platform tag is untrue gets its true one."""
         self._lock_libraries()
         with (
             self._holding(toolchains_of(self.plans)),
@@ -133,7 +134,9 @@ class Pipeline:
                 made = (path for paths in built.outputs.values() for path in paths)
                 by_python[plan.python_version] = {path.name for path in made}
             verify = not self._settings.no_verify
-            wheels, sdists = deliver(collector.artifacts, self.plans[0], self._emit, verify=verify)
+            wheels, sdists = deliver(
+                collector.artifacts, self.plans[0], self._emit, verify=verify, may_retag=may_retag
+            )
         return Outcome(wheels, actions, sdists, by_python)
 
     def _lock_libraries(self) -> None:

@@ -31,7 +31,7 @@ def build(
         if configure_only and not dry_run:
             pipeline.configure()
         elif not dry_run:
-            outcome = pipeline.build()
+            outcome = pipeline.build(may_retag=True)
 
     if output.as_json:
         output.print_json(report.as_json(pipeline.plans, outcome))

@@ -22,9 +22,7 @@ def check_gpu_code(
             continue
         advice = f"Build it with {flag} listing them."
         if _should_hold_code(wheel, vendor, peers):
-            yield Defect(
-                "gpu-code", "", f"holds no GPU code for {asked}", advice, expected.no_gpu_code
-            )
+            yield Defect("gpu-code", "", f"holds no GPU code for {asked}", advice)
         for member, fatbins in _fatbins(wheel, vendor):
             held = GpuCode.union(fatbins)
             if missing := _missing(asked, held):
@@ -42,9 +40,7 @@ def check_runs_on(
         vendor = _vendor_of(gpu)
         advice = f"Build it with {gpu} in {_FLAGS[vendor]}."
         if _should_hold_code(wheel, vendor, peers):
-            yield Defect(
-                "runs-on", "", f"holds no GPU code for {gpu}", advice, expected.no_gpu_code
-            )
+            yield Defect("runs-on", "", f"holds no GPU code for {gpu}", advice)
         for member, fatbins in _fatbins(wheel, vendor):
             held = GpuCode.union(fatbins)
             if not usable_on(held, gpu):

@@ -123,6 +123,26 @@ def test_a_target_that_makes_no_wheel_fails_though_an_old_one_is_there(jax):
     assert snapshot(jax.root / "dist") == before
 
 
+@newest_in_ci
+def test_a_plugin_without_gpu_code_is_not_published(jax):
+    report = jax.build(TRIO, "--bazel_options=--define=fault=no_gpu_code", status=1)
+    assert "holds no GPU code" in report["stderr"]
+    assert not (jax.root / "dist").exists()
+
+
+@newest_in_ci
+def test_a_build_publishes_under_the_true_tag_and_a_release_refuses(jax):
+    asked = (TRIO, "--bazel_options=--define=fault=new_glibc")
+    release = ("release", "--python_version=3.12", "--wheel_type=nightly", "--no_smoke")
+    assert "true tag is manylinux_2_34" in jax.run(*release, *asked, status=1).stderr
+    report = jax.build(*asked)
+    assert "is published as manylinux_2_34_x86_64" in report["stderr"]
+    published = [Path(wheel["path"]) for wheel in report["wheels"]]
+    assert sorted(published) == sorted((jax.root / "dist").iterdir())
+    tags = [path.stem.rpartition("-")[2] for path in published]
+    assert tags == ["manylinux2014_x86_64", *["manylinux_2_34_x86_64"] * 2]
+
+
 def test_a_release_has_a_bare_version_and_another_beside_it_is_named(jax):
     (jax.root / "dist").mkdir()
     (jax.root / "dist" / "jaxlib-0.1-py3-none-any.whl").touch()

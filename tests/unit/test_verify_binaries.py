@@ -197,7 +197,6 @@ def test_only_a_plugin_must_hold_gpu_code(tmp_path, asked, check):
     plugin = make_wheel(tmp_path, "jax_cuda12_plugin-1", {"x.so": with_code(fatbin((SASS, 80)))})
     assert checks(jaxlib, plugin, **asked) == []
     assert checks(jaxlib, **asked) == [check]
-    assert checks(empty, **asked, no_gpu_code="warning") == [f"{check}?"]
     assert [f.wheel for f in findings(jaxlib, plugin, empty, **asked)] == [empty]
 
 

@@ -1,6 +1,7 @@
 """Small workspaces in the shape of JAX's three generations. Bazel builds them with no download.
 
-Their wheels hold no code, only `built_with.json`: what the action that made them was given.
+Their wheels hold `built_with.json`, which is what the action that made them was given. A plugin
+also holds a small library that only has the form of one.
 """
 
 import json
@@ -8,7 +9,7 @@ import shutil
 import sys
 from pathlib import Path
 
-from support import CHECKOUT, members_of
+from support import CHECKOUT, binaries, members_of
 
 RUN, EITHER, BUILD = GENERATIONS = ("run", "either", "build")
 _RELEASES = {RUN: ("0.4.38", "6.5.0"), EITHER: ("0.6.2", "7.4.1"), BUILD: ("0.11.1", "7.7.0")}
@@ -45,7 +46,8 @@ def write_checkout(root, generation):
         ".bazelversion": f"{bazel}\n",
         ".bazelrc": _rc(generation),
         ".gitignore": "/bazel-*\n/dist\n/.jax_configure.bazelrc\n",
-        "constants.bzl": f"PYTHON = {json.dumps(sys.executable)}\nVERSION = {version!r}\n",
+        "constants.bzl": f"PYTHON = {json.dumps(sys.executable)}\nVERSION = {version!r}\n"
+        f"BINARIES = {json.dumps(binaries.__file__)}\n",
         "jax/version.py": f'_version = "{version}"\n',
         "jax/BUILD": 'load("//:rules.bzl", "flag")\n'
         'flag(name = "build_jaxlib", build_setting_default = "true")\n',

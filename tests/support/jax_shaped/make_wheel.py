@@ -5,6 +5,7 @@ import base64
 import hashlib
 import json
 import os
+import runpy
 import shutil
 import sys
 import tarfile
@@ -26,6 +27,24 @@ def version_suffix(variables):
     return suffixes.get(kind, ".dev0+selfbuilt")
 
 
+def libraries(name, recipe, variables):
+    """Returns a plugin's binary, which has the device code that was asked for, by its path."""
+    if not name.endswith(("plugin", "pjrt")):
+        return {}
+    made = runpy.run_path(recipe["binaries"])
+    fault, sections = recipe["defines"].get("fault"), {}
+    if "cuda" in name and fault != "no_gpu_code":
+        asked = [a.split("_") for a in variables["HERMETIC_CUDA_COMPUTE_CAPABILITIES"].split(",")]
+        entries = [(made["SASS"], int(number)) for _, number in asked]
+        entries += [(made["PTX"], int(number)) for kind, number in asked if kind == "compute"]
+        sections[".nv_fatbin"] = made["fatbin"](*entries)
+    if "rocm" in name and fault != "no_gpu_code":
+        sections[".hip_fatbin"] = made["bundle"](*variables["TF_ROCM_AMDGPU_TARGETS"].split(","))
+    glibc = "GLIBC_2.34" if fault == "new_glibc" else "GLIBC_2.17"
+    binary = made["elf"](versions={"libc.so.6": [glibc]}, sections=sections)
+    return {f"{name}/libkernels.so": binary}
+
+
 def write_wheel(folder, name, version, python, members):
     abi = f"cp{python.replace('.', '')}"
     tag = f"{abi}-{abi}-manylinux2014_x86_64"
@@ -37,9 +56,10 @@ def write_wheel(folder, name, version, python, members):
     record = ""
     with zipfile.ZipFile(folder / f"{name}-{version}-{tag}.whl", "w") as wheel:
         for member, text in members.items():
-            digest = base64.urlsafe_b64encode(hashlib.sha256(text.encode()).digest())
-            record += f"{member},sha256={digest.decode().rstrip('=')},{len(text.encode())}\n"
-            wheel.writestr(zipfile.ZipInfo(member), text)
+            content = text if isinstance(text, bytes) else text.encode()
+            digest = base64.urlsafe_b64encode(hashlib.sha256(content).digest())
+            record += f"{member},sha256={digest.decode().rstrip('=')},{len(content)}\n"
+            wheel.writestr(zipfile.ZipInfo(member), content)
         wheel.writestr(zipfile.ZipInfo(f"{info}/RECORD"), f"{record}{info}/RECORD,,\n")
 
 
@@ -81,7 +101,7 @@ def main():
     elif name == "sdist":
         tarfile.open(folder / f"jax-{version}.tar.gz", "w:gz").close()
     else:
-        write_wheel(folder, name, version, python, members)
+        write_wheel(folder, name, version, python, members | libraries(name, recipe, variables))
 
 
 if __name__ == "__main__":

@@ -1,8 +1,9 @@
-"""Stand-ins for JAX's wheel rules. `--define=fault=fail`, `hang` or `nothing` spoils plugins."""
+"""Stand-ins for JAX's wheel rules. `--define=fault=NAME` spoils plugins; see make_wheel.py."""
 
-load("//:constants.bzl", "PYTHON", "VERSION")
+load("//:constants.bzl", "BINARIES", "PYTHON", "VERSION")
 
 _VARIABLES = [
+    "HERMETIC_CUDA_COMPUTE_CAPABILITIES",
     "HERMETIC_PYTHON_VERSION",
     "ML_WHEEL_BUILD_DATE",
     "ML_WHEEL_GIT_HASH",
@@ -22,6 +23,7 @@ flag = rule(implementation = lambda _: [], build_setting = config.string(flag = 
 def _recipe(ctx):
     recipe = ctx.actions.declare_file(ctx.label.name + ".json")
     ctx.actions.write(recipe, json.encode({
+        "binaries": BINARIES,
         "defines": {k: v for k, v in ctx.var.items() if k.islower()},
         "makes": ctx.attr.makes,
         "version": VERSION,
