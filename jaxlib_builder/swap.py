@@ -15,6 +15,7 @@ from pathlib import Path
 
 from filelock import BaseFileLock, FileLock, Timeout
 
+from jaxlib_builder import editable
 from jaxlib_builder.errors import BuilderError
 from jaxlib_builder.files import make_folders
 
@@ -63,6 +64,9 @@ class Swap:
                 # A folder can take the place only of an empty one.
                 if entry.is_dir() or not os.path.lexists(self._folder / entry.name):
                     entry.replace(self._folder / entry.name)
+            for replaced in self._old.glob("*"):
+                if editable.is_editable(self._folder / replaced.name):
+                    editable.move_users_files(replaced, self._folder / replaced.name)
             with suppress(FileNotFoundError):
                 self._old.replace(self._staging / "discarded")
         except OSError as error:

@@ -3,6 +3,7 @@
 import signal
 import subprocess
 import sys
+from unittest.mock import ANY
 
 import pytest
 
@@ -60,4 +61,5 @@ def test_a_signal_loses_nothing_and_the_next_run_finishes(tmp_path, dist, stop, 
     else:
         assert snapshot(dist) == before
     run(*publisher(built, dist), cwd=CHECKOUT)
-    assert snapshot(dist) == {k: b"new" if v == b"old" else v for k, v in before.items()}
+    expected = {k: b"new" if v == b"old" else v for k, v in before.items()}
+    assert snapshot(dist) == expected | {"lib/.jaxlib-builder-files.json": ANY}
