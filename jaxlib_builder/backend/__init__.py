@@ -5,8 +5,8 @@ build-backend = "jaxlib_builder.backend"
 """
 
 import shutil
-import tempfile
 import zipfile
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
@@ -29,6 +29,8 @@ __all__ = [
     "prepare_metadata_for_build_wheel",
 ]
 
+_PREPARED = "jaxlib-builder-prepared"
+
 
 def get_requires_for_build_wheel(config_settings: ConfigSettings = None) -> list[str]:
     """Compilers and headers come from the toolchain store, not from the installer."""
@@ -50,7 +52,8 @@ def build_wheel(
     config_settings: ConfigSettings = None,
     metadata_directory: str | None = None,
 ) -> str:
-    return _build_wheel(Request.read(config_settings), Path(wheel_directory)).name
+    folder = Path(wheel_directory)
+    return (_prepared(metadata_directory, folder) or _wheel(config_settings, folder)).name
 
 
 @errors_as_messages()
@@ -59,47 +62,61 @@ def build_editable(
     config_settings: ConfigSettings = None,
     metadata_directory: str | None = None,
 ) -> str:
-    """Installs the folder that `build --editable` writes, so that this command refreshes it."""
-    request = Request.read(config_settings)
-    folder = _build(replace(request, settings=replace(request.settings, editable=True)))
-    (wheel,) = (folder / BACKEND_FOLDER).glob("*.whl")
-    Path(wheel_directory).mkdir(parents=True, exist_ok=True)
-    shutil.copy(wheel, wheel_directory)
-    return wheel.name
+    folder = Path(wheel_directory)
+    return (_prepared(metadata_directory, folder) or _editable(config_settings, folder)).name
 
 
 @errors_as_messages()
 def prepare_metadata_for_build_wheel(
     metadata_directory: str, config_settings: ConfigSettings = None
 ) -> str:
-    """Compiles nothing where the [project] table says it all."""
-    request = Request.read(config_settings)
-    if not request.has_declared_metadata():
-        return _metadata_by_building(request, Path(metadata_directory))
-    project = request.project()
-    folder = Path(metadata_directory, f"{project.package}-{project.version}.dist-info")
-    for name, content in project.dist_info({}).items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_bytes(content.read_bytes() if isinstance(content, Path) else content)
-    return folder.name
+    return _prepare(_wheel, config_settings, Path(metadata_directory))
 
 
-prepare_metadata_for_build_editable = prepare_metadata_for_build_wheel
+@errors_as_messages()
+def prepare_metadata_for_build_editable(
+    metadata_directory: str, config_settings: ConfigSettings = None
+) -> str:
+    return _prepare(_editable, config_settings, Path(metadata_directory))
 
 
-def _metadata_by_building(request: Request, folder: Path) -> str:
-    with (
-        tempfile.TemporaryDirectory() as scratch,
-        zipfile.ZipFile(_build_wheel(request, Path(scratch))) as wheel,
-    ):
+def _prepare(
+    make: Callable[[ConfigSettings, Path], Path], config_settings: ConfigSettings, folder: Path
+) -> str:
+    """Builds the wheel, keeps it for the next hook, and unpacks its .dist-info folder.
+
+    PEP 517 wants the two identical, and the tag and the licences depend on what gets linked.
+    """
+    shutil.rmtree(folder / _PREPARED, ignore_errors=True)
+    with zipfile.ZipFile(make(config_settings, folder / _PREPARED)) as wheel:
         names = [name for name in wheel.namelist() if name.partition("/")[0].endswith(".dist-info")]
         wheel.extractall(folder, (name for name in names if not name.endswith("/RECORD")))
     return names[0].partition("/")[0]
 
 
-def _build_wheel(request: Request, folder: Path) -> Path:
+def _prepared(metadata_directory: str | None, folder: Path) -> Path | None:
+    """Copies the wheel that `_prepare` kept into `folder`, if there is one."""
+    kept = Path(metadata_directory).parent.glob(f"{_PREPARED}/*.whl") if metadata_directory else ()
+    return next((_copy(wheel, folder) for wheel in kept), None)
+
+
+def _wheel(config_settings: ConfigSettings, folder: Path) -> Path:
+    request = Request.read(config_settings)
     settings = replace(request.settings, output_path=folder.resolve())
     return _build(replace(request, settings=settings))
+
+
+def _editable(config_settings: ConfigSettings, folder: Path) -> Path:
+    """Returns a wheel that points at the folder which `build --editable` writes and refreshes."""
+    request = Request.read(config_settings)
+    linked = _build(replace(request, settings=replace(request.settings, editable=True)))
+    (wheel,) = (linked / BACKEND_FOLDER).glob("*.whl")
+    return _copy(wheel, folder)
+
+
+def _copy(wheel: Path, folder: Path) -> Path:
+    folder.mkdir(parents=True, exist_ok=True)
+    return Path(shutil.copy(wheel, folder))
 
 
 def _build(request: Request) -> Path:

@@ -46,11 +46,6 @@ class Request:
     def project(self) -> Project:
         return self.workspace.stamped_project(self.settings)
 
-    def has_declared_metadata(self) -> bool:
-        """False for a plugin, and for a wheel whose rule adds an extra for each of its plugins."""
-        is_own_wheel = self.settings.wheels == (JAXLIB,) and JAXLIB in self.workspace.targets
-        return is_own_wheel and not self.workspace.project.offers_plugins
-
 
 def _workspace_at(folder: Path) -> KernelWorkspace:
     if workspace := recognise(folder):

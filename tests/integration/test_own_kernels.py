@@ -1,17 +1,19 @@
 """docs/own-kernels.md, run as it stands, and then the project that it leaves behind."""
 
 import json
-import os
 import re
 import shutil
+import subprocess
 import sys
 import tarfile
 import uuid
-from email import message_from_bytes
 
 import pytest
+from packaging.tags import Tag
+from packaging.version import Version
 
 from jaxlib_builder.settings.host import Host
+from jaxlib_builder.wheels.writer import write_wheel
 from support import BOTH, CHECKOUT, members_of, snapshot
 from support.author import Author, traces_of
 from support.clone import Clone, toolchain
@@ -32,12 +34,12 @@ def author(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def find_links(author):
-    """The variables with which an isolated build finds the tool's wheel."""
+def with_url(author):
+    """Changes the text of pyproject.toml so that an isolated build finds the tool's wheel."""
     folder = author.home / "tool-wheel"
     author.run(*UV, "build", "--wheel", f"--out-dir={folder}", author.home / "tool")
-    for_pip = f"{folder} {os.environ.get('PIP_FIND_LINKS', '')}"
-    return {"PIP_FIND_LINKS": for_pip, "UV_FIND_LINKS": str(folder)}
+    (wheel,) = folder.glob("*.whl")
+    return lambda text: re.sub(r'file:///set-[^"]*', wheel.as_uri(), text)
 
 
 @pytest.fixture
@@ -59,7 +61,8 @@ def test_tracked_files_name_no_path_of_this_machine_and_builds_dirty_none(author
     assert author.run("git", "status", "--porcelain").stdout == ""
     names = author.run("git", "ls-files").stdout.split()
     text = "".join((author.project / name).read_text() for name in names)
-    for path in (author.home, CHECKOUT, Host.current().cache_dir, "file:"):
+    assert re.findall(r"file:\W*\w+", text) == ["file:///set"]
+    for path in (author.home, CHECKOUT, Host.current().cache_dir):
         assert str(path) not in text
 
 
@@ -160,32 +163,32 @@ def test_other_suffixes_a_readme_and_a_later_jaxlib_need_no_change_to_the_rules(
     assert metadata.endswith(b"Mine.")
 
 
-def test_uv_installs_the_project_as_editable_in_isolation(author, find_links):
+def test_uv_installs_the_project_as_editable_in_isolation(author, with_url):
     python = f"--python={author.home / 'env'}"
-    author.run(*UV, "pip", "install", python, "-e", ".", variables=find_links)
+    with Clone(author.project).edited("pyproject.toml", with_url):
+        author.run(*UV, "pip", "install", python, "-e", ".")
     code = f"{SOFTSIGN_OF_ONE}; print(my_kernels.__file__)"
     assert author.python(code) == f"0.5\n{author.project}/src/my_kernels/__init__.py"
 
 
 @pytest.mark.thorough
-def test_pip_installs_the_wheel_that_config_settings_name_in_isolation(
-    author, find_links, tmp_path
-):
+def test_pip_installs_the_wheel_that_config_settings_name_in_isolation(author, with_url, tmp_path):
     settings = ("-Cwheels=jax-cuda-plugin", "-Cwheel-type=release", "-Cwheel_version_suffix=rc1")
     install = ("pip", "install", "--no-deps", f"--target={tmp_path}", *settings, ".")
-    author.run(*install, variables=find_links)
+    with Clone(author.project).edited("pyproject.toml", with_url):
+        author.run(*install)
     assert (tmp_path / "my_kernels_cuda12-0.1.0rc1.dist-info").is_dir()
     assert list(tmp_path.glob("my_kernels_cuda12/_kernels.*.so"))
 
 
 def test_build_makes_a_stamped_sdist_then_its_wheel_and_leaves_no_trace(
-    author, find_links, fresh_copy, tmp_path
+    author, with_url, fresh_copy, tmp_path
 ):
     (scratch := tmp_path / "scratch").mkdir()
     stamp = ("-Cwheel_type=nightly", "-Cwheel_build_date=2030-01-02")
-    variables = {**find_links, "TMPDIR": str(scratch)}
     build = (sys.executable, "-m", "build", "--installer=uv", *stamp)
-    author.run(*build, cwd=fresh_copy, variables=variables)
+    with Clone(fresh_copy).edited("pyproject.toml", with_url):
+        author.run(*build, cwd=fresh_copy, variables={"TMPDIR": str(scratch)})
     assert traces_of(scratch) == []
     assert traces_of(author.project)
 
@@ -193,16 +196,39 @@ def test_build_makes_a_stamped_sdist_then_its_wheel_and_leaves_no_trace(
     with tarfile.open(fresh_copy / "dist" / f"{stem}.tar.gz") as sdist:
         names = [name.partition("/")[2] for name in sdist.getnames()]
     assert names == sorted(["PKG-INFO", *author.run("git", "ls-files").stdout.split()])
+    assert list(fresh_copy.glob(f"dist/{stem}-*.whl"))
 
-    # The metadata that is prepared without compiling is the wheel's, but for what it links.
-    hook = "b.prepare_metadata_for_build_wheel('..', dict(s[2:].split('=') for s in sys.argv[1:]))"
-    code = f"import sys, jaxlib_builder.backend as b; {hook}"
-    author.run("python", "-c", code, *stamp, cwd=fresh_copy)
-    (wheel,) = fresh_copy.glob(f"dist/{stem}-*.whl")
-    built = message_from_bytes(members_of(wheel)[f"{stem}.dist-info/METADATA"])
-    del built["License-File"]
-    prepared = (tmp_path / f"{stem}.dist-info" / "METADATA").read_bytes()
-    assert message_from_bytes(prepared).items() == built.items()
+
+@pytest.mark.parametrize("kind", ["wheel", "editable"])
+def test_prepared_metadata_is_the_wheels(author, tmp_path, kind):
+    code = f"""
+import sys, jaxlib_builder.backend as b
+name = b.prepare_metadata_for_build_{kind}(sys.argv[1])
+print(name, b.build_{kind}(sys.argv[1], None, sys.argv[1] + "/" + name))
+"""
+    name, wheel = author.run("python", "-c", code, tmp_path).stdout.split()
+    members = members_of(tmp_path / wheel)
+    built = {k.removeprefix(f"{name}/"): v for k, v in members.items() if k.startswith(name)}
+    del built["RECORD"]
+    assert "WHEEL" in built
+    assert {k: v for k, v in snapshot(tmp_path / name).items() if v is not None} == built
+
+
+@pytest.mark.parametrize(
+    "build", [(*UV, "build", "--wheel"), ("pip", "wheel", "--no-deps", ".")], ids=["uv", "pip"]
+)
+def test_an_isolated_build_without_a_url_runs_no_namesake(author, fresh_copy, tmp_path, build):
+    stranger = {"jaxlib_builder/backend.py": b"raise SystemExit('the stranger ran')"}
+    metadata = {"METADATA": b"Metadata-Version: 2.1\nName: jaxlib-builder\nVersion: 99\n"}
+    tag = Tag("py3", "none", "any")
+    write_wheel(tmp_path, "jaxlib_builder", Version("99"), tag, stranger, metadata)
+    found = {"PIP_FIND_LINKS": str(tmp_path), "UV_FIND_LINKS": str(tmp_path)}
+    done = subprocess.run(
+        build, cwd=fresh_copy, env=author.environment | found, capture_output=True, text=True
+    )
+    assert done.returncode != 0
+    assert "set-the-URL-of-jaxlib-builder" in done.stderr
+    assert "stranger" not in done.stderr
 
 
 @pytest.mark.thorough

@@ -109,19 +109,6 @@ def test_this_repositorys_kernel_sdist_builds_with_its_own_backend(workspace, tm
     }
 
 
-def test_metadata_needs_no_process(project, tmp_path):
-    name = backend.prepare_metadata_for_build_editable(str(tmp_path))
-    assert name == "my_kernels-0.1.0.dist-info"
-    assert "Requires-Dist: jaxlib>=0.6.2" in (tmp_path / name / "METADATA").read_text()
-
-
-def test_extras_that_only_the_build_file_knows_need_a_build(project):
-    assert Request.read(None).has_declared_metadata()
-    build_file = project / "BUILD.bazel"
-    build_file.write_text(build_file.read_text().replace("cpu = ", 'plugins = ["cuda12"], cpu = '))
-    assert not Request.read(None).has_declared_metadata()
-
-
 def test_only_config_settings_choose_the_wheel_and_the_python(project):
     Path("jaxlib-builder.toml").write_text(
         'wheels = ["jaxlib", "cuda-plugin"]\npython_version = ["3.12", "3.13"]\njobs = 3\n'
