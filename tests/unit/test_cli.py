@@ -39,7 +39,7 @@ def test_help_and_version(run):
     ],
 )
 def test_only_verbose_shows_a_traceback(run, monkeypatch, error, status, message):
-    def fail(_):
+    def fail(*_, **__):
         raise error
 
     monkeypatch.setattr(Pipeline, "build", fail)
