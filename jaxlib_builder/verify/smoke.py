@@ -1,12 +1,16 @@
 """Installs wheels into clean environments and runs them. Nothing else in this package does."""
 
+import functools
+import importlib.metadata
 import json
+import re
 import sys
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from packaging.tags import platform_tags
+from packaging.utils import canonicalize_name
 
 from jaxlib_builder.binaries.vendor import vendor_libraries
 from jaxlib_builder.events import Emit, step
@@ -73,10 +77,9 @@ def _python_for(group: list[WheelFacts]) -> str | None:
 
 def _try(group: list[WheelFacts], python: Path, folder: Path, emit: Emit) -> Iterator[Finding]:
     venv = Venv(folder, emit)
-    wheels = (str(wheel.path.absolute()) for wheel in group)
     try:
         venv.create(python)
-        venv.install("--ignore-installed", "--only-binary=:all:", *wheels, *_jax_for(group))
+        _install(group, venv)
     except VenvError as failure:
         advice = "Add the wheels that it needs to the set, or check pip's index settings."
         yield Defect("smoke", "", f"cannot be installed: {failure.cause}", advice).of(group[0].path)
@@ -89,6 +92,27 @@ def _try(group: list[WheelFacts], python: Path, folder: Path, emit: Emit) -> Ite
         owners = [wheel for wheel in group if wheel.distribution == "jaxlib"] or group
         wheel, member = modules.get(name, (owners[0], ""))
         yield _defect(name, member, error).of(wheel.path)
+
+
+def _install(group: list[WheelFacts], venv: Venv) -> None:
+    install = functools.partial(venv.install, "--ignore-installed", "--only-binary=:all:")
+    paths = {wheel.distribution: str(wheel.path.absolute()) for wheel in group}
+    versions = [w.name.version for w in group if w.name and w.distribution == "jaxlib"]
+    if all(version.public == version.base_version for version in versions):
+        install(*paths.values(), *_jax_for(group))
+        return
+    # At a release's tag jax requires exactly that jaxlib, yet runs with a .dev build of it. So
+    # pip is shown every requirement but those on the wheels themselves and on jax.
+    jaxlib = paths.pop("jaxlib")
+    install("--no-deps", *paths.values(), *_jax_for(group))
+    installed = importlib.metadata.distributions(path=[str(venv.site_packages)])
+    required = {line for each in installed for line in each.requires or ()}
+    provided = {"jax", "jaxlib", *paths}
+    install(jaxlib, *sorted(line for line in required if _name_in(line) not in provided))
+
+
+def _name_in(requirement: str) -> str:
+    return canonicalize_name(re.split(r"[^\w.-]", requirement.strip())[0])
 
 
 def _jax_for(group: list[WheelFacts]) -> list[str]:

@@ -25,7 +25,7 @@ class VenvError(BuilderError):
             details="\n".join(map(without_secrets, lines[-_LINES_TO_SHOW:])),
         )
         errors = [line for line in lines if line.startswith("ERROR")] or lines[-3:]
-        self.cause = " ".join(errors[:3])
+        self.cause = without_secrets(" ".join(errors[:3]))
 
 
 @dataclass(frozen=True)

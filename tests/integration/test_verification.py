@@ -15,7 +15,14 @@ from jaxlib_builder.binaries.elf import dynamic_symbols
 from jaxlib_builder.binaries.fatbin import GpuCode
 from support import CHECKOUT, members_of, unavailable
 from support.processes import run
-from support.wheels import checks, findings, wheel_members, with_true_record, write_members
+from support.wheels import (
+    checks,
+    findings,
+    make_wheel,
+    wheel_members,
+    with_true_record,
+    write_members,
+)
 
 
 def tool(*arguments, **options):
@@ -171,3 +178,23 @@ def test_smoke_finds_the_missing_module_that_no_other_check_can(wheels, tmp_path
     assert {(f["check"], f["wheel"]) for f in report["findings"]} == {("smoke", str(broken))}
     assert all("cannot be imported" in f["message"] for f in report["findings"])
     assert "prng" in report["findings"][0]["message"]
+
+
+@pytest.mark.parametrize("jax_comes_from", ["index", "set"])
+def test_smoke_installs_a_snapshot_jaxlib_beside_the_jax_of_its_tag(tmp_path, jax_comes_from):
+    """The index's jaxlib cannot be imported, and jax cannot be without its other requirement."""
+    index, built = tmp_path / "index", tmp_path / "set"
+    jax = b"import jaxlib, numpy\njit = lambda function: lambda argument: 14\n"
+    needs = "Requires-Dist: jaxlib<=9.1,>=9.1\nRequires-Dist: numpy\n"
+    needs += 'Requires-Dist: absent; extra == "cuda"\n'
+    for folder, stem, code, metadata in (
+        (tmp_path / jax_comes_from, "jax-9.1", jax, needs),
+        (index, "numpy-1", b"arange = float\n", ""),
+        (index, "jaxlib-9.1", b"raise ImportError\n", ""),
+        (built, "jaxlib-9.1.dev0+selfbuilt", b"", ""),
+    ):
+        folder.mkdir(exist_ok=True)
+        files = {f"{stem.partition('-')[0]}/__init__.py": code}
+        make_wheel(folder, stem, files, tag="py3-none-any", metadata=metadata)
+    only_ours = {"PIP_NO_INDEX": "1", "PIP_FIND_LINKS": str(index)}
+    assert json.loads(tool("verify", "--smoke", "--json", built, env=os.environ | only_ours))["ok"]
