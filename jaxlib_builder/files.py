@@ -1,5 +1,6 @@
 """File operations that stay correct when runs overlap or are cut short."""
 
+import filecmp
 import hashlib
 import os
 import re
@@ -9,6 +10,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
+from jaxlib_builder.errors import RefusedError
 from jaxlib_builder.events import Emit, Notice
 
 
@@ -18,20 +20,42 @@ def sha256_of(path: Path) -> str:
 
 
 @contextmanager
-def replacing(path: Path, mode: int = 0o666) -> Iterator[BinaryIO]:
-    """What is written appears under `path` whole, or not at all."""
+def drafting(path: Path, *, overwrite: bool) -> Iterator[Path]:
+    """Yields a name to write to, and then renames that file to `path`.
+
+    Without `overwrite`, it refuses to replace anything but a file with the same bytes.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{os.urandom(8).hex()}.partial")
     try:
-        with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
-            yield file
-        draft.replace(path)
+        yield draft
+        if overwrite or not os.path.lexists(path):
+            draft.replace(path)
+        elif not (path.is_file() and filecmp.cmp(draft, path, shallow=False)):
+            raise not_overwritten(path)
     finally:
         draft.unlink(missing_ok=True)
 
 
+def not_overwritten(path: Path) -> RefusedError:
+    return RefusedError(
+        f"{path} exists with other contents, and is left as it is.",
+        "Write somewhere else, or pass --force to replace it.",
+    )
+
+
+@contextmanager
+def replacing(path: Path, mode: int = 0o666, *, overwrite: bool = True) -> Iterator[BinaryIO]:
+    """What is written appears under `path` whole, or not at all."""
+    with (
+        drafting(path, overwrite=overwrite) as draft,
+        open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file,
+    ):
+        yield file
+
+
 def is_draft(path: Path) -> bool:
-    """Of `replacing`. A killed run leaves one."""
+    """Of `drafting`. A killed run leaves one."""
     return bool(re.fullmatch(r"\.[0-9a-f]{16}\.partial", path.name))
 
 

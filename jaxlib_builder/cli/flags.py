@@ -1,13 +1,15 @@
 """Flags as JAX spells them: `--python_version`, also with dashes or as an unambiguous prefix."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import TypeVar
 
 import click
 
 from jaxlib_builder.cli.output import Output
+from jaxlib_builder.events import Notice
+from jaxlib_builder.settings.shown import without_secrets
 from jaxlib_builder.settings.values import as_switch
 
 F = TypeVar("F", bound=Callable[..., object])
@@ -34,6 +36,11 @@ workspace_option = click.option(
     default=".",
     metavar="DIR",
     help="The workspace. Default: the one around the current folder.",
+)
+
+
+force_option = click.option(
+    "--force", is_flag=True, help="Replace a file of the same name that has other contents."
 )
 
 
@@ -64,16 +71,21 @@ class JaxStyleCommand(click.Command):
         output = ctx.ensure_object(Output)
         flags = args[: args.index("--")] if "--" in args else args
         output.as_json, output.verbose = "--json" in flags, "--verbose" in flags
+        for warning in () if ctx.resilient_parsing else _dropped_values(flags, self._options(ctx)):
+            with output.progress() as emit:
+                emit(Notice(warning, is_warning=True))
         return super().parse_args(ctx, args)
 
-    def _spelled_out(self, ctx: click.Context, args: list[str]) -> Iterator[str]:
-        options = {
+    def _options(self, ctx: click.Context) -> dict[str, click.Option]:
+        return {
             name: parameter
             for parameter in self.get_params(ctx)
             if isinstance(parameter, click.Option)
             for name in parameter.opts
         }
-        words = args[::-1]
+
+    def _spelled_out(self, ctx: click.Context, args: list[str]) -> Iterator[str]:
+        options, words = self._options(ctx), args[::-1]
         while words:
             word = words.pop()
             typed, equals, value = word.partition("=")
@@ -100,6 +112,22 @@ class JaxStyleCommand(click.Command):
                     # The next word is this flag's value, even if it looks like a flag.
                     equals, value = "=", words.pop()
             yield f"{names[0] if names else underscored}{equals}{value}"
+
+
+def _dropped_values(args: list[str], options: Mapping[str, click.Option]) -> Iterator[str]:
+    """Warns of each flag that takes one value and got several. As in build.py, the last wins."""
+    given: dict[click.Option, list[str]] = {}
+    words = iter(args)
+    for word in words:
+        name, equals, value = word.partition("=")
+        if (option := options.get(name)) and not (option.is_flag or option.multiple):
+            given.setdefault(option, []).append(value if equals else next(words, ""))
+    for option, (*earlier, last) in given.items():
+        if dropped := [repr(without_secrets(v)) for v in dict.fromkeys(earlier) if v != last]:
+            yield (
+                f"{option.opts[0]} takes one value: using {without_secrets(last)!r}, "
+                f"and dropping {', '.join(dropped)}."
+            )
 
 
 def _matching(prefix: str, names: list[str], has_value: bool) -> list[str]:

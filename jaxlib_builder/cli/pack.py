@@ -5,7 +5,13 @@ from typing import get_args
 
 import click
 
-from jaxlib_builder.cli.flags import ANY_PATH, JaxStyleCommand, as_path, output_options
+from jaxlib_builder.cli.flags import (
+    ANY_PATH,
+    JaxStyleCommand,
+    as_path,
+    force_option,
+    output_options,
+)
 from jaxlib_builder.cli.output import Output
 from jaxlib_builder.cli.written import print_written
 from jaxlib_builder.wheels.deflate import Compression
@@ -36,13 +42,19 @@ from jaxlib_builder.wheels.tree import pack_tree
     type=click.IntRange(min=1),
     help="Threads to compress on. The bytes do not depend on it. Default: one for each core.",
 )
+@force_option
 @output_options
 @click.pass_obj
 def pack(
-    output: Output, tree: Path, output_path: Path, compression: Compression, jobs: int | None
+    output: Output,
+    tree: Path,
+    output_path: Path,
+    compression: Compression,
+    jobs: int | None,
+    force: bool,
 ) -> None:
     """Write a wheel from an unpacked tree, with a new RECORD.
 
     The name comes from the tree's .dist-info folder, and the dates from SOURCE_DATE_EPOCH.
     """
-    print_written(output, pack_tree(tree, output_path, compression, jobs))
+    print_written(output, pack_tree(tree, output_path, compression, jobs, overwrite=force))

@@ -5,7 +5,13 @@ from pathlib import Path
 
 import click
 
-from jaxlib_builder.cli.flags import ANY_PATH, JaxStyleCommand, as_path, output_options
+from jaxlib_builder.cli.flags import (
+    ANY_PATH,
+    JaxStyleCommand,
+    as_path,
+    force_option,
+    output_options,
+)
 from jaxlib_builder.cli.output import Output
 from jaxlib_builder.cli.written import print_written
 from jaxlib_builder.verify.retag import retag_wheel
@@ -28,6 +34,7 @@ from jaxlib_builder.verify.retag import retag_wheel
     help="Where the new wheel goes. Default: beside the old one.",
 )
 @click.option("--remove", is_flag=True, help="Delete the old wheel afterwards.")
+@force_option
 @output_options
 @click.pass_obj
 def retag(
@@ -36,6 +43,7 @@ def retag(
     platform_tag: tuple[str, ...],
     output_path: Path | None,
     remove: bool,
+    force: bool,
 ) -> None:
     """Change a wheel's platform tag without recompressing it.
 
@@ -45,7 +53,7 @@ def retag(
     written: list[Path] = []
     for wheel in wheels:
         folder = output_path or wheel.absolute().parent
-        written.append(retag_wheel(wheel, platforms, folder, written))
+        written.append(retag_wheel(wheel, platforms, folder, written, overwrite=force))
     # Only now, so that a refusal leaves every original.
     for wheel in wheels if remove else ():
         if wheel.exists() and not any(map(wheel.samefile, written)):

@@ -63,15 +63,13 @@ class _Switch(click.Option):
 
 def _flag(setting: Setting) -> click.Option:
     name, about = setting.name, setting.about
-    traits: dict[str, Any] = {}
+    traits: dict[str, Any] = {"multiple": kind_of(setting) in ("list", "repeated")}
     match kind_of(setting):
         case "switch":
             opposite = name.removeprefix("no_") if name.startswith("no_") else f"no_{name}"
             return _Switch([f"--{name}/--{opposite}"], help=about.full_help)
         case "choice":
-            traits["type"] = click.Choice(choices_of(setting))
-        case "repeated":
-            traits["multiple"] = True
+            traits["type"] = click.Choice(choices_of(setting), case_sensitive=False)
         case "path":
             shell_type = "dir" if about.metavar == "DIR" else "file"
             traits["shell_complete"] = lambda _, __, typed: [CompletionItem(typed, shell_type)]

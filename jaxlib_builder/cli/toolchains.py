@@ -9,6 +9,7 @@ from click.core import ParameterSource
 from jaxlib_builder.cli.flags import (
     JaxStyleCommand,
     as_path,
+    force_option,
     output_options,
     with_default_command,
     workspace_option,
@@ -74,9 +75,10 @@ def fetch(ctx: click.Context, /, workspace: Path, **_: object) -> None:
 @toolchains.command(cls=JaxStyleCommand, params=setting_flags())
 @_bundle_argument
 @workspace_option
+@force_option
 @output_options
 @click.pass_context
-def export(ctx: click.Context, /, file: Path, workspace: Path, **_: object) -> None:
+def export(ctx: click.Context, /, file: Path, workspace: Path, force: bool, **_: object) -> None:
     """Write toolchains to the bundle FILE.
 
     With flags of `build`, those that such a build needs. Otherwise all that are installed or, if
@@ -91,7 +93,7 @@ def export(ctx: click.Context, /, file: Path, workspace: Path, **_: object) -> N
         settings = read_settings(ctx, found.root)
         store, locks = Store(host, settings.offline), _needed(found, settings, host)
     with output.progress() as emit:
-        bundle.export_bundle(store, locks, file, emit)
+        bundle.export_bundle(store, locks, file, emit, overwrite=force)
     if output.as_json:
         output.print_json({"bundle": str(file), "toolchains": describe(store, locks)})
     else:

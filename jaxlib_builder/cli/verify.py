@@ -23,10 +23,14 @@ _GPU = re.compile(r"(?:sm_?|compute_)?([1-9][0-9]?)\.?([0-9])[af]?|(gfx[0-9]{2,3
 @click.option(
     "--cuda_compute_capabilities",
     metavar="LIST",
+    multiple=True,
     help="Every binary with CUDA code must hold these: sm_N as machine code, compute_N as PTX too.",
 )
 @click.option(
-    "--rocm_amdgpu_targets", metavar="LIST", help="Every binary with HIP code must hold these."
+    "--rocm_amdgpu_targets",
+    metavar="LIST",
+    multiple=True,
+    help="Every binary with HIP code must hold these.",
 )
 @click.option(
     "--runs_on",
@@ -42,8 +46,8 @@ _GPU = re.compile(r"(?:sm_?|compute_)?([1-9][0-9]?)\.?([0-9])[af]?|(gfx[0-9]{2,3
 def verify(
     ctx: click.Context,
     paths: tuple[Path, ...],
-    cuda_compute_capabilities: str | None,
-    rocm_amdgpu_targets: str | None,
+    cuda_compute_capabilities: tuple[str, ...],
+    rocm_amdgpu_targets: tuple[str, ...],
     runs_on: tuple[str, ...],
     smoke: bool,
     strict: bool,
@@ -81,7 +85,7 @@ def _wheels(paths: Sequence[Path]) -> list[Path]:
 
 
 def _words(values: Sequence[str]) -> list[str]:
-    return list(split_list(",".join(values)))
+    return list(split_list(",".join(values).lower()))
 
 
 def _gpu(word: str) -> str:
@@ -102,18 +106,18 @@ def _check_id(word: str) -> str:
     return check
 
 
-def _cuda(text: str | None) -> GpuCode:
-    if not text:
+def _cuda(lists: Sequence[str]) -> GpuCode:
+    if not (text := ",".join(filter(None, lists))):
         return GpuCode()
     from jaxlib_builder.accelerators.cuda import gpu_code_of, parse_capabilities
 
     code = gpu_code_of(parse_capabilities(text))
     # A build adds PTX to a list of bare numbers, but such a list does not ask for it.
-    return code if "compute_" in text else GpuCode(code.sass)
+    return code if re.search("compute|ptx|virtual", text, re.I) else GpuCode(code.sass)
 
 
-def _rocm(text: str | None) -> GpuCode:
-    if not text:
+def _rocm(lists: Sequence[str]) -> GpuCode:
+    if not (text := ",".join(filter(None, lists))):
         return GpuCode()
     from jaxlib_builder.accelerators.rocm import parse_targets
 

@@ -18,7 +18,7 @@ from pathlib import Path
 
 from jaxlib_builder.errors import BuilderError, RefusedError
 from jaxlib_builder.events import Emit, Notice, step
-from jaxlib_builder.files import replacing
+from jaxlib_builder.files import not_overwritten, replacing
 from jaxlib_builder.provision.downloads import Downloads
 from jaxlib_builder.provision.locks import (
     LIBRARIES,
@@ -36,12 +36,16 @@ _LARGEST_INDEX = 2**20
 _EXPORT_AGAIN = "Copy it again, or make another with `jaxlib-builder toolchains export`."
 
 
-def export_bundle(store: Store, locks: Sequence[Lock], path: Path, emit: Emit) -> None:
-    """The same locks give the same bytes."""
+def export_bundle(
+    store: Store, locks: Sequence[Lock], path: Path, emit: Emit, *, overwrite: bool = False
+) -> None:
+    """The same locks give the same bytes. Only `overwrite` replaces a file that has others."""
     _refuse_unwritable(path)
     locks = sorted(locks, key=lambda lock: (lock.title, lock.digest))
     contents = {"schema": _SCHEMA, "toolchains": list(map(_entry, locks))}
     index = json.dumps(contents, indent=1).encode()
+    if path.exists() and not (overwrite or _is_empty_or_has_index(path, index)):
+        raise not_overwritten(path)
     with replacing(path) as file, tarfile.open(fileobj=file, mode="w") as bundle:
         bundle.addfile(_header(_INDEX, len(index)), io.BytesIO(index))
         added: set[str] = set()
@@ -98,14 +102,15 @@ def _refuse_unwritable(path: Path) -> None:
     advice = "Name a new file in a folder that you can write to."
     if not (path.parent.is_dir() and os.access(path.parent, os.W_OK)):
         raise RefusedError(f"Cannot write to the folder {path.parent}.", advice)
-    if os.path.lexists(path) and not (path.is_file() and _may_be_replaced(path)):
-        raise RefusedError(f"{path} exists and is not a bundle, so it is not replaced.", advice)
+    if os.path.lexists(path) and not path.is_file():
+        raise RefusedError(f"{path} exists and is not a file, so it is not replaced.", advice)
 
 
-def _may_be_replaced(path: Path) -> bool:
-    """A tar file begins with the name of its first member."""
+def _is_empty_or_has_index(path: Path, index: bytes) -> bool:
+    """The index comes first and decides the rest, so this is known before anything is fetched."""
+    start = _header(_INDEX, len(index)).tobuf() + index
     with path.open("rb") as file:
-        return file.read(len(_INDEX) + 1) in (b"", f"{_INDEX}\0".encode())
+        return file.read(len(start)) in (b"", start)
 
 
 @contextmanager

@@ -22,6 +22,6 @@ _WITHOUT_PREFIX = re.compile(r"(cuda|rocm|oneapi)-(plugin|pjrt)")
 
 
 def parse_selectors(text: str) -> tuple[str, ...]:
-    """Splits a comma-separated list, resolving aliases such as `cuda-plugin` and repeats."""
-    names = split_list(text)
+    """Splits a comma-separated list, resolving repeats and aliases such as `CUDA_PLUGIN`."""
+    names = split_list(text.lower().replace("_", "-"))
     return tuple(dict.fromkeys(f"jax-{n}" if _WITHOUT_PREFIX.fullmatch(n) else n for n in names))

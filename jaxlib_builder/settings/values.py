@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Literal, get_args, get_origin
 
 from jaxlib_builder.errors import RefusedError
-from jaxlib_builder.settings.model import Setting
+from jaxlib_builder.settings.model import Setting, split_list
 from jaxlib_builder.settings.selectors import parse_selectors
 
 Kind = Literal["switch", "choice", "count", "list", "repeated", "path", "text"]
@@ -18,6 +18,13 @@ _SWITCHES = {
     **dict.fromkeys(("true", "yes", "on", "1"), True),
     **dict.fromkeys(("false", "no", "off", "0"), False),
 }
+# 3.13t, py313, python3.13-nogil and the like. A wheel's tags repeat the version: cp313-cp313t.
+_PYTHON = re.compile(
+    r"(?:cp|py|c?python-?)?3[._]?(?P<minor>[1-9][0-9]?)(?:-cp3(?P=minor))?"
+    r"(?P<free_threaded>[-_+]?(?:t|ft|nogil|free-?threaded))?",
+    re.IGNORECASE,
+)
+_CUDA_ACCELERATOR = re.compile(r"\bcu(?:da)?[-_]?(?=1[0-9]\b)", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -71,7 +78,7 @@ def read_value(setting: Setting, written: object, origin: Origin) -> object:
     texts = [_as_text(item, origin) for item in items]
     if kind == "repeated":
         return tuple(filter(None, texts))
-    text = ",".join(texts)
+    text = _in_usual_spelling(setting, ",".join(filter(None, texts)))
     if setting.name == "wheels":
         return parse_selectors(text)
     if not text and setting.name == "output_path":
@@ -80,6 +87,22 @@ def read_value(setting: Setting, written: object, origin: Origin) -> object:
         # An empty disk cache is none at all, and an empty Python is for the planner to refuse.
         return "" if setting.name in ("disk_cache", "python_version") else None
     return _read_text(setting, text, origin)
+
+
+def _in_usual_spelling(setting: Setting, text: str) -> str:
+    """Text that is not recognised stays as it is, so that the error can quote it."""
+    if setting.name == "python_version":
+        return ",".join(dict.fromkeys(map(python_name, split_list(text)))) or text
+    if setting.name == "accelerators":
+        return _CUDA_ACCELERATOR.sub("cuda", text)
+    choice = text.strip().lower()
+    return choice if choice in choices_of(setting) else text
+
+
+def python_name(word: str) -> str:
+    """Returns JAX's name for a Python, such as `3.13-ft` for `cp313t`, or else the word itself."""
+    found = _PYTHON.fullmatch(word)
+    return f"3.{found['minor']}{'-ft' * bool(found['free_threaded'])}" if found else word
 
 
 def _read_text(setting: Setting, text: str, origin: Origin) -> object:

@@ -29,11 +29,16 @@ _VERIFY = "`jaxlib-builder verify` tells all that is wrong with it."
 
 
 def retag_wheel(
-    path: Path, platforms: Sequence[str], folder: Path, written: Sequence[Path] = ()
+    path: Path,
+    platforms: Sequence[str],
+    folder: Path,
+    written: Sequence[Path] = (),
+    *,
+    overwrite: bool = False,
 ) -> Path:
     """Writes the new wheel into `folder`, and never changes one that was `written` before it.
 
-    With no platforms, it gets the widest that is true.
+    With no platforms, it gets the widest that is true. Only `overwrite` replaces another file.
     """
     for platform in platforms:
         if not (LinuxPlatform.parse(platform) or _OTHER_PLATFORM.fullmatch(platform)):
@@ -52,7 +57,7 @@ def retag_wheel(
             wheel.listing = [info.orig_filename for info in archive.infos]
             read_metadata(wheel, archive)
             _refuse_if_damaged(wheel)
-            return _write(wheel, name, archive, platforms, folder, written)
+            return _write(wheel, name, archive, platforms, folder, written, overwrite=overwrite)
     except DamagedArchiveError as error:
         raise _damaged(wheel, unreadable("", error)) from error
 
@@ -64,12 +69,19 @@ def _write(
     asked: Sequence[str],
     folder: Path,
     written: Sequence[Path],
+    *,
+    overwrite: bool,
 ) -> Path:
     platforms = asked or [_widest(_needs(wheel, archive))]
     tags = {Tag(tag.interpreter, tag.abi, platform) for tag in name.tags for platform in platforms}
     path = folder / f"{wheel.path.name.rsplit('-', 3)[0]}-{compressed_tags(tags)}.whl"
+    listed = sorted((wheel.wheel_file or {}).get("tag", []))
+    if path.exists() and path.samefile(wheel.path) and listed == sorted(map(str, tags)):
+        if asked:
+            _require(_needs(wheel, archive), platforms)
+        return path  # It has these tags already.
     # The copy is made while the binaries are read, and thrown away if they refuse the tag.
-    with replacing(path) as file, ThreadPoolExecutor(1) as pool:
+    with replacing(path, overwrite=overwrite) as file, ThreadPoolExecutor(1) as pool:
         copied = pool.submit(
             copy_with_tags, archive, wheel.dist_info, wheel.record or {}, tags, file
         )

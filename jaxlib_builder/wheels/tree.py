@@ -8,7 +8,7 @@ from pathlib import Path
 from packaging.tags import parse_tag
 
 from jaxlib_builder.errors import RefusedError
-from jaxlib_builder.files import is_draft
+from jaxlib_builder.files import drafting, is_draft
 from jaxlib_builder.wheels.archive import MAX_MEMBERS, MAX_UNPACKED_BYTES
 from jaxlib_builder.wheels.deflate import Compression
 from jaxlib_builder.wheels.headers import parse_headers
@@ -17,7 +17,12 @@ from jaxlib_builder.wheels.writer import Source, write_archive
 
 
 def pack_tree(
-    tree: Path, folder: Path, compression: Compression = "default", threads: int | None = None
+    tree: Path,
+    folder: Path,
+    compression: Compression = "default",
+    threads: int | None = None,
+    *,
+    overwrite: bool = False,
 ) -> Path:
     """Writes the wheel that the tree's metadata names into `folder`. The tree is left as it is."""
     dist_info = _dist_info_of(tree)
@@ -38,7 +43,8 @@ def pack_tree(
                 f"or {MAX_UNPACKED_BYTES >> 30} GiB.",
                 "Check that it holds only the wheel's files.",
             )
-    write_archive(path, sources, dist_info.name, compression, threads)
+    with drafting(path, overwrite=overwrite) as draft:
+        write_archive(draft, sources, dist_info.name, compression, threads)
     return path
 
 

@@ -156,7 +156,12 @@ def test_a_bundle_fills_a_store_with_no_network(store, toolchains, bundle, tmp_p
     first = bundle.read_bytes()
     toolchains("export", bundle, "--offline")
     assert bundle.read_bytes() == first
-    assert "not replaced" in toolchains("export", tmp_path / "locks/tool-1.json", status=2)["error"]
+    for other in (b"Notes.", first.replace(b"small", b"other")):
+        bundle.write_bytes(other)
+        assert "--force" in toolchains("export", bundle, "--offline", status=2)["advice"]
+        assert bundle.read_bytes() == other
+        toolchains("export", bundle, "--offline", "--force")
+        assert bundle.read_bytes() == first
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from jaxlib_builder.pipeline import Pipeline
         ["--python-version=3.13"],
         ["--python_version", "3.13"],
         ["--py", "3.13"],
-        ["--python_version=3.12", "--python_version=3.13"],
+        ["--python_version=cp313", "--python_version=3.13"],
     ],
 )
 def test_spellings_of_a_flag(plan, arguments):

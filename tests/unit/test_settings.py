@@ -158,3 +158,44 @@ def test_secrets_are_never_shown(read):
 def test_options_survive_a_variable(options):
     environment = {"JAXLIB_BUILDER_BAZEL_OPTIONS": shlex.join(options)}
     assert Sources.read(None, {}, environment).settings().bazel_options == tuple(options)
+
+
+def test_repeated_lists_add_up(plan):
+    pythons = ("--python_version=3.12", "--python-version", "3.13,cp312")
+    gpus = ("--cuda_compute_capabilities=sm_86", "--cuda_compute_capabilities=sm_80")
+    made = plan(*pythons, "--wheels=jaxlib", "--wheels=cuda-plugin", *gpus, "--skip_checks")
+    assert [each["python"] for each in made["matrix"]] == ["3.12", "3.13"]
+    assert {"//plugins:cpu_wheel", "//plugins:cuda_wheel"} <= set(made["commands"][0])
+    assert any(option.endswith("=sm_80,sm_86") for option in made["options"])
+
+
+def test_repeated_accelerators_add_up(run):
+    flags = ("--accelerators=CPU", "--accelerators=cuda-13", "--python_version=3.13t")
+    cells = run("release", "--list", "--json", *flags).json["cells"]
+    assert [cell["name"] for cell in cells] == ["cpu-py3.13-ft", "cuda13-py3.13-ft"]
+
+
+def test_a_value_that_a_repeat_drops_is_named(run):
+    caches = ("--remote_cache=http://me:secret@127.0.0.1:1", "--remote_cache=")
+    done = run("--dry_run", "--jobs=3", "--job", "2", *caches)
+    assert "--jobs takes one value: using '2', and dropping '3'." in done.err
+    assert "--remote_cache takes one value" in done.err
+    assert "secret" not in done.err
+    assert "takes one value" not in run("--dry_run", "--jobs=2", "--jobs=2").err
+
+
+@pytest.mark.parametrize(
+    ("name", "spellings", "meant"),
+    [
+        ("python_version", "cp312 py312 312 Python3.12 cp312-cp312 3_12", "3.12"),
+        ("python_version", "3.13t cp313t cp313-cp313t 3.13-FT 3.13ft 3.13-nogil", "3.13-ft"),
+        ("python_version", "cp312-cp313", "cp312-cp313"),
+        ("python_version", "3.12.4", "3.12.4"),
+        ("wheels", "JAX_CUDA_PLUGIN cuda_plugin Jax-Cuda-Plugin", ("jax-cuda-plugin",)),
+        ("wheel_type", "Release RELEASE", "release"),
+    ],
+)
+def test_every_source_takes_the_spellings_that_people_use(read, name, spellings, meant):
+    for text in spellings.split():
+        seen = (read(flags={name: text}), read(**{name.upper(): text}), read(f'{name} = "{text}"'))
+        assert {getattr(each, name) for each in seen} == {meant}, text

@@ -12,9 +12,10 @@ import pytest
 from wheel.wheelfile import WheelFile
 
 from jaxlib_builder.verify import CHECK_IDS, retag
+from jaxlib_builder.verify.venv import VenvError
 from jaxlib_builder.wheels import zip_writer
 from support import CHECKOUT, members_of, snapshot
-from support.binaries import PTX, SASS, elf, fatbin
+from support.binaries import PTX, SASS, bundle, elf, fatbin
 from support.wheels import TAG, checks, make_wheel
 
 SCHEMA = json.loads((CHECKOUT / "docs" / "verify.schema.json").read_text())
@@ -265,3 +266,36 @@ def test_retag_may_be_given_its_own_last_output(run, written, wheel):
     retagged = written("retag", wheel)
     assert run("retag", str(wheel), str(retagged)).status == 0
     assert run("retag", str(retagged), str(wheel)).status == 0
+
+
+@pytest.mark.parametrize("command", ["pack", "retag"])
+def test_other_bytes_are_replaced_only_by_force(run, written, wheel, tree, tmp_path, command):
+    arguments = (command, str(tree if command == "pack" else wheel), f"-d{tmp_path / 'out'}")
+    path = written(*arguments)
+    ours = written(*arguments).read_bytes()
+    path.write_bytes(b"Another build.")
+    done = run(*arguments, *["--remove"] * (command == "retag"))
+    assert (done.status, "--force" in done.err, wheel.exists()) == (2, True, True)
+    assert [each.read_bytes() for each in path.parent.iterdir()] == [b"Another build."]
+    assert written(*arguments, "--force").read_bytes() == ours
+
+
+def test_retag_leaves_a_wheel_that_has_the_tag_as_it_is(written, wheel):
+    before = wheel.read_bytes()
+    assert written("retag", wheel, "--platform_tag=manylinux_2_27_x86_64").read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    ("flag", "absent", "held"),
+    [("cuda_compute_capabilities", "sm_86", "sm_80"), ("rocm_amdgpu_targets", "gfx90a", "gfx942")],
+)
+def test_verify_adds_up_repeated_lists(run, tmp_path, flag, absent, held):
+    code = {".nv_fatbin": fatbin((SASS, 80)), ".hip_fatbin": bundle("gfx942")}
+    wheel = str(make_wheel(tmp_path, files={"x.so": elf(sections=code)}))
+    assert run("verify", wheel, f"--{flag}={held}").status == 0
+    assert run("verify", wheel, f"--{flag}={absent}", f"--{flag}={held}").status == 1
+
+
+def test_a_failed_install_is_reported_without_the_index_password(tmp_path):
+    error = VenvError(tmp_path, ["ERROR: 401 for http://me:secret@127.0.0.1/simple"])
+    assert "secret" not in error.cause
