@@ -3,8 +3,9 @@
 import re
 from pathlib import Path
 
+from jaxlib_builder.bazel.byte_order_marks import byte_order_mark_in
 from jaxlib_builder.bazel.transcript import Transcript
-from jaxlib_builder.errors import BuilderError, InterruptedRunError
+from jaxlib_builder.errors import BuilderError, InterruptedRunError, Problem
 
 # Exit statuses are from "Calling Bazel from scripts" in Bazel's manual.
 _BAD_COMMAND_LINE = 2
@@ -66,8 +67,16 @@ def failure(status: int, transcript: Transcript, log: Path) -> BuilderError:
         advice = "Check --bazel_options and --bazel_startup_options."
     elif status < 0:
         message, advice = f"Bazel was killed by signal {-status}.", _FEWER_JOBS
+    elif marked := _files_with_a_mark(details):
+        message, advice = "\n".join(each.message for each in marked), marked[0].advice
     else:
         known = (said for text, said in _BY_TEXT.items() if re.search(text, details, re.M))
         general = f"Bazel failed with exit status {status}.", _MEND
         message, advice = next(known, _BY_STATUS.get(status, general))
     return kind(message, advice, details=details, log=log)
+
+
+def _files_with_a_mark(details: str) -> list[Problem]:
+    """Bazel calls a byte order mark an invalid character, and prints it as garbage."""
+    names = dict.fromkeys(re.findall(r"^ERROR: (.+?):1:\d+: invalid character", details, re.M))
+    return [problem for name in names if (problem := byte_order_mark_in(Path(name)))]

@@ -36,6 +36,7 @@ _CHECKS: tuple[Check, ...] = (
     programs.helper_programs_are_installed,
     paths.folders_are_writable,
     paths.bazel_can_read_the_paths,
+    paths.files_have_no_byte_order_mark,
     storage.disk_has_room,
     storage.file_system_suits_bazel,
     cuda.cuda_version_exists,

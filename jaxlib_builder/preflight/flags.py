@@ -13,6 +13,7 @@ from jaxlib_builder.bazel.startup import rc_files_read
 from jaxlib_builder.errors import Problem
 from jaxlib_builder.preflight.check import Request, warning
 from jaxlib_builder.settings.model import SETTINGS, WheelType
+from jaxlib_builder.settings.stamp import Stamp
 
 _ACCELERATOR_FLAGS = {
     "CUDA": (
@@ -53,6 +54,11 @@ def version_stamp_is_valid(request: Request) -> Iterator[Problem]:
             f"The git hash {stamp.git_hash!r} is not hexadecimal.",
             "Give --wheel_git_hash or ML_WHEEL_GIT_HASH what `git rev-parse HEAD` prints.",
         )
+    elif _lengthens_a_number(stamp):
+        yield Problem(
+            f"The suffix {stamp.custom_suffix!r} would become part of the version's last number.",
+            "Write --wheel_version_suffix or ML_WHEEL_VERSION_SUFFIX as in .post1, rc1 or +1.",
+        )
     # A kernel workspace's plan has tried the stamp on the project's own version.
     elif request.is_jax and not _is_version(f"1.0{stamp.suffix}"):
         yield Problem(
@@ -83,9 +89,12 @@ def flags_have_an_effect(request: Request) -> Iterator[Problem]:
             )
     for name, types in _STAMP_FLAGS.items():
         if is_given(name) and request.plan.stamp.type not in types:
-            yield warning(
+            # A kernel project's wheel with no stamp would pass for the release itself.
+            looks_final = not (request.is_jax or request.plan.stamp.type)
+            yield Problem(
                 f"--{name} has no effect on this type of wheel.",
                 f"Pass --wheel_type={' or '.join(types)}.",
+                is_warning=not looks_final,
             )
 
 
@@ -113,6 +122,12 @@ def no_rc_file_overrides_the_flags(request: Request) -> Iterator[Problem]:
                     "Remove that line from .bazelrc, a file that it imports or ~/.bazelrc, or ask "
                     "for the same value.",
                 )
+
+
+def _lengthens_a_number(stamp: Stamp) -> bool:
+    """JAX's rules drop dashes, so the suffix -1 would turn 0.9.1 into 0.9.11."""
+    follows_a_number = stamp.type == "release" or (stamp.type == "custom" and not stamp.git_hash)
+    return follows_a_number and stamp.custom_suffix.lstrip("-")[:1].isdigit()
 
 
 def _is_date(text: str) -> bool:

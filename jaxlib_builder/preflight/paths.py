@@ -1,12 +1,16 @@
-"""The folders that a build writes to, and their names."""
+"""The folders that a build writes to, and the names and files that Bazel must read."""
 
 import locale
 from collections.abc import Iterator
+from pathlib import Path
 
+from jaxlib_builder.bazel.byte_order_marks import byte_order_mark_in
+from jaxlib_builder.bazel.startup import rc_files_read
 from jaxlib_builder.bazel.version import is_pinned_before, read_bazel_pin
 from jaxlib_builder.errors import Problem
 from jaxlib_builder.files import obstacle_to_writing
-from jaxlib_builder.preflight.check import Request
+from jaxlib_builder.preflight.check import Request, warning
+from jaxlib_builder.provision.probes import is_bazelisk
 
 # The locale that Bazel 7 starts its server in. In any other, it garbles non-ASCII paths.
 _BAZEL_LOCALE = "en_US.ISO-8859-1"
@@ -39,6 +43,19 @@ def bazel_can_read_the_paths(request: Request) -> Iterator[Problem]:
                 "Use another folder, or install the locale: "
                 f"sudo localedef -i en_US -f ISO-8859-1 {_BAZEL_LOCALE}",
             )
+
+
+def files_have_no_byte_order_mark(request: Request) -> Iterator[Problem]:
+    """Bazel would skip an rc file's first line. A Starlark file is named when it fails."""
+    root = request.plan.workspace
+    rc_files = rc_files_read(request.settings.bazel_startup_options, request.host.environment)
+    yield from filter(None, (byte_order_mark_in(root / n, is_rc_file=True) for n in rc_files))
+    # Bazel itself never reads the pin.
+    if is_bazelisk(Path(request.plan.launcher[0])) and (
+        marked := byte_order_mark_in(root / ".bazelversion")
+    ):
+        message = f"{root / '.bazelversion'} has a byte order mark, which Bazelisk may misread."
+        yield warning(message, marked.advice)
 
 
 def _has_locale(name: str) -> bool:

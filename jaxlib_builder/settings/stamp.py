@@ -1,9 +1,12 @@
 """Version stamps, as JAX's wheel rules take them: four `ML_WHEEL_*` repository variables."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Self
+
+from packaging.version import InvalidVersion, Version
 
 from jaxlib_builder import git
 from jaxlib_builder.errors import RefusedError
@@ -43,12 +46,43 @@ class Stamp:
             date = date or f"{datetime.now(UTC):%Y-%m-%d}"
         if settings.wheel_type == kind == "custom" and not (date or git_hash or suffix):
             git_hash, date = _last_commit(workspace)
-        return cls(kind, date, git_hash, suffix)
+        return cls(kind, date, git_hash, suffix).normalised()
+
+    @classmethod
+    def in_variables(cls, variables: Mapping[str, str]) -> Self:
+        return cls(*(variables.get(f"ML_WHEEL_{name}", "").strip() for name in _VARIABLES))
+
+    def normalised(self) -> Self:
+        """Returns this stamp in PEP 440's normal form, or unchanged if that is what it gives.
+
+        JAX's rule expects a file with the version as typed, and setuptools writes the normal form.
+        """
+        if self.type not in ("release", "custom"):
+            return self
+        bare = replace(self, custom_suffix="")
+        if bare.suffix != bare.suffix.lower():
+            bare = replace(bare, git_hash=self.git_hash.lower())
+        ending = self.custom_suffix.strip()
+        if "+" in bare.suffix:  # A version has only one local part.
+            ending = ending.replace("+", ".")
+        stamp = replace(bare, custom_suffix=ending)
+        try:
+            normal = str(Version(f"1{stamp.suffix}"))[1:]
+        except InvalidVersion:
+            return self  # Preflight refuses it.
+        if normal == stamp.suffix or not normal.startswith(bare.suffix):
+            return stamp
+        return replace(bare, custom_suffix=normal.removeprefix(bare.suffix))
 
     def fixed_in(self, settings: Settings) -> Settings:
         """So that they give this stamp again after midnight, or after another commit."""
+        # The user's options come last in Bazel, so they need the normal form too.
+        ours = {option.rpartition("=")[0]: option for option in self.options}
         return replace(
-            settings, wheel_build_date=self.date or None, wheel_git_hash=self.git_hash or None
+            settings,
+            wheel_build_date=self.date or None,
+            wheel_git_hash=self.git_hash or None,
+            bazel_options=tuple(ours.get(o.rpartition("=")[0], o) for o in settings.bazel_options),
         )
 
     @property

@@ -22,11 +22,14 @@ def common_problems(plan: Plan, settings: Settings, host: Host) -> Iterator[Prob
             f"--ignore_all_rc_files would hide this build's options, which are in {RC_FILE}.",
             "Pass --nohome_rc and --nosystem_rc in its place.",
         )
+    # build.py's shell splits it, so a script written for that would get other wheels here.
+    is_doubtful = plan.workspace_kind == "jax" and not settings.skip_checks
     for option in filter(_HOLDS_ANOTHER.search, settings.bazel_options):
         yield Problem(
             f"{without_secrets(option)!r} goes to Bazel as one option: no shell splits it.",
-            "If it is several, give each its own --bazel_options.",
-            is_warning=True,
+            "If it is several, give each its own --bazel_options."
+            + " If it is one, pass --skip_checks." * is_doubtful,
+            is_warning=not is_doubtful,
         )
     for name in filter(None, (wheel.editable_folder for wheel in plan.wheels)):
         yield from editable.obstacles(plan.output_dir / name)

@@ -143,6 +143,27 @@ def test_a_build_publishes_under_the_true_tag_and_a_release_refuses(jax):
     assert tags == ["manylinux2014_x86_64", *["manylinux_2_34_x86_64"] * 2]
 
 
+@newest_in_ci
+@pytest.mark.parametrize(
+    ("name", "encoding"),
+    [
+        ("WORKSPACE", "utf-8-sig"),
+        ("jaxlib/tools/BUILD.bazel", "utf-8-sig"),
+        ("rules.bzl", "utf-16"),
+    ],
+)
+def test_a_byte_order_mark_is_named_with_its_file(jax, name, encoding):
+    path = jax.root / name
+    text = path.read_text()
+    path.write_text(text, encoding=encoding)
+    try:
+        error = jax.build(status=1)["error"]
+    finally:
+        path.write_text(text)
+    assert f"{path} starts with a" in error
+    assert "byte order mark" in error
+
+
 def test_a_release_has_a_bare_version_and_another_beside_it_is_named(jax):
     (jax.root / "dist").mkdir()
     (jax.root / "dist" / "jaxlib-0.1-py3-none-any.whl").touch()

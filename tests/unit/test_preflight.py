@@ -124,6 +124,7 @@ def assert_quiet(done):
         (["--wheel_type=nightly", "--wheel_build_date=2025-13-01"], ["is not a date"]),
         (["--wheel_type=custom", "--wheel_git_hash=main"], ["not hexadecimal"]),
         (["--wheel_type=release", "--wheel_version_suffix=mine"], ["'mine'", "PEP 440"]),
+        (["--wheel_type=release", "--wheel_version_suffix=-1"], ["'-1'", "last number"]),
         (["--offline"], ["lacks bazel 7.7.1", "toolchains fetch"]),
     ],
 )
@@ -390,3 +391,25 @@ def test_doctor_still_reports_when_a_build_would_be_refused(run, tmp_path, argum
     assert "secret" not in done.out
     assert texts[0] in run("doctor", *arguments, "--json").json["error"]
     assert snapshot(tmp_path) == before
+
+
+def test_a_byte_order_mark_that_spoils_an_rc_file_is_refused(jax, tmp_path):
+    assert_quiet(jax())
+    rc = tmp_path / BUILD / ".bazelrc"
+    text = rc.read_text()
+    rc.write_text(f"# Bazel loses nothing here.\n{text}", encoding="utf-8-sig")
+    assert_quiet(jax())
+    rc.write_text(text, encoding="utf-8-sig")
+    assert_refused(jax(), f"{rc} starts with a UTF-8 byte order mark")
+
+
+def test_a_stamp_that_would_be_dropped_from_a_final_version_is_refused(run, jax):
+    assert_refused(run("--dry_run", "--wheel_version_suffix=rc1"), "--wheel_type=release")
+    candidate = ("--wheel_type=release", "--wheel_version_suffix=rc1")
+    assert_refused(jax(*candidate, generation=RUN), "cannot add rc1")
+
+
+def test_options_that_build_py_would_split_are_refused(jax):
+    several = "--bazel_options=--define=a=b --config=nonccl"
+    assert_refused(jax(several), "no shell splits it")
+    assert_warned(jax(several, "--skip_checks"), "no shell splits it")

@@ -64,6 +64,8 @@ class JaxWorkspace:
         wheels = targets.wheels(host, cuda_choice, rocm_choice)
         problems += [*targets.problems(), *refusals.configs_are_defined(rc, own)]
         problems += self._problems(settings, host, stamp, targets)
+        if not targets.are_programs:
+            problems += refusals.stamp_is_in_normal_form({**host.environment, **variables})
         return Plan(
             workspace_kind="jax",
             workspace=self.root,
@@ -94,7 +96,7 @@ class JaxWorkspace:
         yield from machine.cpu_problems(settings, host)
         yield from refusals.new_rule_flag(self.checkout, settings, run=targets.are_programs)
         if targets.are_programs:
-            yield from refusals.stamp_can_be_given(self.checkout, stamp)
+            yield from refusals.stamp_can_be_given(self.checkout, stamp, settings)
         if not settings.skip_checks:
             python = settings.python_versions(host.python_version)[0]
             yield from refusals.python_has_a_lock(self.checkout, python)

@@ -52,9 +52,10 @@ def _stamp_variables(checkout: Checkout, stamp: Stamp) -> dict[str, str]:
     """The wheel programs take their version from the environment, not from ML_WHEEL_*."""
     if stamp.suffix and takes_any_suffix(checkout):
         return {"WHEEL_VERSION_SUFFIX": stamp.suffix}
+    ending = stamp.custom_suffix.lstrip(".+")  # JAX puts it after the commit and a dot.
     variables = {
         "release": {"JAX_RELEASE": "1"},
         "nightly": {"JAX_NIGHTLY": "1"},
-        "custom": {"JAX_CUSTOM_VERSION_SUFFIX": stamp.custom_suffix} if stamp.custom_suffix else {},
+        "custom": {"JAX_CUSTOM_VERSION_SUFFIX": ending} if ending else {},
     }
     return variables.get(stamp.type, {})

@@ -1,6 +1,6 @@
 """What a checkout cannot do of what was asked."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from packaging.version import Version
 
@@ -66,13 +66,26 @@ def one_accelerator(settings: Settings) -> Iterator[Problem]:
         )
 
 
-def stamp_can_be_given(checkout: Checkout, stamp: Stamp) -> Iterator[Problem]:
+def stamp_can_be_given(checkout: Checkout, stamp: Stamp, settings: Settings) -> Iterator[Problem]:
     """For wheels that a program writes."""
     if stamp.type == "release" and stamp.suffix and not takes_any_suffix(checkout):
         yield Problem(
-            f"This checkout cannot add {stamp.suffix} to a release's version, so it is left out.",
-            "Change _version in jax/version.py to have it.",
-            is_warning=True,
+            f"This checkout cannot add {stamp.suffix} to a release's version, so the wheels would "
+            "pass for the release itself.",
+            "Add it to _version in jax/version.py instead.",
+            is_warning=settings.skip_checks,
+        )
+
+
+def stamp_is_in_normal_form(variables: Mapping[str, str]) -> Iterator[Problem]:
+    """A stamp from an rc file or the environment reaches JAX's wheel rule as it was typed."""
+    stamp = Stamp.in_variables(variables)
+    if (normal := stamp.normalised()) != stamp:
+        yield Problem(
+            f"ML_WHEEL_* in the environment or an rc file ends the version in {stamp.suffix!r}, "
+            "which JAX's wheel rule fails on in its last action.",
+            f"Write it so that it gives {normal.suffix!r}, or pass it as flags: "
+            f"--wheel_type={stamp.type} and --wheel_version_suffix.",
         )
 
 
