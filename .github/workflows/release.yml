@@ -90,9 +90,6 @@ jobs:
           pattern: cell-*
           path: dist/parts
       - run: ci/release/merge-cells >> "$GITHUB_STEP_SUMMARY"
-      - name: Check that the tag names this version
-        if: github.event_name == 'push'
-        run: test "$GITHUB_REF_NAME" = "v$(jq --raw-output .version dist/release/manifest.json)"
       - uses: actions/upload-artifact@v4
         with:
           name: release

@@ -4,7 +4,7 @@ import os
 import re
 import sys
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from jaxlib_builder.bazel.options import RC_FILE, OptionSet
@@ -32,11 +32,17 @@ class RcFiles:
     """The options that `bazel build` gets from some rc files and those that they import.
 
     The file that jaxlib-builder writes is never read, since it is the last build's. Where it is
-    imported, `ours` stands in for it.
+    imported, `ours` stands in for it. A file for which `skips` is true is not read either.
     """
 
-    def __init__(self, workspace: Path, *names: str, ours: OptionSet | None = None) -> None:
-        self._workspace, self._ours = workspace, ours or OptionSet()
+    def __init__(
+        self,
+        workspace: Path,
+        *names: str,
+        ours: OptionSet | None = None,
+        skips: Callable[[Path], bool] = lambda _: False,
+    ) -> None:
+        self._workspace, self._ours, self._skips = workspace, ours or OptionSet(), skips
         self.imports_ours = False
         self._options: defaultdict[str, defaultdict[str, list[str]]]
         self._options = defaultdict(lambda: defaultdict(list))
@@ -88,6 +94,8 @@ class RcFiles:
             return
         is_ours = path == Path(os.path.realpath(self._workspace / RC_FILE))
         self.imports_ours |= is_ours
+        if not is_ours and self._skips(path):
+            return
         for verb, *words in _lines(self._ours.as_rc_file() if is_ours else _text_of(path)):
             command, _, config = verb.partition(":")
             if command in ("import", "try-import") and words:

@@ -10,7 +10,7 @@ from jaxlib_builder.cli.flags import JaxStyleCommand, output_options, workspace_
 from jaxlib_builder.cli.output import Output
 from jaxlib_builder.cli.settings import read_sources, setting_flags
 from jaxlib_builder.release.checks import Checker
-from jaxlib_builder.release.folder import refuse_obstacles
+from jaxlib_builder.release.folder import ReleaseFolder
 from jaxlib_builder.release.job import Release, merge
 from jaxlib_builder.release.matrix import read_matrix
 from jaxlib_builder.settings.host import Host
@@ -36,6 +36,9 @@ _SETTINGS = [name for name in KNOWN if name not in ("editable", "no_verify", "py
     help="Join the folders that --only wrote, in or below DIR; build nothing. Repeatable.",
 )
 @click.option("--no_smoke", is_flag=True, help="Do not install and import each set.")
+@click.option(
+    "--force", is_flag=True, help="Replace a final version in the folder, and files changed there."
+)
 @click.option("--dry_run", is_flag=True, help="Check and show each cell's plan; write nothing.")
 @output_options
 @click.pass_context
@@ -47,6 +50,7 @@ def release(
     only: Sequence[str],
     parts: Sequence[Path],
     no_smoke: bool,
+    force: bool,
     dry_run: bool,
     **_: object,
 ) -> None:
@@ -59,13 +63,13 @@ def release(
     output, host, found = ctx.ensure_object(Output), Host.current(), find_workspace(workspace)
     sources = read_sources(ctx, found.root)
     settings = sources.release_settings()
-    folder = settings.output_path or found.root / "dist" / "release"
+    folder = ReleaseFolder(settings.output_path or found.root / "dist" / "release", force)
     with output.progress(timestamps=settings.detailed_timestamped_log) as emit:
         checker = Checker.of(
             host, emit, smokes=not (no_smoke or is_listing or dry_run), offline=settings.offline
         )
         if not (is_listing or dry_run):
-            settle_stopped_swaps(folder)
+            settle_stopped_swaps(folder.path)
         if parts:
             released = merge(parts, folder, checker, emit)
         else:
@@ -74,8 +78,9 @@ def release(
             if is_listing:
                 release_report.show_cells(output, matrix, cells)
                 return
-            refuse_obstacles(folder)
+            folder.refuse_obstacles()
             job = Release(found, matrix, cells, host, emit)
+            job.refuse_obstacles(folder)
             if dry_run:
                 release_report.show_plans(output, job, host)
                 return

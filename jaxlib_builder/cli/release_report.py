@@ -1,11 +1,11 @@
 """What `release` prints, for people and as JSON."""
 
+import shlex
 from collections.abc import Sequence
 
 from jaxlib_builder.cli import report
 from jaxlib_builder.cli.output import Output
 from jaxlib_builder.cli.words import format_size
-from jaxlib_builder.release.index import INDEX
 from jaxlib_builder.release.job import Release, Released
 from jaxlib_builder.release.matrix import Cell, Matrix
 from jaxlib_builder.settings.host import Host
@@ -64,9 +64,9 @@ def show_released(output: Output, released: Released) -> None:
         return
     # The last cell is a GPU's if there is one, and its wheels install together.
     files = (manifest.files[name] for name in manifest.cells[-1].files)
-    pins = " ".join(f"{file.project}=={file.version}" for file in files if file.is_wheel)
-    index = (released.folder / INDEX).as_uri()
-    console.print(f"To try it: pip install --extra-index-url {index} {pins}")
+    # By path, since pip would look for a name on PyPI too, where anyone could hold it.
+    paths = (str(released.folder / file.name) for file in files if file.is_wheel)
+    console.print(f"To try it: pip install {shlex.join(paths)}")
 
 
 def _released_fields(released: Released) -> dict[str, object]:

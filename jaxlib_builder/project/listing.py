@@ -1,9 +1,10 @@
 """Lists a workspace's files as git sees them, with or without git."""
 
 import os
+import posixpath
 import re
 import shutil
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -16,27 +17,51 @@ if TYPE_CHECKING:
 # The file that marks an unpacked sdist.
 PKG_INFO = "PKG-INFO"
 
+_FILES_TO_NAME = 5
+
 
 def unignored_files(folder: Path) -> Iterator[str]:
     """Files and links, those of submodules included. A missing submodule is listed as one name."""
-    if (folder / PKG_INFO).is_file() and not (folder / ".git").exists():
+    if _is_unpacked_sdist(folder):
         yield from all_files(folder)  # What an sdist holds was chosen when it was made.
         return
-    listing = process.ask(["git", "ls-files", "-z", "-co", "--exclude-standard"], cwd=folder)
-    if listing is None and (top := _repository_around(folder)) and shutil.which("git"):
-        raise RefusedError(
-            f"git cannot list the files of {top}, so nothing says which of them may ship.",
-            "Run `git status` there, and follow its advice.",
-        )
+    listing = _listing(folder, "--cached", "--others", "--exclude-standard")
     if not listing:  # No git, no repository, or an outer repository that ignores this folder.
         yield from _walk(folder, folder, {}, heeds_ignores=True)
         return
-    for name in dict.fromkeys(listing.split("\0")[:-1]):
-        name = name.removesuffix("/")
-        if os.path.lexists(f"{folder}/{name}/.git") and not (folder / name).is_symlink():
-            yield from (f"{name}/{each}" for each in unignored_files(folder / name))
-        elif os.path.lexists(f"{folder}/{name}"):
-            yield name
+    yield from _with_submodules(folder, listing, unignored_files)
+
+
+def tracked_files(folder: Path) -> frozenset[str] | None:
+    """Returns the files that git tracks, those of submodules included.
+
+    It returns None for a folder that is no repository, and of which no outer one tracks anything.
+    """
+    if _is_unpacked_sdist(folder):
+        return None
+    listing = _listing(folder, "--cached")
+    if listing is None or not (listing or (folder / ".git").exists()):
+        return None
+    return frozenset(_with_submodules(folder, listing, lambda each: tracked_files(each) or ()))
+
+
+def ignored_paths(root: Path, unignored: Collection[str]) -> Iterator[str]:
+    """Yields what git ignores beside the `unignored` files. A folder stands for its contents."""
+    folders = {""}
+    for name in unignored:
+        while (name := posixpath.dirname(name)) not in folders:
+            folders.add(name)
+    for folder in sorted(folders):
+        for path in sorted((root / folder).iterdir()):
+            name = posixpath.join(folder, path.name)
+            if name not in unignored and name not in folders and not _is_empty_folder(path):
+                yield name
+
+
+def some_of(names: Sequence[str]) -> str:
+    """Joins the first few names for a message, and counts the others."""
+    more = len(names) - _FILES_TO_NAME
+    return ", ".join(names[:_FILES_TO_NAME]) + (f" and {more} more" if more > 0 else "")
 
 
 def all_files(folder: Path) -> Iterator[str]:
@@ -65,6 +90,35 @@ def is_pattern(line: str) -> bool:
     return True
 
 
+def _is_unpacked_sdist(folder: Path) -> bool:
+    return (folder / PKG_INFO).is_file() and not (folder / ".git").exists()
+
+
+def _is_empty_folder(path: Path) -> bool:
+    return path.is_dir() and not any(path.glob("*"))
+
+
+def _listing(folder: Path, *options: str) -> str | None:
+    listing = process.ask(["git", "ls-files", "-z", *options], cwd=folder)
+    if listing is None and (top := _repository_around(folder)) and shutil.which("git"):
+        raise RefusedError(
+            f"git cannot list the files of {top}, so nothing says which of them may ship.",
+            "Run `git status` there, and follow its advice.",
+        )
+    return listing
+
+
+def _with_submodules(
+    folder: Path, listing: str, files_in: Callable[[Path], Iterable[str]]
+) -> Iterator[str]:
+    for name in dict.fromkeys(listing.split("\0")[:-1]):
+        name = name.removesuffix("/")
+        if os.path.lexists(f"{folder}/{name}/.git") and not (folder / name).is_symlink():
+            yield from (f"{name}/{each}" for each in files_in(folder / name))
+        elif os.path.lexists(f"{folder}/{name}"):
+            yield name
+
+
 def _repository_around(folder: Path) -> Path | None:
     marks = ((each, each / ".git") for each in (folder, *folder.parents))
     return next((each for each, git in marks if git.is_file() or (git / "HEAD").is_file()), None)
@@ -83,6 +137,8 @@ def _walk(
     if heeds_ignores and (file := folder / ".gitignore").is_file():
         lines = file.read_text(encoding="utf-8-sig", errors="replace").splitlines()
         ignores = {folder: _spec(lines), **ignores}
+    if not (heeds_ignores or os.access(folder, os.R_OK | os.X_OK)):
+        return  # Another user's ignored output, such as a container's.
     for path in folder.iterdir():
         is_folder = path.is_dir() and not path.is_symlink()
         verdicts = (

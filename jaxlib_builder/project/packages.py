@@ -154,16 +154,19 @@ class _Chooser:
         if self._is_excluded(source) or self._is_excluded(place):
             self._found.excluded.append(source)
             return
+        is_named = self._is_included(source) or self._is_included(place)
         if is_real_folder:
             is_wanted = self._looks_everywhere or "/." not in place
         else:
             is_usual = "/." not in place and not place.endswith(COMPILED_SOURCES)
-            is_named = self._is_included(source) or self._is_included(place)
             is_wanted = is_named or (is_usual and self._is_unignored(path))
         if not is_wanted or is_tools_own(path):
             return
         real = Path(os.path.realpath(path)) if path.is_symlink() else path
-        if fault := self._fault_of_file(source, real, above):
+        fault = self._fault_of_file(source, real, above)
+        if not (fault or is_named or real.is_dir() or self._is_unignored(real)):
+            fault = f"links to {real}, which git ignores"
+        if fault:
             self._found.refuse(f"{source!a} {fault}.", f"Mend it, or add it to exclude in {TABLE}.")
         elif real.is_dir():
             self._found.folders[source] = names = sorted(each.name for each in real.iterdir())

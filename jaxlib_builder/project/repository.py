@@ -20,11 +20,15 @@ from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from jaxlib_builder.project import KernelProject
+from jaxlib_builder.project.listing import ignored_paths, matcher
+from jaxlib_builder.project.mentions import spelled_out
 from jaxlib_builder.project.packages import COMPILED_SOURCES
 from jaxlib_builder.project.version import VersionFile
 from jaxlib_builder.wheels.project import Project
 
 _LISTING = "project.json"
+# These come and go with builds, and listing them would make Bazel analyse the wheels again.
+_OUTPUT = re.compile(r"^(\.[^/]*|bazel-[^/]*|dist|compile_commands\.json)$|__pycache__$")
 _MODULE = re.compile(r"\s*([\w.]+)\s*(?:$|[:\[])", re.ASCII)
 
 
@@ -84,6 +88,7 @@ class ProjectRepository:
                 f"folders/{number}": {"path": path, "names": names}
                 for number, (path, names) in enumerate(project.packages.folders.items())
             },
+            **_ignored(project),
             "unshipped_suffixes": [*COMPILED_SOURCES, "__pycache__"],
         }
         made_from = [self.version, *files.values(), *project.metadata.files]
@@ -94,6 +99,19 @@ class ProjectRepository:
         paths = (self.project.metadata.path, *self.project.metadata.files)
         top = os.path.commonpath([os.path.normpath(path.parent) for path in paths])
         return {path: f"metadata/{os.path.relpath(path, top)}" for path in paths}
+
+
+def _ignored(project: KernelProject) -> dict[str, list[str]]:
+    """Lists what a glob in a wheel's `srcs` must not ship, and the exceptions that are named."""
+    root = project.root
+    ignored = [name for name in ignored_paths(root, project.files) if not _OUTPUT.search(name)]
+    if not ignored:
+        return {"ignored": [], "named": []}
+    below = tuple(f"{name}/" for name in ignored)
+    candidates = spelled_out(root, project.files)
+    named = {n for n in candidates if f"{n}/".startswith(below) and os.path.lexists(root / n)}
+    named.update(filter(matcher(project.manifest.wheel.include), ignored))
+    return {"ignored": ignored, "named": sorted(named)}
 
 
 def _entry_modules(project: Project) -> dict[str, str]:

@@ -10,7 +10,7 @@ from packaging.version import Version
 
 from jaxlib_builder import __version__
 from jaxlib_builder.errors import BuilderError
-from jaxlib_builder.events import Emit
+from jaxlib_builder.events import Emit, step
 from jaxlib_builder.files import sha256_of
 from jaxlib_builder.pipeline import Pipeline
 from jaxlib_builder.plan import Plan
@@ -19,6 +19,7 @@ from jaxlib_builder.release.checks import Checker
 from jaxlib_builder.release.manifest import CellRecord, FileRecord, Identity, Manifest
 from jaxlib_builder.release.matrix import Cell, Matrix
 from jaxlib_builder.release.parts import Part
+from jaxlib_builder.release.reads import Reads
 from jaxlib_builder.release.source_tree import SourceTree
 from jaxlib_builder.sdist import write_sdist
 from jaxlib_builder.settings.host import Host
@@ -35,10 +36,18 @@ class CellJob:
     workspace: Workspace
     plan: Plan
     trees: tuple[SourceTree, ...]
+    reads: Reads
 
     @property
     def _inputs(self) -> str | None:
         return provenance.inputs_digest(self.plan, self.cell.settings, self.trees)
+
+    @property
+    def identity(self) -> Identity | None:
+        """It is None in a JAX checkout, where only the wheels tell the version for certain."""
+        if not isinstance(self.workspace, KernelWorkspace):
+            return None
+        return self._identity(str(self.workspace.stamped_project(self.cell.settings).version))
 
     def finished(self, *, smoke_tested: bool) -> Part | None:
         """What an earlier run left, if it is what this one would make."""
@@ -48,6 +57,8 @@ class CellJob:
         record = part.manifest.cells[0]
         if record.inputs != self._inputs or (smoke_tested and not record.smoke_tested):
             return None
+        if not self.reads.are_as_noted_in(part.folder):
+            return None
         # The matrix may have grown since.
         identity = replace(part.manifest.identity, matrix=list(self.matrix.names))
         return replace(part, manifest=replace(part.manifest, identity=identity))
@@ -56,6 +67,8 @@ class CellJob:
         folder = self.plan.output_dir
         shutil.rmtree(folder, ignore_errors=True)
         pipeline = Pipeline(self.workspace, self.cell.settings, host, emit, expects_changes=True)
+        with pipeline.bazel() as bazel, step("Listing the sources", emit):
+            self.reads.ask(bazel)
         outcome = pipeline.build()
         wheels = [wheel.path for wheel in outcome.wheels]
         self._refuse_other_versions(wheels)
@@ -66,8 +79,10 @@ class CellJob:
             path.name: FileRecord(path.name, sha256_of(path), path.stat().st_size, libraries)
             for path, libraries in needed.items()
         }
-        record = self._record(list(files), checker.smokes, host)
-        manifest = Manifest(self._identity(files[wheels[0].name]), [record], files)
+        record = self._record(list(files), checker.smokes)
+        manifest = Manifest(self._identity(files[wheels[0].name].version), [record], files)
+        manifest = provenance.fit_to_publish(manifest)
+        self.reads.note_in(folder)
         manifest.write(folder)
         return Part(folder, manifest)
 
@@ -102,19 +117,19 @@ class CellJob:
                     details="\n".join(now.changed),
                 )
 
-    def _identity(self, wheel: FileRecord) -> Identity:
+    def _identity(self, version: str) -> Identity:
         workspace, tree = self.workspace, self.trees[0]
         name = workspace.project.metadata.name if isinstance(workspace, KernelWorkspace) else "jax"
         return Identity(
             project=name,
-            version=wheel.version,
+            version=version,
             wheel_type=self.matrix.stamp.type,
             commit=tree.commit,
             changes=tree.digest_of_changes,
             matrix=list(self.matrix.names),
         )
 
-    def _record(self, files: Sequence[str], smoke_tested: bool, host: Host) -> CellRecord:
+    def _record(self, files: Sequence[str], smoke_tested: bool) -> CellRecord:
         local_xla = self.trees[1:]
         return CellRecord(
             name=self.cell.name,
@@ -125,6 +140,6 @@ class CellJob:
             builder=__version__,
             inputs=self._inputs,
             xla_revision=local_xla[0].commit if local_xla else self.plan.xla_revision,
-            options=provenance.options_of(self.plan, host),
+            options=list(self.plan.options.shared),
             toolchains=provenance.toolchains_of(self.plan, self.cell.settings),
         )

@@ -1,6 +1,6 @@
 """A static package index by PEP 503. Its links are relative, so it works wherever it is put."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from html import escape
 from pathlib import Path
 from urllib.parse import quote
@@ -30,17 +30,18 @@ def page_names(files: Iterable[FileRecord]) -> set[str]:
     return {f"{INDEX}/index.html", *(f"{INDEX}/{file.project}/index.html" for file in files)}
 
 
-def write_index(folder: Path, files: list[FileRecord]) -> None:
-    """`folder` holds the files already."""
+def index_pages(files: list[FileRecord], paths: Mapping[str, Path]) -> dict[str, bytes]:
+    """Returns each page by its name in the folder. `paths` says where each file is now."""
     projects = sorted({file.project for file in files})
-    _write_page(folder / INDEX, "Projects", [_link(f"{name}/", name) for name in projects])
+    pages = {f"{INDEX}/index.html": _page("Projects", [_link(f"{n}/", n) for n in projects])}
     for project in projects:
-        links = [_file_link(folder, file) for file in files if file.project == project]
-        _write_page(folder / INDEX / project, f"Links for {project}", links)
+        links = [_file_link(file, paths[file.name]) for file in files if file.project == project]
+        pages[f"{INDEX}/{project}/index.html"] = _page(f"Links for {project}", links)
+    return pages
 
 
-def _file_link(folder: Path, file: FileRecord) -> str:
-    pythons = _requires_python(folder / file.name) if file.is_wheel else None
+def _file_link(file: FileRecord, path: Path) -> str:
+    pythons = _requires_python(path) if file.is_wheel else None
     attributes = f' data-requires-python="{escape(pythons)}"' if pythons else ""
     return _link(f"../../{quote(file.name)}#sha256={file.sha256}", file.name, attributes)
 
@@ -54,7 +55,5 @@ def _requires_python(wheel: Path) -> str:
     return ",".join(parse_headers(metadata).get("requires-python", ()))
 
 
-def _write_page(folder: Path, title: str, links: list[str]) -> None:
-    folder.mkdir()
-    page = _PAGE.format(title=escape(title), links="\n".join(links))
-    (folder / "index.html").write_text(page, encoding="utf-8")
+def _page(title: str, links: list[str]) -> bytes:
+    return _PAGE.format(title=escape(title), links="\n".join(links)).encode()

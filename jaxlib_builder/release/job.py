@@ -12,11 +12,13 @@ from jaxlib_builder.preflight import preflight
 from jaxlib_builder.release import policy
 from jaxlib_builder.release.cell import CellJob
 from jaxlib_builder.release.checks import Checker
-from jaxlib_builder.release.folder import refuse_obstacles, strays_in, write_folder
-from jaxlib_builder.release.manifest import Manifest
+from jaxlib_builder.release.folder import ReleaseFolder
+from jaxlib_builder.release.manifest import Identity, Manifest
 from jaxlib_builder.release.matrix import Cell, Matrix
 from jaxlib_builder.release.parts import Part, join, parts_of_one_release, with_earlier_cells
+from jaxlib_builder.release.reads import Reads
 from jaxlib_builder.release.source_tree import SourceTree
+from jaxlib_builder.release.tag import refuse_other_tag
 from jaxlib_builder.settings.host import Host
 from jaxlib_builder.swap import holding
 from jaxlib_builder.workspaces import Workspace
@@ -53,13 +55,21 @@ class Release:
             preflight([plan], settings, host, self._emit)
             roots = filter(None, (workspace.root, plan.local_xla))
             trees = tuple(read_tree(root.resolve()) for root in roots)
+            reads = Reads(workspace, trees, plan, settings, host)
             self.jobs.append(
-                CellJob(replace(cell, settings=settings), matrix, workspace, plan, trees)
+                CellJob(replace(cell, settings=settings), matrix, workspace, plan, trees, reads)
             )
         all_trees = list(dict.fromkeys(tree for job in self.jobs for tree in job.trees))
         policy.enforce(matrix.stamp, all_trees, [job.plan for job in self.jobs], emit)
+        for job in self.jobs:
+            job.reads.refuse_before_bazel()
 
-    def run(self, folder: Path, checker: Checker) -> Released:
+    def refuse_obstacles(self, folder: ReleaseFolder) -> None:
+        """Refuses what can be seen before anything is built."""
+        if identity := self.jobs[0].identity:
+            _refuse_unfit(identity, folder, self._host)
+
+    def run(self, folder: ReleaseFolder, checker: Checker) -> Released:
         parts, built = [], []
         with locked(self._state_dir / "lock", "another release in this workspace", self._emit):
             for number, job in enumerate(self.jobs, start=1):
@@ -69,20 +79,32 @@ class Release:
                 if part is None:
                     part = job.run(checker, self._host, self._emit)
                     built.append(job.cell.name)
+                _refuse_unfit(part.manifest.identity, folder, self._host)
+                if job.cell.name == job.matrix.names[0]:  # No other cell supplies its files.
+                    folder.refuse_obstacles(part.manifest)
                 parts.append(part)
-            with holding(folder):
-                manifest = _publish(with_earlier_cells(parts, folder), folder, checker, self._emit)
-            return Released(folder, manifest, built)
+            with holding(folder.path):
+                all_parts = with_earlier_cells(parts, folder.path)
+                manifest = _publish(all_parts, folder, checker, self._emit)
+            return Released(folder.path, manifest, built)
 
 
-def merge(places: Sequence[Path], folder: Path, checker: Checker, emit: Emit) -> Released:
-    refuse_obstacles(folder)
-    with holding(folder):
-        parts = parts_of_one_release(places, folder)
-        return Released(folder, _publish(parts, folder, checker, emit), built=[])
+def merge(places: Sequence[Path], folder: ReleaseFolder, checker: Checker, emit: Emit) -> Released:
+    folder.refuse_obstacles()
+    with holding(folder.path):
+        parts = parts_of_one_release(places, folder.path)
+        _refuse_unfit(parts[0].manifest.identity, folder, checker.host)
+        return Released(folder.path, _publish(parts, folder, checker, emit), built=[])
 
 
-def _publish(parts: Sequence[Part], folder: Path, checker: Checker, emit: Emit) -> Manifest:
+def _refuse_unfit(identity: Identity, folder: ReleaseFolder, host: Host) -> None:
+    refuse_other_tag(identity, host.environment)
+    folder.refuse_obstacles(Manifest(identity, cells=[], files={}))
+
+
+def _publish(
+    parts: Sequence[Part], folder: ReleaseFolder, checker: Checker, emit: Emit
+) -> Manifest:
     joined = join(parts)
     manifest, cells = joined.manifest, list(joined.manifest.cells)
     for cell in joined.mixed:
@@ -92,9 +114,9 @@ def _publish(parts: Sequence[Part], folder: Path, checker: Checker, emit: Emit) 
         cells[cells.index(cell)] = replace(cell, smoke_tested=checker.smokes)
     manifest = replace(manifest, cells=cells)
     with step("Writing the release folder", emit):
-        write_folder(folder, manifest, joined.paths)
-    if strays := strays_in(folder, manifest):
-        emit(Notice(f"{folder} also holds {', '.join(strays)}: not in this release.", True))
+        folder.write(manifest, joined.paths)
+    if strays := folder.strays():
+        emit(Notice(f"{folder.path} also holds {', '.join(strays)}: not in its index.", True))
     return manifest
 
 

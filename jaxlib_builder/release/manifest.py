@@ -1,10 +1,14 @@
 """manifest.json: what a release folder holds, and what it was made from."""
 
+import hashlib
 import json
 import re
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Self
+
+from packaging.version import Version
 
 from jaxlib_builder.errors import RefusedError
 from jaxlib_builder.files import sha256_of
@@ -74,6 +78,8 @@ class CellRecord:
 
 @dataclass(frozen=True)
 class Manifest:
+    """The record of one release."""
+
     identity: Identity
     cells: list[CellRecord]
     files: dict[str, FileRecord]
@@ -85,16 +91,56 @@ class Manifest:
 
     def as_json(self) -> dict[str, object]:
         return {
-            "schema": _SCHEMA,
-            "format": _FORMAT,
             **asdict(self.identity),
             "complete": not self.missing,
             "files": [asdict(self.files[name]) for name in sorted(self.files)],
             "cells": [asdict(cell) for cell in self.cells],
         }
 
+    @classmethod
+    def from_json(cls, document: Any) -> Self:
+        identity = Identity(**{key: document[key] for key in Identity.__annotations__})
+        Version(identity.version)
+        cells = [CellRecord(**entry) for entry in document["cells"]]
+        files = {entry["name"]: FileRecord(**entry) for entry in document["files"]}
+        for name in (*files, *(name for cell in cells for name in cell.files)):
+            if name not in files or not _FILE_NAME.fullmatch(name):
+                raise ValueError(f"{name!r} is not one of its wheels or sdists")
+        return cls(identity, cells, files)
+
+    def write(self, folder: Path) -> None:
+        Catalogue([self], {}).write(folder)
+
+    @staticmethod
+    def read(folder: Path) -> "Manifest":
+        """Returns the release that was last written to the folder."""
+        return Catalogue.read(folder).releases[0]
+
+
+@dataclass(frozen=True)
+class Catalogue:
+    """All that manifest.json holds. The first of `releases` is the one that was written last.
+
+    `listings` has the hashes of the checksums, the bill of materials and the index's pages.
+    """
+
+    releases: list[Manifest]
+    listings: dict[str, str]
+
+    def as_json(self) -> dict[str, object]:
+        last, *others = (release.as_json() for release in self.releases)
+        document = {"schema": _SCHEMA, "format": _FORMAT, **last}
+        if not self.listings:
+            return document
+        document |= {"other_releases": others, "listings": self.listings}
+        return {**document, "digest": hashlib.sha256(json.dumps(document).encode()).hexdigest()}
+
     def write(self, folder: Path) -> None:
         (folder / MANIFEST).write_text(json.dumps(self.as_json(), indent=2) + "\n")
+
+    def is_as_written_in(self, folder: Path) -> bool:
+        """An edit adds a key that is not read, or changes what the digest was made from."""
+        return bool(_document(folder) == self.as_json())
 
     @classmethod
     def read(cls, folder: Path) -> Self:
@@ -102,18 +148,19 @@ class Manifest:
             document = _document(folder)
             if document["schema"] != _SCHEMA:
                 raise ValueError(f"its format is version {document['schema']}, not {_SCHEMA}")
-            identity = Identity(**{key: document[key] for key in Identity.__annotations__})
-            cells = [CellRecord(**entry) for entry in document["cells"]]
-            files = {entry["name"]: FileRecord(**entry) for entry in document["files"]}
-            for name in (*files, *(name for cell in cells for name in cell.files)):
-                if name not in files or not _FILE_NAME.fullmatch(name):
-                    raise ValueError(f"{name!r} is not one of its wheels or sdists")
+            entries = (document, *document.get("other_releases", ()))
+            return cls(list(map(Manifest.from_json, entries)), dict(document.get("listings", {})))
         except (OSError, KeyError, TypeError, ValueError) as error:
             raise RefusedError(
                 f"Cannot read {folder / MANIFEST}: {error}.",
                 "Write that folder again with this version of jaxlib-builder, in a new place.",
             ) from error
-        return cls(identity, cells, files)
+
+
+def files_of(releases: Iterable[Manifest]) -> dict[str, FileRecord]:
+    """Returns the files of all the releases, sorted by name."""
+    files = {name: file for release in releases for name, file in release.files.items()}
+    return dict(sorted(files.items()))
 
 
 def is_release_folder(folder: Path) -> bool:

@@ -1,20 +1,22 @@
-"""What a cell is made from, as its manifest tells it: with no secrets, and no home folder."""
+"""What a cell is made from, as its manifest tells it: with no secrets, and no local path."""
 
 import hashlib
 import json
-import os
 import re
 from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import PurePath
 from typing import Any
 
 from jaxlib_builder import __version__
 from jaxlib_builder.files import sha256_of
-from jaxlib_builder.plan import Plan, state_dir_of
+from jaxlib_builder.plan import Plan
 from jaxlib_builder.project.repository import ProjectRepository
+from jaxlib_builder.release.manifest import Manifest
 from jaxlib_builder.release.source_tree import SourceTree
-from jaxlib_builder.settings.host import Host
 from jaxlib_builder.settings.model import Settings
-from jaxlib_builder.settings.shown import shown_settings, without_secrets
+from jaxlib_builder.settings.shown import shown_settings
+from jaxlib_builder.wheels.public_options import public_bazel_options
 
 # These decide how and where work is done. A failed release is often resumed with other values.
 _NO_EFFECT_ON_WHEELS = re.compile(
@@ -34,24 +36,29 @@ def inputs_digest(plan: Plan, settings: Settings, trees: Sequence[SourceTree]) -
         {name: value for name, value in shown.items() if not _NO_EFFECT_ON_WHEELS.fullmatch(name)},
         # A new tag changes a version from git, and not the commit.
         [str(each.version) for each in plan.staged if isinstance(each, ProjectRepository)],
-        [lock.digest for lock in plan.toolchains],
+        toolchains_of(plan, settings),
         # Among these is the tool's own copy of the rules, named after its contents.
         [option for option in plan.options.shared if option.startswith("--override_")],
     ]
     return hashlib.sha256(json.dumps(inputs).encode()).hexdigest()
 
 
-def options_of(plan: Plan, host: Host) -> list[str]:
-    places = {
-        state_dir_of(plan.workspace, host): "$JAXLIB_BUILDER_CACHE_DIR/workspaces/%workspace%",
-        host.cache_dir: "$JAXLIB_BUILDER_CACHE_DIR",
-        plan.workspace: "%workspace%",
-    }
-    options = [without_secrets(option) for option in plan.options.shared]
-    for folder, name in places.items():
-        whole_folder = re.compile(rf"(?<![\w/]){re.escape(os.fspath(folder))}(?=/|$)")
-        options = [whole_folder.sub(name, option) for option in options]
-    return options
+def fit_to_publish(manifest: Manifest) -> Manifest:
+    """Takes private values out of the options, and folders out of the programs' names."""
+
+    def public(toolchain: dict[str, Any]) -> dict[str, Any]:
+        program = toolchain.get("program")
+        return {**toolchain, "program": PurePath(program).name} if program else toolchain
+
+    cells = [
+        replace(
+            cell,
+            options=public_bazel_options(cell.options),
+            toolchains=list(map(public, cell.toolchains)),
+        )
+        for cell in manifest.cells
+    ]
+    return replace(manifest, cells=cells)
 
 
 def toolchains_of(plan: Plan, settings: Settings) -> list[dict[str, Any]]:

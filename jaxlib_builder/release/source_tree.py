@@ -16,6 +16,7 @@ from jaxlib_builder.release.manifest import MANIFEST, is_release_folder
 
 # Without the option, asking for the status may rewrite git's index.
 _GIT = ("git", "--no-optional-locks")
+_SUBMODULE, _REGULAR_FILE = "160000", "100"  # As git writes their modes.
 _SOURCE_SUFFIXES = (".bzl", ".c", ".cc", ".cpp", ".cu", ".cuh", ".h", ".hpp", ".py")
 
 
@@ -39,6 +40,7 @@ class SourceTree:
         manifests = (path for is_new, path in entries if is_new and path.name == MANIFEST)
         outputs = tuple(path.parent for path in manifests if is_release_folder(path.parent))
         changed = [p for is_new, p in entries if not (is_new and _is_output(p, root, outputs))]
+        changed += _unwatched_changes(root)
         names = tuple(os.path.relpath(p, root) for p in changed if not is_clangds(p, root))
         return cls(root, commit, names, _digest(root, names) if names else None, outputs)
 
@@ -56,12 +58,28 @@ def ignored_sources(root: Path) -> list[str]:
 
 def _status(root: Path) -> list[str]:
     options = ("--porcelain", "-z", "--no-renames", "--untracked-files=all")
-    listing = process.ask([*_GIT, "status", *options, "--", "."], cwd=root)
+    status = [*_GIT, "status", *options, "--ignore-submodules=none", "--", "."]
+    listing = process.ask(status, cwd=root)
     if listing is None:
         raise RefusedError(
             f"git gave no status for {root} in time.", "Run `git status` there, then try again."
         )
     return listing.split("\0")[:-1]
+
+
+def _unwatched_changes(root: Path) -> list[Path]:
+    """Finds edits that `git status` hides, in files marked skip-worktree or assume-unchanged."""
+    changed = []
+    listing = process.ask([*_GIT, "ls-files", "-z", "-v", "--stage"], cwd=root) or ""
+    for entry in listing.split("\0")[:-1]:
+        fields, _, name = entry.partition("\t")
+        tag, mode, blob, _ = fields.split()
+        if mode == _SUBMODULE and (root / name / ".git").exists():
+            changed += _unwatched_changes(root / name)
+        elif tag != "H" and mode.startswith(_REGULAR_FILE) and (root / name).is_file():
+            now = process.ask([*_GIT, "hash-object", "--", name], cwd=root) or ""
+            changed += [root / name] if now.strip() != blob else []
+    return changed
 
 
 def _is_output(path: Path, root: Path, releases: Collection[Path]) -> bool:

@@ -10,7 +10,6 @@ from pathlib import Path
 
 from packaging.version import Version
 
-from jaxlib_builder.libraries.lock import LOCK_FILE
 from jaxlib_builder.project import KernelProject
 from jaxlib_builder.project.listing import PKG_INFO
 from jaxlib_builder.publish import publish
@@ -32,7 +31,6 @@ def write_sdist(
     path = folder / f"{stem}.tar.gz"
     members: dict[str, Content] = {
         **sources_of(project, [each.resolve() for each in (folder, path, *without)]),
-        **_needed_to_build(project),
         **{file.source: file.content(version) for file in project.version_files},
         **rewritten_pyprojects(project, version),
         PKG_INFO: _pkg_info(project, version),
@@ -41,13 +39,6 @@ def write_sdist(
         _write_archive(draft := Path(scratch, path.name), stem, members)
         publish([draft], folder)
     return path
-
-
-def _needed_to_build(project: KernelProject) -> dict[str, Path]:
-    """The files that no pattern or .gitignore may leave out."""
-    files = filter(Path.is_file, (*project.metadata.files, project.root / LOCK_FILE))
-    inside = (file for file in files if file.is_relative_to(project.root))
-    return {file.relative_to(project.root).as_posix(): file for file in inside}
 
 
 def _pkg_info(project: KernelProject, version: Version) -> bytes:

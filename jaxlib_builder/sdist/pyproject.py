@@ -1,19 +1,21 @@
 """What an sdist's pyproject.toml files must say that the workspace's own may not."""
 
 import os
+import re
 from pathlib import Path
 from typing import Any
 
 import tomlkit
 from packaging.version import Version
 
-from jaxlib_builder import __version__
 from jaxlib_builder.errors import RefusedError
+from jaxlib_builder.origin import installed_from, requirement_on_builder
 from jaxlib_builder.project import KernelProject
 from jaxlib_builder.wheels.project import EXTRAS
 
 _TOP = "pyproject.toml"
 _BACKEND = "jaxlib_builder.backend"
+_FROM_AN_INDEX = re.compile(r"\s*jaxlib[-_.]+builder\s*(\[.*\])?\s*($|[<>=!~(;])", re.IGNORECASE)
 
 
 def rewritten_pyprojects(project: KernelProject, version: Version) -> dict[str, bytes]:
@@ -29,6 +31,10 @@ def rewritten_pyprojects(project: KernelProject, version: Version) -> dict[str, 
     _settle(documents[name]["project"], version, project.offers_plugins)
     if top.get("build-system", {}).get("build-backend") != _BACKEND:
         top["build-system"] = _build_system(project.root, top)
+    requires = top["build-system"].get("requires", [])
+    for number, requirement in enumerate(requires):
+        if _FROM_AN_INDEX.match(str(requirement)):  # Anyone could upload a package of that name.
+            requires[number] = requirement_on_builder(installed_from())
     if name != _TOP:
         # It describes another project, which installers would take this one for.
         top.pop("project", None)
@@ -53,4 +59,4 @@ def _build_system(root: Path, top: tomlkit.TOMLDocument) -> dict[str, object]:
     if (root / "jaxlib_builder" / "backend").is_dir():  # A clone of this tool builds itself.
         requires = top["project"]["dependencies"].unwrap()
         return {"requires": requires, "build-backend": _BACKEND, "backend-path": ["."]}
-    return {"requires": [f"jaxlib-builder>={__version__}"], "build-backend": _BACKEND}
+    return {"requires": [requirement_on_builder(installed_from())], "build-backend": _BACKEND}

@@ -242,15 +242,3 @@ def test_a_failed_install_names_the_cause_and_leaves_the_folder_as_it_was(author
     assert '.py", line' not in said
     assert snapshot(fresh_copy) == before
     assert traces_of(fresh_copy) == []
-
-
-def test_the_sdist_takes_gits_word_on_what_is_a_source(author, fresh_copy, tmp_path):
-    (fresh_copy / ".git" / "info" / "exclude").write_text("notes.txt\n")
-    for name in ("notes.txt", "kernels/new.h"):
-        (fresh_copy / name).touch()
-    (fresh_copy / ".bazelignore").unlink()
-    code = "import sys, jaxlib_builder.backend as b; b.build_sdist(sys.argv[1])"
-    author.run("python", "-c", code, tmp_path, cwd=fresh_copy)
-    with tarfile.open(tmp_path / "my_kernels-0.1.0.tar.gz") as sdist:
-        names = {name.partition("/")[2] for name in sdist.getnames()}
-    assert names & {"notes.txt", "kernels/new.h", ".bazelignore"} == {"kernels/new.h"}

@@ -91,7 +91,7 @@ def test_a_failed_release_publishes_nothing_and_resumes(jax, tmp_path):
 
     before = snapshot(folder)
     assert built(release(jax)) == []
-    assert "/simple jax==0.11.1 jax-cuda13-pjrt==" in builder(jax, "release", "--no_smoke").stdout
+    assert f"pip install {folder}/jax-0.11.1-" in builder(jax, "release", "--no_smoke").stdout
     assert snapshot(folder) == before
 
 
@@ -118,7 +118,8 @@ def test_versions(jax):
     commit, day = run("git", "show", "-s", "--format=%H %as", cwd=jax).stdout.split()
     stamp = f".dev{day.replace('-', '')}+{commit.lstrip('0')[:9]}"
     assert version("--wheel_type=custom") == f"0.11.1{stamp}"
-    assert len(checked_manifest(jax / "dist" / "release")["files"]) == 3
+    manifest = checked_manifest(jax / "dist" / "release")
+    assert [each["version"] for each in manifest["other_releases"]] == ["0.11.1rc1", nightly]
 
 
 @pytest.mark.thorough
@@ -169,10 +170,11 @@ def test_a_dry_run_writes_nothing(jax):
     assert not (jax / "dist").exists()
 
 
-def test_a_source_that_git_ignores_is_named(jax):
-    (jax / ".git" / "info" / "exclude").write_text("/jaxlib/extra.cc\n")
-    (jax / "jaxlib" / "extra.cc").touch()
+def test_an_ignored_file_that_the_build_loads_is_refused(jax):
+    (jax / ".git" / "info" / "exclude").write_text("/rules.bzl\n")
+    run("git", "rm", "--cached", "rules.bzl", cwd=jax)
     try:
-        assert "may use jaxlib/extra.cc, which git ignores" in release(jax, "--dry_run")["stderr"]
+        error = release(jax, *ONE_CELL, "--wheel_type=nightly", status=2)["error"]
     finally:
-        (jax / "jaxlib" / "extra.cc").unlink()
+        run("git", "reset", cwd=jax)
+    assert "reads rules.bzl, which git does not track" in error

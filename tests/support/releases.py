@@ -17,7 +17,8 @@ def commit_all(root):
 def checked_manifest(folder):
     """The manifest, once the folder has been found to hold exactly what it lists."""
     manifest = json.loads((folder / "manifest.json").read_text())
-    names = [file["name"] for file in manifest["files"]]
+    releases = (manifest, *manifest["other_releases"])
+    names = sorted({file["name"] for release in releases for file in release["files"]})
     passed = run("sha256sum", "--check", "--strict", "SHA256SUMS", cwd=folder).stdout
     assert passed.splitlines() == [f"{name}: OK" for name in names]
     others = ["SHA256SUMS", "manifest.json", "sbom.cdx.json", "simple"]

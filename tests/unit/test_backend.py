@@ -70,8 +70,8 @@ def test_the_nearest_gitignore_decides(project, tmp_path):
 
 
 def test_links_survive_unpacking_or_are_refused(project, tmp_path, capsys):
-    (tmp_path / "LICENSE").write_text("terms")
-    (project / "LICENSE").symlink_to("../LICENSE")
+    (project / "terms.txt").write_text("terms")
+    (project / "LICENSE").symlink_to("terms.txt")
     (project / "include").symlink_to("kernels")
     members = contents(sdist(tmp_path))
     assert (members["LICENSE"], members["include"]) == (b"terms", "kernels")

@@ -2,6 +2,7 @@
 
 import json
 import tarfile
+import tomllib
 
 import pytest
 from packaging.version import Version
@@ -170,10 +171,45 @@ def test_the_sdist_takes_patterns_and_gives_the_same_wheel(tmp_path):
     table += 'sdist.exclude = ["docs", "[LW]*", "*.py"]'
     files = shipped(root, table)
     assert sdist_of(root, tmp_path / "out") == {
-        *("PKG-INFO", "WORKSPACE", "pyproject.toml", ".gitignore", "LICENSE"),
+        *("PKG-INFO", "WORKSPACE", "pyproject.toml", "LICENSE"),
         *("jaxlib-builder.lock", "splines/a.py", "splines/b.bin", "out/c.h"),
     }
     assert shipped(tmp_path / "out" / "splines-1.0") == files
+
+
+def test_without_git_hidden_files_stay_out_of_the_sdist(tmp_path):
+    root = write_files(tmp_path / "p", ["splines.py", ".env", ".aws/key", ".bazelrc", ".named"])
+    write_workspace(root, workspace='sdist.include = [".named"]')
+    assert {name for name in sdist_of(root, tmp_path) if name[0] == "."} == {".bazelrc", ".named"}
+
+
+@pytest.mark.parametrize("target", ["../secret", ".env"])
+def test_a_link_brings_no_other_file_into_the_sdist_unless_named(tmp_path, target):
+    root = write_workspace(write_files(tmp_path / "p", ["splines.py", ".env", "../secret"]))
+    (root / "link").symlink_to(target)
+    with pytest.raises(RefusedError, match=f"link links to {target}"):
+        sdist_of(root, tmp_path / "out")
+    write_workspace(root, workspace='sdist.include = ["link"]')
+    assert "link" in sdist_of(root, tmp_path / "out")
+
+
+def test_a_link_brings_no_ignored_file_into_the_wheel(tmp_path):
+    write_files(tmp_path, {"splines/a.py": "", "token": "", ".gitignore": "/token"})
+    (tmp_path / "splines" / "link").symlink_to("../token")
+    assert "which git ignores" in faults(tmp_path)
+    assert "splines/link" in shipped(tmp_path, 'include = ["link"]')
+
+
+@pytest.mark.parametrize("backend", ["jaxlib_builder.backend", "another"])
+def test_the_sdist_asks_no_index_for_this_tool(tmp_path, backend):
+    root = write_workspace(write_files(tmp_path / "p", ["splines.py"]))
+    with (root / "pyproject.toml").open("a") as file:
+        file.write('[build-system]\nrequires = ["Jaxlib_Builder>=0.1"]\n')
+        file.write(f'build-backend = "{backend}"')
+    sdist_of(root, tmp_path)
+    document = tomllib.loads((tmp_path / "splines-1.0" / "pyproject.toml").read_text())
+    (requirement,) = document["build-system"]["requires"]
+    assert requirement.startswith("jaxlib-builder @ ")
 
 
 def test_a_submodule_that_is_not_checked_out_is_named(tmp_path, monkeypatch):

@@ -1,5 +1,7 @@
 import itertools
 import json
+import re
+import shlex
 import shutil
 from dataclasses import replace
 from pathlib import Path
@@ -11,8 +13,15 @@ from cyclonedx.validation.json import JsonStrictValidator
 
 from jaxlib_builder.errors import BuilderError, RefusedError
 from jaxlib_builder.files import sha256_of
-from jaxlib_builder.release.folder import write_folder
-from jaxlib_builder.release.manifest import CellRecord, FileRecord, Identity, Manifest
+from jaxlib_builder.release.folder import ReleaseFolder
+from jaxlib_builder.release.manifest import (
+    Catalogue,
+    CellRecord,
+    FileRecord,
+    Identity,
+    Manifest,
+    files_of,
+)
 from jaxlib_builder.release.parts import Part, join, with_earlier_cells
 from jaxlib_builder.swap import settle_stopped_swaps
 from jaxlib_builder.wheels.sbom import WHEEL_SBOM, Linked, wheel_sbom
@@ -32,7 +41,7 @@ LINKED = [
 def part(tmp_path):
     """Writes the folder of one cell, as --only does."""
 
-    def write(cell, folder=None, build="", **identity):
+    def write(cell, folder=None, build="", force=False, **identity):
         identity = replace(IDENTITY, **identity)
         paths = {}
         for name in ["my_kernels", *["my_kernels_cuda12"] * ("cuda" in cell)]:
@@ -46,7 +55,7 @@ def part(tmp_path):
         files = {n: FileRecord(n, sha256_of(p), 1, ["libc.so.6"]) for n, p in paths.items()}
         record = CellRecord(cell, "", "3.12", list(paths), True, "1", build, None, [], [])
         folder = folder or tmp_path / "parts" / cell
-        write_folder(folder, Manifest(identity, [record], files), paths)
+        ReleaseFolder(folder, force).write(Manifest(identity, [record], files), paths)
         return folder
 
     return write
@@ -124,12 +133,124 @@ def test_parts_that_make_no_release(part, merge, workspace, second_part, expecte
     assert not (workspace / "dist").exists()
 
 
-def test_a_release_replaces_the_last_and_keeps_other_files(part, tmp_path):
+def listed_in(folder):
+    """The wheels that the folder holds, once each of its listings has been found to name them."""
+    names = sorted(path.name for path in folder.glob("*.whl"))
+    assert [line.split()[1] for line in (folder / "SHA256SUMS").read_text().splitlines()] == names
+    assert list(files_of(Catalogue.read(folder).releases)) == names
+    pages = "".join(page.read_text() for page in folder.glob("simple/*/index.html"))
+    assert sorted(re.findall(r">([^<>]+\.whl)<", pages)) == names
+    bill = (folder / "sbom.cdx.json").read_text()
+    assert JsonStrictValidator(SchemaVersion.V1_6).validate_str(bill) is None
+    assert all(sha256_of(folder / name) in bill for name in names)
+    return [name.partition("-cp")[0].removeprefix("my_kernels") for name in names]
+
+
+def test_versions_accumulate_beside_other_files(part, tmp_path):
     folder = part("cuda12-py3.12", tmp_path / "out")
     (folder / "notes.txt").write_text("mine")
     part("cpu-py3.12", folder, version="2.0")
-    fresh = snapshot(part("cpu-py3.12", version="2.0"))
-    assert snapshot(folder) == {**fresh, "notes.txt": b"mine"}
+    part("cpu-py3.12", folder, version="2.0.dev1", wheel_type="nightly")
+    assert listed_in(folder) == ["-1.0+abc", "-2.0", "-2.0.dev1", "_cuda12-1.0+abc"]
+    assert (folder / "notes.txt").read_text() == "mine"
+    document = json.loads((folder / "manifest.json").read_text())
+    assert (document["version"], len(document["files"])) == ("2.0.dev1", 1)
+
+    (folder / WHEEL).unlink()
+    part("cpu-py3.12", folder, version="2.0.dev1", wheel_type="nightly", build="2", commit="def")
+    assert listed_in(folder) == ["-2.0", "-2.0.dev1", "_cuda12-1.0+abc"]
+
+
+def test_another_matrix_of_one_version_keeps_the_first(part):
+    folder = part("cuda12-py3.12")
+    part("cpu-py3.12", folder, matrix=["cpu-py3.12"])
+    assert listed_in(folder) == ["-1.0+abc", "_cuda12-1.0+abc"]
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ({}, {"build": "other"}),
+        ({}, {"commit": "def"}),
+        ({"version": "1.dev1", "wheel_type": "release"}, {"wheel_type": "nightly", "build": "2"}),
+    ],
+)
+def test_a_final_version_is_replaced_only_by_force(part, first, second):
+    first = {"matrix": ["cuda12-py3.12"], **first}
+    folder = part("cuda12-py3.12", **first)
+    before = snapshot(folder)
+    with pytest.raises(RefusedError, match="already holds"):
+        part("cpu-py3.12", folder, **first | second)
+    assert snapshot(folder) == before
+    part("cpu-py3.12", folder, force=True, **first | second)
+    assert len(listed_in(folder)) == 1
+
+
+def as_first_written(folder):
+    """The first manifests had no hashes of the listings, and kept private values."""
+    path = folder / "manifest.json"
+    document = json.loads(path.read_text())
+    for key in ("other_releases", "listings", "digest"):
+        del document[key]
+    document["cells"][0]["options"] = ["--define=key=s3cret", "--disk_cache=/home/me/cache"]
+    document["cells"][0]["toolchains"] = [{"name": "clang", "program": "/home/me/clang"}]
+    path.write_text(json.dumps(document))
+
+
+@pytest.mark.parametrize("prepare", [as_first_written, lambda folder: None])
+@pytest.mark.parametrize(
+    "name", ["manifest.json", "SHA256SUMS", "sbom.cdx.json", "simple/index.html", WHEEL]
+)
+def test_a_changed_file_is_overwritten_only_by_force(part, name, prepare):
+    prepare(folder := part("cpu-py3.12"))
+    old = (folder / name).read_bytes()
+    edited = b'{"note": 1,' + old[1:] if name.endswith(".json") else old + b"mine"
+    (folder / name).write_bytes(edited)
+    with pytest.raises(RefusedError, match=f"{re.escape(name)} has been changed"):
+        part("cpu-py3.12", folder)
+    assert (folder / name).read_bytes() == edited
+    assert listed_in(part("cpu-py3.12", folder, force=True)) == ["-1.0+abc"]
+
+
+def test_a_changed_wheel_of_another_version_is_left_alone(part):
+    folder = part("cpu-py3.12")
+    (folder / WHEEL).write_text("mine")
+    part("cpu-py3.12", folder, version="2.0", force=True)
+    assert ((folder / WHEEL).read_text(), ReleaseFolder(folder).strays()) == ("mine", [WHEEL])
+
+
+def test_an_old_manifest_is_carried_forward_without_its_secrets(part):
+    as_first_written(folder := part("cpu-py3.12"))
+    assert listed_in(part("cpu-py3.12", folder, version="2.0")) == ["-1.0+abc", "-2.0"]
+    (cell,) = Catalogue.read(folder).releases[1].cells
+    assert cell.options == ["--define=key", "--disk_cache"]
+    assert cell.toolchains == [{"name": "clang", "program": "clang"}]
+
+
+@pytest.mark.parametrize(
+    ("tag", "commit", "status"),
+    [
+        ("v1.2.0", "abc", 0),
+        ("my-kernels-1.2.0", "abc", 0),
+        ("v1.3.0", "another repository's", 0),
+        ("v1.3.0", "abc", 2),
+        ("v11.2.0", "abc", 2),
+        ("v1.2.0-rc1", "abc", 2),
+        ("latest", "abc", 2),
+    ],
+)
+def test_a_jobs_tag_must_name_the_version(part, merge, monkeypatch, tag, commit, status):
+    part("cpu-py3.12", version="1.2.0", wheel_type="release", matrix=["cpu-py3.12"])
+    for name, value in {"REF_TYPE": "tag", "REF_NAME": tag, "SHA": commit}.items():
+        monkeypatch.setenv(f"GITHUB_{name}", value)
+    done = merge()
+    assert (done.status, f"the tag {tag}," in done.out) == (status, bool(status))
+
+
+def test_the_advice_installs_wheels_by_path(part, run, workspace, tmp_path):
+    part("cpu-py3.12", matrix=["cpu-py3.12"])
+    said = run("release", f"--merge={tmp_path / 'parts'}", "--output_path=a b").out
+    assert shlex.split(said.partition("To try it:")[2])[2:] == [str(workspace / "a b" / WHEEL)]
 
 
 @pytest.mark.parametrize("name", ["manifest.json", "SHA256SUMS", "simple/other/index.html", WHEEL])
@@ -154,7 +275,7 @@ def test_a_failure_at_any_step_leaves_the_last_release(part, monkeypatch, failin
 
     monkeypatch.setattr(Path, "replace", faulty)
     with pytest.raises(BuilderError, match="Input/output error"):
-        part("cpu-py3.12", folder, version="2.0")
+        part("cpu-py3.12", folder, build="other", force=True)
     assert snapshot(folder) == before
 
 
@@ -170,7 +291,7 @@ def killed_releases(part, monkeypatch, tmp_path):
 
     with monkeypatch.context() as patch:
         patch.setattr(Path, "replace", copying)
-        part("cpu-py3.12", folder, version="2.0")
+        part("cpu-py3.12", folder, build="other", force=True)
     return before, killed, snapshot(folder)
 
 

@@ -1,5 +1,6 @@
 """Which files go where in a wheel. A fault here stops the build before anything is compiled."""
 
+load("//toolchains/project:project.bzl", "ProjectInfo")
 load("//toolchains/python:link.bzl", "ExtensionInfo")
 
 _TABLE = "[tool.jaxlib-builder.workspace]"
@@ -7,6 +8,15 @@ _TABLE = "[tool.jaxlib-builder.workspace]"
 def _is_at(file, path):
     """Whether it is that file, or is in that folder."""
     return (file.short_path + "/").startswith(path + "/")
+
+def _is_at_any(file, paths):
+    return any([_is_at(file, path) for path in paths])
+
+def _is_ignored(file, workspace):
+    """Whether git ignores the file and nothing names it, so that only a glob has found it."""
+    if not file.is_source or _is_at_any(file, workspace.named):
+        return False
+    return "/__pycache__/" in file.short_path or _is_at_any(file, workspace.ignored)
 
 def _place_of(file, packages, project_folder):
     for source, place in packages.items():
@@ -41,7 +51,8 @@ def package_files(ctx, project):
     folder = ctx.file.project.short_path.removesuffix(ctx.file.project.basename)
     packages = project.packages if project else {}
     excluded = project.excluded if project else []
-    srcs = [file for file in ctx.files.srcs if not any([_is_at(file, path) for path in excluded])]
+    workspace = ctx.attr._project[ProjectInfo]
+    srcs = [file for file in ctx.files.srcs if not (_is_at_any(file, excluded) or _is_ignored(file, workspace))]
     named = {_place_of(file, packages, folder).replace("%", "%25"): file for file in srcs}
     if not project:
         return named
