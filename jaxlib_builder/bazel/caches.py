@@ -13,11 +13,13 @@ from jaxlib_builder.bazel.options import last_value
 from jaxlib_builder.bazel.remote import remote_options
 from jaxlib_builder.bazel.version import is_pinned_before
 from jaxlib_builder.errors import RefusedError
+from jaxlib_builder.files import sha256_of
 from jaxlib_builder.settings.host import Host
 from jaxlib_builder.settings.model import Settings
 
 _NATIVE = re.compile(r"-m(arch|cpu|tune)=native|--config=native_arch")
 _REMOTE = re.compile(r"--remote_(http_)?cache=.|--config=\w*(cache|rbe)")
+_ACTION_VARIABLES = ("action_env", "host_action_env")
 _CPU_FACTS = re.compile(r"^(?:vendor_id|cpu family|model|flags|CPU part|Features)\s*:.*", re.M)
 
 
@@ -52,6 +54,10 @@ def cache_options(build: CachedBuild, settings: Settings, host: Host) -> tuple[s
         options += ("--remote_download_outputs=all", "--noexperimental_inmemory_dotd_files")
     if cpu and (is_remote or (disk and not disk.is_default)):
         options += _keyed_by(cpu)
+    if build.is_jax and build.local_clang and build.local_clang.is_file():
+        # JAX's actions name it by its path, which says nothing of an upgrade in place.
+        digest = _compiler_digest(build.local_clang)
+        options += (f"--{kind}=JAXLIB_BUILDER_CLANG={digest}" for kind in _ACTION_VARIABLES)
     return tuple(options)
 
 
@@ -64,8 +70,7 @@ def _disk_options(
         )
     if last_value(settings.bazel_options, "disk_cache") is None:
         # What no cache key holds gets a folder of its own, which leaves the actions as they are.
-        unkeyed = cpu + _program_identity(build.local_clang)
-        part = f"local-{_short_hash(unkeyed)}" if unkeyed and disk and disk.is_default else ""
+        part = f"local-{_short_hash(cpu)}" if cpu and disk and disk.is_default else ""
         yield f"--disk_cache={disk.folder / part if disk else ''}"
     can_collect = not (settings.bazel_path or is_pinned_before(build.workspace, 7, 4))
     if disk and disk.bound and can_collect:
@@ -75,7 +80,7 @@ def _disk_options(
 
 def _keyed_by(cpu: str) -> tuple[str, ...]:
     """The property reaches every action, but only on a platform that has none of its own."""
-    kinds = ("action_env", "host_action_env", "remote_default_exec_properties")
+    kinds = (*_ACTION_VARIABLES, "remote_default_exec_properties")
     return tuple(f"--{kind}=JAXLIB_BUILDER_NATIVE_CPU={cpu}" for kind in kinds)
 
 
@@ -87,11 +92,13 @@ def cpu_identity() -> str:
     return _short_hash(platform.node())
 
 
-def _program_identity(program: Path | None) -> str:
-    if program is None or not program.exists():
-        return ""
-    status = program.stat()
-    return f"{status.st_size} {int(status.st_mtime)}"
+def _compiler_digest(clang: Path) -> str:
+    """Digests the program and the libraries beside it that hold most of its code."""
+    program = clang.resolve()
+    patterns = ("lib*/libclang-cpp.*", "lib*/libLLVM*.so*", "lib*/libLLVM.dylib")
+    libraries = {path.resolve() for each in patterns for path in program.parent.parent.glob(each)}
+    files = filter(Path.is_file, (program, *libraries))
+    return _short_hash(" ".join(sorted(map(sha256_of, files))))
 
 
 def _short_hash(text: str) -> str:

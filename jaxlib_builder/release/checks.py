@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Self
 
+from jaxlib_builder.accelerators.cpu import RELEASE_FEATURES
 from jaxlib_builder.events import Emit, Notice
 from jaxlib_builder.settings.host import Host
 
@@ -37,6 +38,11 @@ class Checker:
         for warning in report.warnings:
             if warning.check == "smoke":  # The build has shown the others.
                 self.emit(Notice(f"{warning.wheel.name}: {warning}", is_warning=True))
+        for path, facts in report.wheels.items():
+            needed = (facts.build_record or {}).get("cpu_features", ())
+            if more := ", ".join(sorted(set(needed) - RELEASE_FEATURES)):
+                text = f"{path.name} needs more of a CPU than jaxlib does: {more}."
+                self.emit(Notice(text, is_warning=True))
         return {
             path: sorted(
                 {name for binary in facts.binaries.values() for name in binary.elf.needed}

@@ -1,9 +1,9 @@
 """What a release must not be made from. A nightly or a commit's build is warned of most of it."""
 
 import os
-import re
 from collections.abc import Iterator, Sequence
 
+from jaxlib_builder.accelerators.cpu import asking_for_native
 from jaxlib_builder.bazel.sanitizers import options_in_effect, sanitizing
 from jaxlib_builder.errors import Problem, RefusedError
 from jaxlib_builder.events import Emit, Notice
@@ -11,8 +11,6 @@ from jaxlib_builder.plan import Plan
 from jaxlib_builder.release.source_tree import SourceTree, ignored_sources
 from jaxlib_builder.settings.stamp import Stamp
 
-# -mtune=native is allowed: it adds no instruction that another CPU lacks.
-_NATIVE = re.compile(r"-m(arch|cpu)=native|--config=native_arch")
 _FILES_TO_NAME = 5
 
 
@@ -34,9 +32,12 @@ def enforce(stamp: Stamp, trees: Sequence[SourceTree], plans: Sequence[Plan], em
             emit(Notice(text, is_warning=True))
 
 
+def _options_of(plan: Plan) -> list[str]:
+    return options_in_effect(plan.workspace, plan.launcher, plan.options.shared, os.environ)
+
+
 def _refuse_sanitizers(plan: Plan) -> None:
-    options = options_in_effect(plan.workspace, plan.launcher, plan.options.shared, os.environ)
-    if found := sanitizing(options):
+    if found := sanitizing(_options_of(plan)):
         raise RefusedError(
             f"A wheel with a sanitizer ({found[0]}) is never released, whatever its type.",
             "Take that option out of the flags, variables, settings and rc files. "
@@ -59,10 +60,11 @@ def _dirt(tree: SourceTree) -> Iterator[Problem]:
 
 
 def _native_code(plans: Sequence[Plan]) -> Iterator[Problem]:
-    if found := [o for plan in plans for o in plan.options.shared if _NATIVE.search(o)]:
+    """The rules refuse `native` in a BUILD file unless one of these options asks for it too."""
+    if found := asking_for_native(option for plan in plans for option in _options_of(plan)):
         yield Problem(
             f"With native CPU features ({found[0]}), the wheels may crash on other machines.",
-            "Use --target_cpu_features=release.",
+            "Use --target_cpu_features=release, and take `native` out of options and rc files.",
         )
 
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 from jaxlib_builder.bazel.caches import CachedBuild, cache_options
 from jaxlib_builder.bazel.options import RC_FILE
 from jaxlib_builder.bazel.rc_files import RcFiles
+from jaxlib_builder.bazel.sanitizers import options_in_effect
 from jaxlib_builder.bazel.startup import rc_files_read
 from jaxlib_builder.errors import Problem, RefusedError
 from jaxlib_builder.plan import Plan
@@ -53,10 +54,13 @@ def _reading_our_rc_file(plan: Plan, host: Host) -> Plan:
 
 
 def _scheduling(plan: Plan, settings: Settings, host: Host) -> list[str]:
-    """The options that decide how actions are run, and change none."""
+    """The options that decide how actions are run, and which cached results they may use."""
     local_clang = plan.clang.path if plan.clang else None
     is_jax = plan.workspace_kind == "jax"
-    build = CachedBuild(plan.workspace, is_jax, plan.options.shared, local_clang)
+    options = list(plan.options.shared)
+    if is_jax:  # Our own rules have already put the CPU in the key if an rc file says `native`.
+        options += options_in_effect(plan.workspace, plan.launcher, options, host.environment)
+    build = CachedBuild(plan.workspace, is_jax, options, local_clang)
     count = _jobs_to_pass(settings, plan.workspace_kind)
     jobs = [f"--jobs={count}"] if count else []
     return [*jobs, *cache_options(build, settings, host)]

@@ -17,7 +17,7 @@ extern "C" JAXLIB_BUILDER_ANY_CPU PyObject* JaxlibBuilderCheckedInit() {
   if (features.missing[0] != '\0') {
     return PyErr_Format(PyExc_ImportError,
                         "This wheel was built with instructions that this CPU lacks: %s. Build it "
-                        "with --target_cpu_features=default.",
+                        "with --target_cpu_features=default, and no -m option that adds them.",
                         features.missing);
   }
   jaxlib_builder::RunInitializers();

@@ -9,6 +9,10 @@
 using Initializer = void (*)();
 extern "C" const Initializer jaxlib_builder_initializers[], jaxlib_builder_initializers_end[];
 
+// The linker defines these around the names that toolchains/cc/cpu_note.h put in the objects.
+extern "C" [[gnu::weak, gnu::visibility("hidden")]] const char __start_jaxlib_builder_cpu[];
+extern "C" [[gnu::weak, gnu::visibility("hidden")]] const char __stop_jaxlib_builder_cpu[];
+
 namespace jaxlib_builder {
 
 void RunInitializers() {
@@ -31,54 +35,48 @@ constexpr unsigned kExtended = 0x80000000;
 
 struct Feature {
   const char* name;
-  bool required;
   unsigned leaf, subleaf;
   Register reg;
   int bit;
   unsigned saved_state = 0;
 };
 
-// The compiler defines __AVX__ as 1 if it may use AVX, and otherwise leaves the name as it is.
-#define TEXT(macro) #macro
-#define IS_ONE(macro) (TEXT(macro)[0] == '1')
-#define FEATURE(name, ...) {#name, IS_ONE(__##name##__), __VA_ARGS__}
-
-// What a compiler emits unasked, with its place in the answer to CPUID.
+// Each name in cpu_note.h, with its place in the answer to CPUID.
 constexpr Feature kFeatures[] = {
-    FEATURE(SSE3, 1, 0, kEcx, 0),
-    FEATURE(SSSE3, 1, 0, kEcx, 9),
-    FEATURE(SSE4_1, 1, 0, kEcx, 19),
-    FEATURE(SSE4_2, 1, 0, kEcx, 20),
-    FEATURE(SSE4A, kExtended + 1, 0, kEcx, 6),
-    FEATURE(POPCNT, 1, 0, kEcx, 23),
-    FEATURE(LZCNT, kExtended + 1, 0, kEcx, 5),
-    FEATURE(MOVBE, 1, 0, kEcx, 22),
-    FEATURE(BMI, 7, 0, kEbx, 3),
-    FEATURE(BMI2, 7, 0, kEbx, 8),
-    FEATURE(ADX, 7, 0, kEbx, 19),
-    FEATURE(TBM, kExtended + 1, 0, kEcx, 21),
-    FEATURE(GFNI, 7, 0, kEcx, 8),
-    FEATURE(AVX, 1, 0, kEcx, 28, kYmm),
-    FEATURE(F16C, 1, 0, kEcx, 29, kYmm),
-    FEATURE(FMA, 1, 0, kEcx, 12, kYmm),
-    FEATURE(FMA4, kExtended + 1, 0, kEcx, 16, kYmm),
-    FEATURE(XOP, kExtended + 1, 0, kEcx, 11, kYmm),
-    FEATURE(AVX2, 7, 0, kEbx, 5, kYmm),
-    FEATURE(AVXVNNI, 7, 1, kEax, 4, kYmm),
-    FEATURE(AVXIFMA, 7, 1, kEax, 23, kYmm),
-    FEATURE(AVX512F, 7, 0, kEbx, 16, kZmm),
-    FEATURE(AVX512DQ, 7, 0, kEbx, 17, kZmm),
-    FEATURE(AVX512IFMA, 7, 0, kEbx, 21, kZmm),
-    FEATURE(AVX512CD, 7, 0, kEbx, 28, kZmm),
-    FEATURE(AVX512BW, 7, 0, kEbx, 30, kZmm),
-    FEATURE(AVX512VL, 7, 0, kEbx, 31, kZmm),
-    FEATURE(AVX512VBMI, 7, 0, kEcx, 1, kZmm),
-    FEATURE(AVX512VBMI2, 7, 0, kEcx, 6, kZmm),
-    FEATURE(AVX512VNNI, 7, 0, kEcx, 11, kZmm),
-    FEATURE(AVX512BITALG, 7, 0, kEcx, 12, kZmm),
-    FEATURE(AVX512VPOPCNTDQ, 7, 0, kEcx, 14, kZmm),
-    FEATURE(AVX512BF16, 7, 1, kEax, 5, kZmm),
-    FEATURE(AVX512FP16, 7, 0, kEdx, 23, kZmm),
+    {"SSE3", 1, 0, kEcx, 0},
+    {"SSSE3", 1, 0, kEcx, 9},
+    {"SSE4_1", 1, 0, kEcx, 19},
+    {"SSE4_2", 1, 0, kEcx, 20},
+    {"SSE4A", kExtended + 1, 0, kEcx, 6},
+    {"POPCNT", 1, 0, kEcx, 23},
+    {"LZCNT", kExtended + 1, 0, kEcx, 5},
+    {"MOVBE", 1, 0, kEcx, 22},
+    {"BMI", 7, 0, kEbx, 3},
+    {"BMI2", 7, 0, kEbx, 8},
+    {"ADX", 7, 0, kEbx, 19},
+    {"TBM", kExtended + 1, 0, kEcx, 21},
+    {"GFNI", 7, 0, kEcx, 8},
+    {"AVX", 1, 0, kEcx, 28, kYmm},
+    {"F16C", 1, 0, kEcx, 29, kYmm},
+    {"FMA", 1, 0, kEcx, 12, kYmm},
+    {"FMA4", kExtended + 1, 0, kEcx, 16, kYmm},
+    {"XOP", kExtended + 1, 0, kEcx, 11, kYmm},
+    {"AVX2", 7, 0, kEbx, 5, kYmm},
+    {"AVXVNNI", 7, 1, kEax, 4, kYmm},
+    {"AVXIFMA", 7, 1, kEax, 23, kYmm},
+    {"AVX512F", 7, 0, kEbx, 16, kZmm},
+    {"AVX512DQ", 7, 0, kEbx, 17, kZmm},
+    {"AVX512IFMA", 7, 0, kEbx, 21, kZmm},
+    {"AVX512CD", 7, 0, kEbx, 28, kZmm},
+    {"AVX512BW", 7, 0, kEbx, 30, kZmm},
+    {"AVX512VL", 7, 0, kEbx, 31, kZmm},
+    {"AVX512VBMI", 7, 0, kEcx, 1, kZmm},
+    {"AVX512VBMI2", 7, 0, kEcx, 6, kZmm},
+    {"AVX512VNNI", 7, 0, kEcx, 11, kZmm},
+    {"AVX512BITALG", 7, 0, kEcx, 12, kZmm},
+    {"AVX512VPOPCNTDQ", 7, 0, kEcx, 14, kZmm},
+    {"AVX512BF16", 7, 1, kEax, 5, kZmm},
+    {"AVX512FP16", 7, 0, kEdx, 23, kZmm},
 };
 
 JAXLIB_BUILDER_ANY_CPU unsigned Cpuid(unsigned leaf, unsigned subleaf, Register reg) {
@@ -96,6 +94,14 @@ JAXLIB_BUILDER_ANY_CPU unsigned SavedState() {
   return low;
 }
 
+JAXLIB_BUILDER_ANY_CPU bool IsRequired(const char* name) {
+  const char* noted = __start_jaxlib_builder_cpu;
+  for (; noted < __stop_jaxlib_builder_cpu; noted += strlen(noted) + 1) {
+    if (strcmp(noted, name) == 0) return true;
+  }
+  return false;
+}
+
 JAXLIB_BUILDER_ANY_CPU void Append(char* list, const char* name) {
   strcat(strcat(list, *list ? ", " : ""), name);
 }
@@ -108,7 +114,7 @@ JAXLIB_BUILDER_ANY_CPU void CheckCpu(CpuFeatures& features) {
 #if defined(__x86_64__)
   const unsigned saved = SavedState();
   for (const Feature& feature : kFeatures) {
-    if (!feature.required) continue;
+    if (!IsRequired(feature.name)) continue;
     Append(features.required, feature.name);
     const bool in_cpu = Cpuid(feature.leaf, feature.subleaf, feature.reg) >> feature.bit & 1;
     if (!in_cpu || (feature.saved_state & ~saved)) Append(features.missing, feature.name);

@@ -16,7 +16,7 @@ namespace jaxlib_builder {
 
 // Names of instruction sets, with ", " between them.
 struct CpuFeatures {
-  char required[512];  // Those that the compiler was allowed to use.
+  char required[512];  // Those that any linked source was compiled for.
   char missing[512];   // Those of them that this CPU or its operating system lacks.
 };
 

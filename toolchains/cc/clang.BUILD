@@ -85,6 +85,7 @@ filegroup(
     name = "compiler_files",
     srcs = [
         "bin/clang",
+        "cpu_note.h",
         ":llvm_libraries",
         ":sanitizer_files",
     ] + LOCAL_CLANG + glob([
@@ -144,6 +145,8 @@ cc_toolchain_config(
         # As fast as hidden, yet a version script can still export a function for ctypes.
         "-fvisibility=protected",
         "-Wall",
+        "-include",
+        ROOT + "/cpu_note.h",
     ] + select({
         ":is_sanitized": SANITIZER_COMPILE_FLAGS,
         "//conditions:default": [],

@@ -2,9 +2,8 @@
 
 load("//toolchains:staging.bzl", "ATTRS", "link_toolchain", "stage")
 
-# It may be clang++, or a script that needs a PATH. The version makes an upgrade change cache keys.
+# It may be clang++, or a script that needs a PATH.
 _WRAPPER = """#!/bin/sh
-# {version}
 PATH="$PATH:/usr/bin:/bin" exec '{clang}' --driver-mode=gcc -resource-dir "${{0%/*}}" "$@"
 """
 
@@ -14,12 +13,23 @@ def _ask(ctx, clang, *question):
         fail("`%s %s` failed: %s" % (clang, " ".join(question), done.stderr))
     return done.stdout.strip()
 
+def _compiler_files(resources):
+    """The program behind any wrapper script, and the libraries that hold most of its code."""
+    libraries = resources.dirname.dirname
+    found = [each for each in libraries.readdir() if each.basename.startswith(("libclang-cpp.so", "libLLVM"))]
+    found = [each for each in found if ".so" in each.basename] + [libraries.dirname.get_child("bin/clang")]
+    return sorted({str(each.realpath): None for each in found if each.exists})
+
 def _stage_local_clang(ctx, clang):
     ctx.watch(clang)
-    ctx.symlink(clang, "local/original")
-    ctx.symlink(_ask(ctx, clang, "-print-resource-dir") + "/include", "local/include")
-    version = _ask(ctx, clang, "--version").splitlines()[0]
-    ctx.file("local/clang", _WRAPPER.format(version = version, clang = clang.replace("'", "'\\''")))
+    resources = ctx.path(_ask(ctx, clang, "-print-resource-dir"))
+    ctx.symlink(resources.get_child("include"), "local/include")
+
+    # As inputs of each action, their contents are in its cache key.
+    for index, file in enumerate([clang] + _compiler_files(resources)):
+        ctx.watch(file)
+        ctx.symlink(file, "local/contents/%d" % index)
+    ctx.file("local/clang", _WRAPPER.format(clang = clang.replace("'", "'\\''")))
     return {"COMPILER": "local/clang", "COMPILER_VERSION": _ask(ctx, clang, "-dumpversion")}
 
 def _stage_for_clangd(ctx, root):
@@ -31,6 +41,7 @@ def _stage_for_clangd(ctx, root):
 def _stage_clang(ctx, root):
     locked = link_toolchain(ctx, root)
     _stage_for_clangd(ctx, root)
+    ctx.symlink(Label(":cpu_note.h"), "cpu_note.h")
     sanitizers = ctx.getenv("HERMETIC_SANITIZERS_ROOT")
     if sanitizers:
         ctx.symlink(sanitizers + "/resources", "sanitizers")

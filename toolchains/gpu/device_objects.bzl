@@ -1,6 +1,7 @@
 """Compiles `.cu` files into objects that a `cc_library` can hold."""
 
 load("//toolchains:components.bzl", "ComponentsInfo")
+load("//toolchains/cc:native_cpu.bzl", "refuse_unkeyed_native")
 load("//toolchains/cc:toolchain.bzl", "use_cc_toolchain")
 load(":device_link.bzl", "RELOCATABLE_SUFFIX")
 load(":host_compiler.bzl", "host_compiler")
@@ -25,6 +26,7 @@ def _device_objects_impl(ctx):
     ])
     copts = _expanded(ctx, "copts") + _expanded(ctx, "cxxopts")
     host = host_compiler(ctx, headers, copts, _expanded(ctx, "local_defines"))
+    refuse_unkeyed_native(ctx.label, host.flags + ctx.attr.nvcc_opts)
     flags, suffix = (device.relocatable_flags, RELOCATABLE_SUFFIX) if ctx.attr.relocatable else ([], ".pic.o")
 
     objects = []

@@ -71,7 +71,7 @@ class KernelWorkspace:
         settings = replace(settings, wheels=tuple(s for s in settings.wheels if s in self.targets))
 
         clang = set_up_clang(setup, settings, host)
-        set_up_features(setup, settings)
+        set_up_features(setup, settings, host, self.root)
         set_up_mkl(setup, settings)
         with setup.keeping_refusal():
             set_up_python(setup, python, self.project.metadata)

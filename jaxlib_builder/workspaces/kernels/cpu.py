@@ -1,8 +1,10 @@
 """The host compiler of a kernel workspace, its instruction sets and sanitizers, and MKL."""
 
+from pathlib import Path
+
 from jaxlib_builder.accelerators import cpu
 from jaxlib_builder.bazel.caches import cpu_identity
-from jaxlib_builder.bazel.sanitizers import ASAN, runtime_variables
+from jaxlib_builder.bazel.sanitizers import ASAN, options_in_effect, runtime_variables
 from jaxlib_builder.plan import ClangChoice
 from jaxlib_builder.provision.choose import choose_local_clang
 from jaxlib_builder.provision.locks import find_lock
@@ -31,11 +33,13 @@ def set_up_clang(setup: Setup, settings: Settings, host: Host) -> ClangChoice:
     return ClangChoice(clang.major, clang.path)
 
 
-def set_up_features(setup: Setup, settings: Settings) -> None:
+def set_up_features(setup: Setup, settings: Settings, host: Host, root: Path) -> None:
     setup.options += cpu.feature_options(settings.target_cpu_features)
-    if settings.target_cpu_features == "native":
+    launcher = ("bazel", *settings.bazel_startup_options)
+    given = (*setup.options, *settings.bazel_options)
+    if cpu.asking_for_native(options_in_effect(root, launcher, given, host.environment)):
         # A cache key holds the word "native", and not what it meant.
-        setup.options.append(f"--copt=-DJAXLIB_BUILDER_NATIVE_CPU=0x{cpu_identity()}")
+        setup.options.append(f"--copt=-D{cpu.NATIVE_CPU_MACRO}=0x{cpu_identity()}")
         setup.compile_here(_COMPILERS)
 
 

@@ -1,0 +1,59 @@
+/* The toolchain includes this in every source. It lists, in a section of the object, the
+   instruction sets that the compiler may use there. The linker joins the lists, which
+   plugins/runtime/startup.cc checks on import and the wheel's build record repeats.
+
+   A source that is called only after its own check of the CPU defines JAXLIB_BUILDER_DISPATCHED. */
+
+#pragma GCC system_header
+
+#if defined(__x86_64__) && !defined(JAXLIB_BUILDER_DISPATCHED) && !defined(__ASSEMBLER__) && \
+    !defined(__CUDA_ARCH__) && !defined(__HIP_DEVICE_COMPILE__)
+
+/* The compiler defines __AVX__ as 1 if it may use AVX, and otherwise leaves the name as it is. */
+#define JAXLIB_BUILDER_TEXT(text) #text
+#define JAXLIB_BUILDER_VALUE(macro) JAXLIB_BUILDER_TEXT(macro)
+#define JAXLIB_BUILDER_NOTE(name) \
+  __asm__(".ifc " JAXLIB_BUILDER_VALUE(__##name##__) ",1\n" \
+          ".pushsection jaxlib_builder_cpu,\"aR\",@progbits\n" \
+          ".asciz \"" #name "\"\n.popsection\n.endif")
+
+JAXLIB_BUILDER_NOTE(SSE3);
+JAXLIB_BUILDER_NOTE(SSSE3);
+JAXLIB_BUILDER_NOTE(SSE4_1);
+JAXLIB_BUILDER_NOTE(SSE4_2);
+JAXLIB_BUILDER_NOTE(SSE4A);
+JAXLIB_BUILDER_NOTE(POPCNT);
+JAXLIB_BUILDER_NOTE(LZCNT);
+JAXLIB_BUILDER_NOTE(MOVBE);
+JAXLIB_BUILDER_NOTE(BMI);
+JAXLIB_BUILDER_NOTE(BMI2);
+JAXLIB_BUILDER_NOTE(ADX);
+JAXLIB_BUILDER_NOTE(TBM);
+JAXLIB_BUILDER_NOTE(GFNI);
+JAXLIB_BUILDER_NOTE(AVX);
+JAXLIB_BUILDER_NOTE(F16C);
+JAXLIB_BUILDER_NOTE(FMA);
+JAXLIB_BUILDER_NOTE(FMA4);
+JAXLIB_BUILDER_NOTE(XOP);
+JAXLIB_BUILDER_NOTE(AVX2);
+JAXLIB_BUILDER_NOTE(AVXVNNI);
+JAXLIB_BUILDER_NOTE(AVXIFMA);
+JAXLIB_BUILDER_NOTE(AVX512F);
+JAXLIB_BUILDER_NOTE(AVX512DQ);
+JAXLIB_BUILDER_NOTE(AVX512IFMA);
+JAXLIB_BUILDER_NOTE(AVX512CD);
+JAXLIB_BUILDER_NOTE(AVX512BW);
+JAXLIB_BUILDER_NOTE(AVX512VL);
+JAXLIB_BUILDER_NOTE(AVX512VBMI);
+JAXLIB_BUILDER_NOTE(AVX512VBMI2);
+JAXLIB_BUILDER_NOTE(AVX512VNNI);
+JAXLIB_BUILDER_NOTE(AVX512BITALG);
+JAXLIB_BUILDER_NOTE(AVX512VPOPCNTDQ);
+JAXLIB_BUILDER_NOTE(AVX512BF16);
+JAXLIB_BUILDER_NOTE(AVX512FP16);
+
+#undef JAXLIB_BUILDER_NOTE
+#undef JAXLIB_BUILDER_VALUE
+#undef JAXLIB_BUILDER_TEXT
+
+#endif
