@@ -10,6 +10,7 @@ from jaxlib_builder.events import Emit, Notice, step
 from jaxlib_builder.files import sha256_of
 from jaxlib_builder.plan import Plan
 from jaxlib_builder.publish import publish
+from jaxlib_builder.stale import STALE_FOLDER, set_aside_stale_wheels
 from jaxlib_builder.wheels.dist_info import dist_info_file
 from jaxlib_builder.wheels.sbom import WHEEL_SBOM, copyleft_in
 
@@ -42,6 +43,9 @@ def deliver(
             artifacts, gpu_code = _verified(artifacts, emit, may_retag=may_retag)
     forms = [_final_form(artifact, plan.output_dir) for artifact in artifacts]
     publish(forms, plan.output_dir)
+    if stale := set_aside_stale_wheels(forms, plan.output_dir, plan.workspace):
+        text = f"Moved {', '.join(stale)} to {plan.output_dir / STALE_FOLDER}"
+        emit(Notice(f"{text}: built from earlier sources.", is_warning=True))
     if others := _other_versions(forms, plan.output_dir):
         text = f"{plan.output_dir} also holds {', '.join(others)}. Install by name, not *.whl."
         emit(Notice(text))

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Self
 
 from jaxlib_builder.binaries.elf import Elf, dynamic_symbols, read_elf, unversioned_imports
+from jaxlib_builder.binaries.elf_tables import ElfTables
 from jaxlib_builder.binaries.manylinux import outside_libraries
 
 # What toolchains/python/ renames a module's own PyInit_ function to.
@@ -33,6 +34,21 @@ class SharedLibrary:
         with self.path.open("rb") as file:
             found = (each for each in dynamic_symbols(file) if each.is_defined == defined)
             return {each.name for each in found if defined or not each.is_weak}
+
+    @property
+    def cpu_features(self) -> set[str]:
+        """The instruction sets that toolchains/cc/cpu_note.h noted in its objects."""
+        return set(self._section("jaxlib_builder_cpu").decode().lower().split("\0")) - {""}
+
+    @property
+    def has_handlers(self) -> bool:
+        """Whether it holds the mark that JAXLIB_BUILDER_HANDLER leaves."""
+        return bool(self._section("jaxlib_builder_handlers"))
+
+    def _section(self, name: str) -> bytes:
+        with self.path.open("rb") as file:
+            section = ElfTables(file).section_named(name)
+            return section.read() if section else b""
 
 
 def libraries_among(files: Mapping[str, Path]) -> dict[str, SharedLibrary]:

@@ -21,7 +21,12 @@ from jaxlib_builder.verify.python_abi import check_python_abi
 from jaxlib_builder.verify.reading import read_facts
 from jaxlib_builder.verify.record import check_record
 from jaxlib_builder.verify.report import Report, VerificationError
-from jaxlib_builder.verify.wheel_set import check_file_conflicts, check_partners, check_pjrt
+from jaxlib_builder.verify.wheel_set import (
+    check_file_conflicts,
+    check_partners,
+    check_pjrt,
+    check_sources,
+)
 
 __all__ = [
     "CHECK_IDS",
@@ -43,7 +48,7 @@ _OF_ONE_WHEEL = (
 _OF_WHAT_WAS_ASKED = (check_gpu_code, check_runs_on)
 _AMONG_OTHERS = (
     check_needed_libraries,
-    *(check_partners, check_pjrt, check_file_conflicts, check_ffi_version),
+    *(check_partners, check_pjrt, check_sources, check_file_conflicts, check_ffi_version),
 )
 
 

@@ -15,7 +15,7 @@ CHECK_IDS = (
     *("elf", "machine", "platform-tag", "python-abi", "executable-stack"),
     *("needed-library", "gpu-driver", "leaked-symbols"),
     *("fatbin", "gpu-code", "runs-on"),
-    *("set-version", "set-abi", "file-conflict", "ffi-version", "smoke"),
+    *("set-version", "set-abi", "set-sources", "file-conflict", "ffi-version", "smoke"),
 )
 
 

@@ -101,5 +101,8 @@ def _parse_record(content: bytes) -> dict[str, Entry]:
 def _parse_build_record(content: bytes) -> dict[str, Any]:
     match json.loads(content):
         case {"options": dict(), "components": dict()} as record:
+            features = record.get("cpu_features", [])
+            if not (isinstance(features, list) and all(isinstance(f, str) for f in features)):
+                raise ValueError("its cpu_features are not a list of names")
             return dict(record)
     raise ValueError("it has no options and components")

@@ -19,6 +19,7 @@ from jaxlib_builder.verify.matching import (
     version_conflict,
 )
 from jaxlib_builder.wheels.layout import compressed_tags
+from jaxlib_builder.wheels.sources import differing_sources, recorded_sources
 
 _ONE_RUN = "Build the wheels together in one run, or take them from one release."
 
@@ -61,6 +62,17 @@ def check_pjrt(wheel: WheelFacts, others: Sequence[WheelFacts]) -> Iterator[Defe
         is_rival = (found["vendor"], found["part"]) == (plugin["vendor"], "pjrt")
         if is_rival and f"jax-{found['accelerator']}-plugin" not in names:
             yield Defect("set-version", "", f"needs {own}, but the set has {found[0]}", _ONE_RUN)
+
+
+def check_sources(wheel: WheelFacts, others: Sequence[WheelFacts]) -> Iterator[Defect]:
+    """A kernel plugin and its project's own wheel agree on every source that both compiled."""
+    project = wheel.distribution.removesuffix(f"-{accelerator_of(wheel)}")
+    bases = [o for o in others if o.distribution == project and fit_together(wheel, o)]
+    ours = recorded_sources(wheel.build_record)
+    changed = [differing_sources(ours, recorded_sources(base.build_record)) for base in bases]
+    if changed and all(changed):
+        message = f"and {bases[0].path.name} were built from different versions of {changed[0][0]}"
+        yield Defect("set-sources", "", message, _ONE_RUN)
 
 
 def check_file_conflicts(wheel: WheelFacts, others: Sequence[WheelFacts]) -> Iterator[Defect]:

@@ -23,13 +23,19 @@ def target(kernel: str) -> str:
 
 
 def register_handlers(version: str) -> None:
-    """Registers the CPU handlers, and those of each installed plugin wheel of this version."""
+    """Registers the CPU handlers, and those of each installed plugin wheel that suits them.
+
+    `version` is the package's, for when it has no installed metadata.
+    """
     _register(_PACKAGE)
+    installed = importlib.metadata.distributions(name=_PACKAGE)
+    version = next((distribution.version for distribution in installed), version)
     for plugin in _plugins():
         assert plugin.dist is not None
         try:
-            if plugin.dist.version != version:
+            if not _satisfies(version, pin=plugin.dist.version):
                 raise ImportError(f"it is version {plugin.dist.version}, not {version}")
+            _refuse_other_sources(plugin.module)
             _register(plugin.module)
         except ImportError as error:
             # A bad plugin must not take the CPU kernels down with it.
@@ -79,6 +85,31 @@ def _plugins() -> list[importlib.metadata.EntryPoint]:
 
     plugins = importlib.metadata.entry_points(group=f"{_PACKAGE}.plugins")
     return sorted(plugins, key=preference, reverse=True)
+
+
+def _satisfies(version: str, pin: str) -> bool:
+    """Whether pip takes `version` for a plugin's requirement `==pin`. Both are in normal form."""
+
+    def without_zeros(text: str) -> str:
+        return re.sub(r"^([\d!.]+?)(\.0)+(?=$|[a-z+]|\.[a-z])", r"\1", text)
+
+    return without_zeros(version if "+" in pin else version.partition("+")[0]) == without_zeros(pin)
+
+
+def _refuse_other_sources(plugin: str) -> None:
+    ours, theirs = _sources(_PACKAGE), _sources(plugin)
+    if changed := [path for path in ours if theirs.get(path, ours[path]) != ours[path]]:
+        raise ImportError(
+            f"it and {_PACKAGE} were built from different versions of {changed[0]}. "
+            "Build both wheels in one run, and install both again"
+        )
+
+
+def _sources(package: str) -> dict[str, str]:
+    """The digests of the files that a package's extension was compiled from, by their paths."""
+    module = importlib.import_module(f"{package}._kernels")
+    path = Path(str(module.__file__)).with_name("_sources.json")
+    return dict(json.loads(path.read_bytes())) if path.is_file() else {}
 
 
 def _register(package: str) -> None:

@@ -9,6 +9,7 @@
 #include <memory>
 #include <stdexcept>
 #include <string>
+#include <string_view>
 #include <type_traits>
 #include <vector>
 
@@ -26,6 +27,17 @@ struct Handler {
 inline std::vector<Handler>& Handlers() {
   static std::vector<Handler> handlers;
   return handlers;
+}
+
+// The section lets the wheel rule see that a module has a handler, without running it.
+inline void AddHandler(const Handler& handler) {
+  __asm__(".pushsection jaxlib_builder_handlers,\"aR\",@progbits\n.byte 1\n.popsection");
+  Handlers().push_back(handler);
+}
+
+// JAX takes a handler for any name, and keeps it waiting for a platform that never starts.
+constexpr bool IsPlatform(std::string_view name) {
+  return name == "cpu" || name == "CUDA" || name == "ROCM";
 }
 
 // What XLA calls for a kernel at another time than its execution.
@@ -123,11 +135,12 @@ struct StateIn<ErrorOr<std::unique_ptr<State>>> {
 // as the kernel `name` on `platform`. It may return an error or throw one.
 #define JAXLIB_BUILDER_HANDLER(name, platform, ...)                            \
   [[maybe_unused]] static const bool JAXLIB_BUILDER_UNIQUE(__COUNTER__) = [] { \
+    JAXLIB_BUILDER_CHECK_PLATFORM(platform);                                   \
     XLA_FFI_DEFINE_HANDLER(handler, __VA_ARGS__);                              \
     const auto catching = [](XLA_FFI_CallFrame* call) {                        \
       return ::jaxlib_builder::CallCatching(handler, call);                    \
     };                                                                         \
-    ::jaxlib_builder::Handlers().push_back({name, platform, catching});        \
+    ::jaxlib_builder::AddHandler({name, platform, catching});                  \
     return true;                                                               \
   }()
 
@@ -136,6 +149,7 @@ struct StateIn<ErrorOr<std::unique_ptr<State>>> {
 // ErrorOr<std::unique_ptr<T>>, XLA keeps that T for the later stages.
 #define JAXLIB_BUILDER_STAGE(name, platform, callable, ...)                            \
   [[maybe_unused]] static const bool JAXLIB_BUILDER_UNIQUE(__COUNTER__) = [] {         \
+    JAXLIB_BUILDER_CHECK_PLATFORM(platform);                                           \
     static const ::std::function callee = callable;                                    \
     using Made = ::jaxlib_builder::StateIn<decltype(callee)::result_type>;             \
     static constexpr XLA_FFI_Handler* handler = [](XLA_FFI_CallFrame* call) {          \
@@ -150,6 +164,20 @@ struct StateIn<ErrorOr<std::unique_ptr<State>>> {
     ::jaxlib_builder::Stages().push_back({name, platform, when, catching, Made::kId}); \
     return true;                                                                       \
   }()
+
+#if defined(JAXLIB_BUILDER_CUDA)
+#define JAXLIB_BUILDER_OTHER_VENDOR "ROCM"
+#elif defined(JAXLIB_BUILDER_ROCM)
+#define JAXLIB_BUILDER_OTHER_VENDOR "CUDA"
+#else
+#define JAXLIB_BUILDER_OTHER_VENDOR ""
+#endif
+
+#define JAXLIB_BUILDER_CHECK_PLATFORM(platform)                                         \
+  static_assert(::jaxlib_builder::IsPlatform(platform) &&                               \
+                    ::std::string_view(platform) != JAXLIB_BUILDER_OTHER_VENDOR,        \
+                "JAX would never call this handler. As its platform, write \"cpu\" or " \
+                "jaxlib_builder::gpu::kPlatform.")
 
 // Two steps, so that __COUNTER__ is expanded before it is pasted.
 #define JAXLIB_BUILDER_UNIQUE(counter) JAXLIB_BUILDER_PASTE(counter)

@@ -22,6 +22,7 @@ cc_library(
         "first.cc",
         "second.cc",
     ],
+    deps = ["//plugins/runtime:registry"],
 )
 
 gpu_library(
@@ -30,7 +31,10 @@ gpu_library(
         "device.cu",
         "host.cc",
     ],
-    deps = ["//plugins/runtime:vendor"],
+    deps = [
+        "//plugins/runtime:registry",
+        "//plugins/runtime:vendor",
+    ],
 )
 
 [(
@@ -60,14 +64,20 @@ _DEVICE = """\
 __global__ void Fill(int* out) { *out = 1; }
 void Launch(int* out) { Fill<<<1, 1>>>(out); }
 """
+# A wheel needs one. This is never called, and spares the seconds that XLA's C++ header takes.
+HANDLER = """\
+#include "plugins/runtime/registry.h"
+static const bool kAdded = (jaxlib_builder::AddHandler({"none", "cpu", nullptr}), true);
+"""
 _FILES = {
     "small/BUILD.bazel": _BUILD,
     "small/pyproject.toml": _PROJECT,
     "small/small_kernels/__init__.py": "",
     CPU[0]: "int First() { return 1; }\n",
-    CPU[1]: "int Second() { return 2; }\n",
+    CPU[1]: HANDLER + "int Second() { return 2; }\n",
     DEVICE: _DEVICE,
-    HOST: "void Launch(int*);\n[[gnu::used, gnu::retain]] void Call(int* out) { Launch(out); }\n",
+    HOST: HANDLER
+    + "void Launch(int*);\n[[gnu::used, gnu::retain]] void Call(int* out) { Launch(out); }\n",
 }
 
 

@@ -1,12 +1,16 @@
 """What the loader registers and refuses, with stand-ins for JAX and the extension module."""
 
 import importlib.util
+import itertools
+import json
 import sys
 from types import SimpleNamespace
 
 import pytest
+from packaging.specifiers import SpecifierSet
 
 from support import CHECKOUT
+from support.projects import write_files
 
 INSTANTIATE, PREPARE = 0, 1
 COUNT = ("count", "cpu", "run")
@@ -39,7 +43,11 @@ def load(registered, monkeypatch, tmp_path):
                 _xla=SimpleNamespace(register_custom_call_target=offer)
             ),
             "k._kernels": SimpleNamespace(
-                ffi_version=built, handlers=lambda: handlers, stages=lambda: stages, libraries=dict
+                __file__=str(tmp_path / "k" / "_kernels.so"),
+                ffi_version=built,
+                handlers=lambda: handlers,
+                stages=lambda: stages,
+                libraries=dict,
             ),
         }
         for name, module in modules.items():
@@ -130,3 +138,46 @@ def test_jaxlibs_header_rules_a_handler_out_before_xla_calls_it(
     header.write_text(f"#define XLA_FFI_API_MAJOR {major}\n#define XLA_FFI_API_MINOR {minor}\n")
     with pytest.raises(ImportError, match=message):
         load(answer=AssertionError("XLA was asked."))
+
+
+@pytest.fixture
+def loads_plugin(load, registered, monkeypatch, tmp_path, recwarn):
+    """Installs `k` and a plugin, each as a version and its sources. Tells if the plugin is used."""
+
+    def loads_plugin(base, plugin):
+        for name, (version, sources) in {"k": base, "k_cuda12": plugin}.items():
+            files = {f"{name}-0.dist-info/METADATA": f"Name: {name}\nVersion: {version}\n"}
+            if sources is not None:
+                files[f"{name}/_sources.json"] = json.dumps(sources)
+            write_files(tmp_path, files)
+        entry_point = "[k.plugins]\ncuda12 = k_cuda12\n"
+        (tmp_path / "k_cuda12-0.dist-info" / "entry_points.txt").write_text(entry_point)
+        kernels = SimpleNamespace(
+            __file__=str(tmp_path / "k_cuda12" / "_kernels.so"),
+            ffi_version=(0, 3),
+            handlers=lambda: [("count", "CUDA", "launch")],
+            libraries=dict,
+        )
+        monkeypatch.setitem(sys.modules, "k_cuda12._kernels", kernels)
+        monkeypatch.syspath_prepend(tmp_path)
+        registered.clear()
+        load()
+        return ("k.count", "CUDA") in registered
+
+    return loads_plugin
+
+
+def test_a_plugin_is_loaded_exactly_when_pip_would_install_it(loads_plugin):
+    versions = ["1", "1.0.0", "1.0+mine", "1+mine", "1+mine.0", "1.0rc1", "1rc1", "1.0.1", "10"]
+    versions += ["1.0.dev0", "1.dev0+a", "1.0.post0", "1!1.0"]
+    for base, plugin in itertools.product(versions, repeat=2):
+        for_pip = SpecifierSet(f"=={plugin}").contains(base, prereleases=True)
+        assert loads_plugin((base, None), (plugin, None)) == for_pip, (base, plugin)
+
+
+def test_a_plugin_from_other_shared_sources_is_skipped(loads_plugin, recwarn):
+    base = ("1", {"shared.h": "new", "cpu.cc": "a"})
+    assert loads_plugin(base, ("1", None))
+    assert loads_plugin(base, ("1", {"shared.h": "new", "gpu.cu": "b"}))
+    assert not loads_plugin(base, ("1", {"shared.h": "old"}))
+    assert "different versions of shared.h" in str(recwarn.pop(RuntimeWarning).message)

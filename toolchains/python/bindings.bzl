@@ -1,6 +1,7 @@
 """A project's own binaries: Python modules with any binding, and plain libraries for ctypes."""
 
 load("//toolchains:components.bzl", "linked_components")
+load("//toolchains/cc:sources.bzl", "compiled_sources")
 load("//toolchains/cc:toolchain.bzl", "configure_cc", "use_cc_toolchain")
 load("//toolchains/gpu:gpu_library.bzl", "host_or_gpu_library")
 load(":abi.bzl", "abi_of", "choose_abi")
@@ -42,6 +43,7 @@ def _python_module_impl(ctx):
         archives = archives_of(ctx, inputs, own = True),
         loader = [],
         module = ctx.attr.module,
+        needs_handlers = False,
         path = "/".join(words) + abi.suffix,
         tag = abi.tag,
     )
@@ -50,7 +52,7 @@ def _python_module_impl(ctx):
 _python_module = rule(
     implementation = _python_module_impl,
     attrs = MODULE_ATTRS | {
-        "deps": attr.label_list(aspects = [linked_components], cfg = choose_abi),
+        "deps": attr.label_list(aspects = [compiled_sources, linked_components], cfg = choose_abi),
         "module": attr.string(mandatory = True),
         "stable_abi": attr.bool(),
     },
@@ -68,6 +70,7 @@ def _plain_library_impl(ctx):
         archives = archives_of(ctx, inputs, own = True),
         loader = [],
         module = None,
+        needs_handlers = False,
         path = path,
         tag = None,
     )
@@ -84,7 +87,7 @@ def _plain_library_impl(ctx):
 _plain_library = rule(
     implementation = _plain_library_impl,
     attrs = LINK_ATTRS | {
-        "deps": attr.label_list(aspects = [linked_components]),
+        "deps": attr.label_list(aspects = [compiled_sources, linked_components]),
         "path": attr.string(mandatory = True),
     },
     fragments = ["cpp"],

@@ -1,6 +1,7 @@
 """Links handlers with our runtime into the extension module `_kernels`."""
 
 load("//toolchains:components.bzl", "linked_components")
+load("//toolchains/cc:sources.bzl", "compiled_sources")
 load("//toolchains/cc:toolchain.bzl", "use_cc_toolchain")
 load("//toolchains/gpu:sharing.bzl", "compile_recipes", "compiled_alike")
 load("//toolchains/gpu:vendors.bzl", "VENDORS", "if_configured", "split_off_rocm")
@@ -26,6 +27,8 @@ def _kernel_extension_impl(ctx):
         archives = archives_of(ctx, inputs, own = True),
         loader = [file for file in data.to_list() if file.extension == "py"],
         module = None,
+        # With the runtime alone, it is there to load a plugin's handlers.
+        needs_handlers = len(deps) > 1,
         path = "{package}/_kernels" + abi.suffix,
         tag = abi.tag,
     )
@@ -37,7 +40,7 @@ _kernel_extension = rule(
         "deps": attr.label_list(
             allow_empty = False,
             providers = [CcInfo],
-            aspects = [compile_recipes, linked_components],
+            aspects = [compile_recipes, compiled_sources, linked_components],
             cfg = split_off_rocm,
         ),
         "gpu": attr.string(values = [""] + VENDORS),

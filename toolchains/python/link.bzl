@@ -4,6 +4,7 @@ Not a `cc_binary`, whose runfiles manifest would put absolute paths into the act
 """
 
 load("//toolchains:components.bzl", "ComponentsInfo", "components_of", "plugin_of")
+load("//toolchains/cc:sources.bzl", "sources_of")
 load("//toolchains/cc:toolchain.bzl", "configure_cc")
 load("//toolchains/gpu:device_link.bzl", "DEVICE_LINK_ATTRS", "device_link")
 load("//toolchains/project:project.bzl", "ProjectInfo")
@@ -14,6 +15,7 @@ ExtensionInfo = provider(
         "archives": "The workspace's own libraries that were linked",
         "loader": "The Python files that the linked runtime brings as `data`",
         "module": "The name that Python imports it by, or None if it is not the user's own module",
+        "needs_handlers": "Whether it links our runtime with libraries that are meant to hold handlers",
         "path": "Its place in the wheel. `{package}` stands for the wheel's own import name.",
         "tag": "The Python and ABI parts of the wheel's tag, or None if it needs no Python",
     },
@@ -96,14 +98,14 @@ def link(ctx, deps, inputs, path, exports, flags = []):
 
     Args:
       ctx: The context of a rule that has LINK_ATTRS.
-      deps: The targets that are linked, seen through the aspect `linked_components`.
+      deps: The targets that are linked, seen through `compiled_sources` and `linked_components`.
       inputs: Their linker inputs.
       path: Where the library goes in the wheel.
       exports: The inside of its version script.
       flags: More options for the linker.
 
     Returns:
-      The providers of the library, of its components, and of the linker's report on archives.
+      The providers of the library, of its components and sources, and of the linker's report on archives.
     """
     cc_toolchain, features = configure_cc(ctx)
     linked = components_of(deps + [ctx.attr._cxx_runtime])
@@ -130,7 +132,7 @@ def link(ctx, deps, inputs, path, exports, flags = []):
         output_type = "dynamic_library",
     ).library_to_link
     files = depset([library.resolved_symlink_dynamic_library])
-    return [DefaultInfo(files = files), linked, OutputGroupInfo(archive_use = [use])]
+    return [DefaultInfo(files = files), linked, sources_of(deps), OutputGroupInfo(archive_use = [use])]
 
 def link_module(ctx, deps, inputs, path):
     """Links a Python module whose own init function is JaxlibBuilderInit, behind the CPU check."""

@@ -1,11 +1,12 @@
 """The wheel rule's action: `assemble.py RECIPE OUTPUT_FOLDER`. wheel.bzl writes the recipe."""
 
 import json
+import subprocess
 import sys
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 from urllib.parse import unquote
 
 from packaging.tags import Tag
@@ -20,7 +21,9 @@ from jaxlib_builder.settings.stamp import Stamp
 from jaxlib_builder.settings.toml import read_toml
 from jaxlib_builder.wheels.jaxlib_bound import requiring_jaxlib
 from jaxlib_builder.wheels.project import Project
+from jaxlib_builder.wheels.public_options import public_compiler_flags
 from jaxlib_builder.wheels.sbom import WHEEL_SBOM, Linked, wheel_sbom
+from jaxlib_builder.wheels.sources import source_digests
 from jaxlib_builder.wheels.writer import Content, write_wheel
 
 # Starts the path of a `kernel_extension`.
@@ -36,6 +39,7 @@ class Extension:
     file: str
     label: str
     module: str | None
+    needs_handlers: bool
     path: str
     tag: str | None
 
@@ -61,11 +65,13 @@ class Recipe:
     files: dict[str, str]
     loader: list[str]
     oldest_jaxlib: str | None
-    options: dict[str, object]
+    options: dict[str, Any]
     plugin: str | None
     plugins: list[str]
     project: str
+    sources: list[str]
     stamp: str
+    syntax_check: list[str]
     version: str | None
 
     @classmethod
@@ -127,6 +133,31 @@ def link_problems(
                 f'Write JAXLIB_BUILDER_HANDLER("{name}", platform, ...) in its place, or build '
                 "that source as a python_extension with a binding, or as a ctypes_library.",
             )
+        if extension.needs_handlers and not binary.has_handlers:
+            yield Problem(
+                f"{extension.label} has no handler, so JAX could call nothing in it.",
+                "Add a JAXLIB_BUILDER_HANDLER to one of its libraries. If the project has none for "
+                "this backend, leave its `cpu` or `gpu` out of kernel_wheels.",
+            )
+
+
+def syntax_problems(recipe: Recipe) -> list[Problem]:
+    """Asks the wheel's own Python, whose grammar may differ from this one's."""
+    files = {unquote(place): Path(path) for place, path in recipe.files.items()}
+    for place, folder in [each for each in files.items() if each[1].is_dir()]:
+        files |= {f"{place}/{path.relative_to(folder)}": path for path in folder.rglob("*.py")}
+    python, script = recipe.syntax_check
+    faults = subprocess.run(
+        [python, "-S", "-B", "-Wignore", script],
+        input="".join(f"{p}\0{file}\0" for p, file in files.items() if p.endswith(".py")),
+        env={"PYTHONHOME": str(Path(python).parent.parent), "PYTHONUTF8": "1"},
+        stdout=subprocess.PIPE,
+        encoding="utf-8",
+        errors="surrogateescape",
+        check=True,
+    ).stdout
+    advice = "Correct it, or add it to `exclude` in [tool.jaxlib-builder.workspace]."
+    return [Problem(fault, advice) for fault in faults.splitlines()]
 
 
 def needs_a_sanitizer(binary: SharedLibrary) -> bool:
@@ -187,14 +218,22 @@ def third_party_licenses(components: Sequence[Component]) -> dict[str, Path]:
     return licenses
 
 
-def build_record(recipe: Recipe, components: Sequence[Component]) -> bytes:
-    record = {
+def build_record(
+    recipe: Recipe, components: Sequence[Component], built: Sequence[SharedLibrary]
+) -> dict[str, object]:
+    flags = ("copts", "cxxopts", "linkopts")
+    return {
         "schema": 1,
         "builder": __version__,
-        "options": recipe.options,
+        "options": recipe.options | {k: public_compiler_flags(recipe.options[k]) for k in flags},
         "components": {component.name: component.version for component in components},
+        "cpu_features": sorted({name for binary in built for name in binary.cpu_features}),
+        "sources": source_digests([path for path in recipe.sources if Path(path).is_file()]),
     }
-    return json.dumps(record, indent=2, sort_keys=True).encode() + b"\n"
+
+
+def as_json(value: object) -> bytes:
+    return json.dumps(value, indent=2, sort_keys=True).encode() + b"\n"
 
 
 def members_of(recipe: Recipe, package: str) -> dict[str, Content]:
@@ -211,7 +250,7 @@ def assemble(recipe: Recipe, output: Path) -> None:
     built = [SharedLibrary.read(Path(extension.file)) for extension in recipe.extensions]
     offered = {Path(p).name: Path(p) for each in recipe.components for p in each.shared_libraries}
     carried = linking.needed_by(built, offered)
-    if problems := list(link_problems(recipe, built, carried)):
+    if problems := [*link_problems(recipe, built, carried), *syntax_problems(recipe)]:
         raise ProblemsError(problems)
     prebuilt = linking.libraries_among({place: Path(file) for place, file in recipe.files.items()})
     binaries, bundled = [*built, *carried.values(), *prebuilt.values()], {*carried, *prebuilt}
@@ -220,7 +259,11 @@ def assemble(recipe: Recipe, output: Path) -> None:
     members = members_of(recipe, project.package)
     members |= {f"{project.package}.libs/{name}": each.path for name, each in carried.items()}
     dist_info = project.dist_info(third_party_licenses(components))
-    dist_info["jaxlib-builder.json"] = build_record(recipe, components)
+    record = build_record(recipe, components, built)
+    dist_info["jaxlib-builder.json"] = as_json(record)
+    if recipe.has_runtime:
+        # For the loader: rebuilding an editable install renews its package, not its .dist-info.
+        members[f"{project.package}/_sources.json"] = as_json(record["sources"])
     outside = {name for binary in binaries for name in binary.elf.needed} - bundled
     dist_info[WHEEL_SBOM] = wheel_sbom(project.name, str(project.version), components, outside)
     tag = tag_of(recipe.extensions, binaries, bundled)

@@ -2,6 +2,7 @@
 
 load("@bazel_tools//tools/cpp:toolchain_utils.bzl", "find_cpp_toolchain", "use_cpp_toolchain")
 load("//toolchains:components.bzl", "ComponentsInfo", "components_of", "plugin_of")
+load("//toolchains/cc:sources.bzl", "sources_of")
 load("//toolchains/gpu:probe.bzl", "refuse_namesakes")
 load("//toolchains/gpu:vendors.bzl", "VENDORS", "enter_rocm_branch")
 load("//toolchains/project:project.bzl", "ProjectInfo")
@@ -34,6 +35,7 @@ def _describe_extension(extension):
         "file": extension.files.to_list()[0].path,
         "label": "//%s:%s" % (extension.label.package, extension.label.name),
         "module": info.module,
+        "needs_handlers": info.needs_handlers,
         "path": info.path,
         "tag": info.tag,
     }
@@ -53,7 +55,9 @@ def _describe_component(component):
 
 def _pack(ctx, recipe, inputs):
     recipe_file = ctx.actions.declare_file(ctx.label.name + ".recipe.json")
-    ctx.actions.write(recipe_file, json.encode(recipe | {"stamp": ctx.file._stamp.path}))
+    syntax_check = [ctx.file._target_python, ctx.file._check_syntax]
+    tools = {"stamp": ctx.file._stamp.path, "syntax_check": _paths(syntax_check)}
+    ctx.actions.write(recipe_file, json.encode(recipe | tools))
 
     # A folder, because the file's name holds the version and the tag that the binaries earn.
     output = ctx.actions.declare_directory(ctx.label.name)
@@ -70,7 +74,7 @@ def _pack(ctx, recipe, inputs):
             "PYTHONUTF8": "1",
         },
         inputs = [recipe_file, ctx.file._stamp] + inputs,
-        tools = [ctx.file._assemble] + ctx.files._library + ctx.files._packer,
+        tools = [ctx.file._assemble] + ctx.files._library + ctx.files._packer + syntax_check + ctx.files._parser,
         outputs = [output],
         mnemonic = "KernelWheel",
         progress_message = "Packing %{label}",
@@ -99,6 +103,7 @@ def _kernel_wheel_impl(ctx):
         compiled = [each[ExtensionInfo].path for each in extensions]
         refuse_missing_entry_modules(files.keys() + compiled + ["{package}/" + file.basename for file in loader], project)
 
+    sources = sources_of(extensions).files.to_list()
     recipe = {
         "components": [_describe_component(component) for component in components],
         "executables": project.executables if project and not plugin else [],
@@ -110,9 +115,10 @@ def _kernel_wheel_impl(ctx):
         "plugin": plugin,
         "plugins": ctx.attr.plugins,
         "project": pyproject.path,
+        "sources": _paths(sources),
         "version": project.version if project else None,
     }
-    inputs = metadata + files.values() + loader + ctx.files.extension + ctx.files.extensions
+    inputs = metadata + files.values() + loader + sources + ctx.files.extension + ctx.files.extensions
     for each in extensions:
         inputs += each[ExtensionInfo].archives + each[OutputGroupInfo].archive_use.to_list()
     inputs += [file for each in components for file in each.license_files + each.shared_libraries]
@@ -156,11 +162,14 @@ project's own wheel at the same version. Otherwise it holds the project's packag
             allow_files = True,
         ),
         "_assemble": attr.label(default = ":assemble.py", allow_single_file = True),
+        "_check_syntax": attr.label(default = ":check_syntax.py", allow_single_file = True),
         "_library": attr.label(default = ":library"),
         "_packer": attr.label(default = "@hermetic_packer//:files"),
+        "_parser": attr.label(default = "@hermetic_python//:parser_files"),
         "_project": attr.label(default = "@kernel_project//:project"),
         "_python": attr.label(default = "@hermetic_packer//:python", allow_single_file = True),
         "_stamp": attr.label(default = "@wheel_stamp//:stamp.json", allow_single_file = True),
+        "_target_python": attr.label(default = "@hermetic_python//:interpreter", allow_single_file = True),
     },
     fragments = ["cpp"],
     toolchains = use_cpp_toolchain(),

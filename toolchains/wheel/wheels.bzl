@@ -7,6 +7,19 @@ load(":wheel.bzl", "kernel_wheel")
 
 _DEFAULT = "//conditions:default"
 
+# Every project's globs take .cc, .cpp and .cu, so one of those is left out only on purpose.
+_RARER_SUFFIXES = ["C", "CC", "CPP", "CU", "CXX", "S", "asm", "c", "c++", "cp", "cppm", "cxx", "f", "f90", "F90", "hip", "ixx", "s"]
+
+def _refuse_passed_over():
+    """A source that a glob misses would leave its handlers out of the wheels, without a word."""
+    found = native.glob(["kernels/**/*." + suffix for suffix in _RARER_SUFFIXES], allow_empty = True)
+
+    # As text, since a select() cannot be looked into.
+    named = str([dict(rule) for rule in native.existing_rules().values()]) if found else ""
+    missed = [path for path in found if ':%s"' % path not in named]
+    if missed:
+        fail("Nothing compiles %s. Add each to the `srcs` of a library above kernel_wheels, or to its `device_srcs` for device code, or move it out of kernels/." % ", ".join(missed))
+
 def _sorted_extensions(name, extensions, testonly):
     """Two `select()`s: the extensions without device code, and those with it."""
     on_host, on_device = [], []
@@ -49,6 +62,10 @@ def kernel_wheels(
         into the plugins, and the others into the CPU wheel.
       **kwargs: Attributes common to all rules, such as `visibility` and `tags`.
     """
+    if cpu == [] and not gpu:
+        fail("`cpu` of %s is empty, so its wheel would have no handler. Name their libraries, or leave it out." % name)
+    if cpu or gpu:
+        _refuse_passed_over()
     testonly = kwargs.get("testonly")
     on_host, on_device = _sorted_extensions(name, extensions, testonly)
     needs = [] if gpu else _only_with_device_code(name, extensions, testonly)
