@@ -60,7 +60,10 @@ void SolveByLapack(const Lapack<T>& lapack, const Eigh<T>& work, std::int64_t i,
   T *values = work.values + i * n, *vectors = work.vectors + i * n * n;
   ForEachElement(n, n,
                  [=](auto r, auto c) { scratch[c * n + r] = Mean(a[r * n + c], a[c * n + r]); });
-  if (lapack.syevd(n, scratch, values)) return TransposeMatrix(n, n, scratch, vectors);
+  // LAPACK gives finite eigenvalues for some matrices with a NaN, such as [[NaN, 1], [1, 1]].
+  if (lapack.syevd(n, scratch, values) && (AllFinite(a, n * n) || !AllFinite(values, n))) {
+    return TransposeMatrix(n, n, scratch, vectors);
+  }
   std::fill_n(values, n, T(NAN));
   std::fill_n(vectors, n * n, T(NAN));
 }
@@ -100,8 +103,8 @@ bool OpenBlasUsesThreads(const Eigh<T>& work) {
   return work.size > 32;
 }
 
-// In both functions below, a matrix with a NaN or an infinity goes to SciPy's LAPACK. JAX calls the
-// same one, so the NaNs of the answer are where JAX has them.
+// In both functions below, a matrix with a NaN or an infinity goes to SciPy's LAPACK, so that
+// its answer does not depend on whether MKL is installed.
 
 template <typename T, template <typename> class Work>
 void SolveSmall(const Workers& workers, const Work<T>& work, std::int64_t size, double cost) {

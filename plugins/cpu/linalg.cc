@@ -27,6 +27,10 @@ ffi::Error LuPivotsHandler(ffi::ThreadPool pool, Indices pivots,
                            ffi::Result<Indices> permutations) {
   const LuPivotsToPermutation work = DescribeLuPivots(pivots, *permutations);
   ForEach(pool, work, 2.0 * work.size);
+  for (std::int64_t i = 0; work.size > 0 && i < work.count; ++i) {
+    Expect(work.permutations[i * work.size] != work.kNoRow,
+           "lu_pivots_to_permutation: a pivot is outside [0, size); pivots count from zero");
+  }
   return ffi::Error::Success();
 }
 

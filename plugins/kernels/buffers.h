@@ -3,6 +3,7 @@
 #ifndef PLUGINS_KERNELS_BUFFERS_H_
 #define PLUGINS_KERNELS_BUFFERS_H_
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <stdexcept>
@@ -21,20 +22,26 @@ inline void Expect(bool condition, const char* message) {
   if (!condition) throw std::invalid_argument(message);
 }
 
-// An array as `count` matrices or, with one row each, vectors.
+using Shape = ffi::Span<const std::int64_t>;
+
+inline bool Equal(Shape a, Shape b) { return std::equal(a.begin(), a.end(), b.begin(), b.end()); }
+
+// An array as `count` matrices or, with one row each, vectors. `leading` is the batch's own shape.
 struct Batch {
+  Shape leading;
   std::int64_t count, rows, columns;
 
-  bool Is(std::int64_t c, std::int64_t m, std::int64_t n) const {
-    return count == c && rows == m && columns == n;
+  bool Is(Shape batch, std::int64_t m, std::int64_t n) const {
+    return Equal(leading, batch) && rows == m && columns == n;
   }
-  bool Is(std::int64_t c, std::int64_t n) const { return Is(c, 1, n); }
+  bool Is(Shape batch, std::int64_t n) const { return Is(batch, 1, n); }
 };
 
-inline Batch SplitBatch(ffi::Span<const std::int64_t> shape, std::size_t item_rank) {
+inline Batch SplitBatch(Shape shape, std::size_t item_rank) {
   Expect(shape.size() >= item_rank, "an array has too few dimensions");
-  Batch batch{1, item_rank == 2 ? shape[shape.size() - 2] : 1, shape.back()};
-  for (std::size_t axis = 0; axis + item_rank < shape.size(); ++axis) batch.count *= shape[axis];
+  const Shape leading(shape.begin(), shape.size() - item_rank);
+  Batch batch{leading, 1, item_rank == 2 ? shape[shape.size() - 2] : 1, shape.back()};
+  for (const std::int64_t size : leading) batch.count *= size;
   Expect(batch.rows <= INT32_MAX && batch.columns <= INT32_MAX, "a dimension exceeds int32");
   return batch;
 }

@@ -36,7 +36,8 @@ struct CholeskyUpdate {
       const Rotation rotation = Eliminating(r[k], w[k]);
       team.Wait();
       for (std::int64_t j = team.rank; j < size; j += team.size) {
-        const T above = r[j], below = w[j];
+        // A lower-triangular factor must not pass for an upper one.
+        const T above = j < k && r[j] != 0 ? T(NAN) : r[j], below = w[j];
         // Rounding must not leave a trace under the diagonal, but a NaN has to.
         w[j] = (rotation.cos * below - rotation.sin * above) * (j == k ? T{0} : T{1});
         out[j] = rotation.cos * above + rotation.sin * below;

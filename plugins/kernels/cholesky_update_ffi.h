@@ -10,8 +10,8 @@ namespace jaxlib_kernels {
 
 template <typename T>
 CholeskyUpdate<T> DescribeCholeskyUpdate(Floats r, Floats w, Floats updated) {
-  const auto [count, rows, n] = Matrices(r);
-  Expect(rows == n && Vectors(w).Is(count, n) && Matrices(updated).Is(count, n, n),
+  const auto [batch, count, rows, n] = Matrices(r);
+  Expect(rows == n && Vectors(w).Is(batch, n) && Matrices(updated).Is(batch, n, n),
          "cholesky_update: expected shapes [..., n, n], [..., n] and [..., n, n]");
   return {n == 0 ? 0 : count, n, Data<T>(r), Data<T>(w), Data<T>(updated)};
 }

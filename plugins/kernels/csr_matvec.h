@@ -3,6 +3,7 @@
 #ifndef PLUGINS_KERNELS_CSR_MATVEC_H_
 #define PLUGINS_KERNELS_CSR_MATVEC_H_
 
+#include <cmath>
 #include <cstdint>
 
 #include "plugins/runtime/host_device.h"
@@ -31,15 +32,20 @@ struct CsrMatvec {
 
   JAXLIB_BUILDER_HOST_DEVICE void operator()(std::int64_t i) const {
     const std::int64_t matrix = i < rows ? 0 : i / rows, row = i - matrix * rows;
-    // Offsets and indices are data; they must not pick an address outside the arrays.
-    const std::int64_t begin = indptr[matrix][row], claimed_end = indptr[matrix][row + 1];
-    const std::int64_t end = claimed_end < entries ? claimed_end : entries;
+    y[i] = RowProduct(matrix, indptr[matrix][row], indptr[matrix][row + 1]);
+  }
+
+  // NaN if an offset or an index points outside the arrays: a GPU cannot raise an error.
+  JAXLIB_BUILDER_HOST_DEVICE T RowProduct(std::int64_t matrix, std::int64_t begin,
+                                          std::int64_t end) const {
+    if (begin < 0 || end < begin || end > entries) return T(NAN);
     T sum = 0;
-    for (std::int64_t entry = begin < 0 ? 0 : begin; entry < end; ++entry) {
+    for (std::int64_t entry = begin; entry < end; ++entry) {
       const std::int32_t column = indices[matrix][entry];
-      if (column >= 0 && column < columns) sum += data[matrix][entry] * x[matrix][column];
+      if (column < 0 || column >= columns) return T(NAN);
+      sum += data[matrix][entry] * x[matrix][column];
     }
-    y[i] = sum;
+    return sum;
   }
 };
 

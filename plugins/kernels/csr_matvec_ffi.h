@@ -18,7 +18,7 @@ CsrMatvec<T> DescribeCsrMatvec(Floats data, Indices indices, Indices indptr, Flo
   const std::int64_t columns = Vectors(x).columns;
   const auto stride = [&](Batch operand, std::int64_t length) {
     Expect(
-        operand.Is(1, length) || operand.Is(products.count, length),
+        (operand.count == 1 && operand.columns == length) || operand.Is(products.leading, length),
         "csr_matvec: expected shapes [..., nnz], [..., nnz], [..., m + 1], [..., n] and [..., m]");
     return operand.count == 1 ? 0 : length;
   };

@@ -13,9 +13,9 @@ namespace jaxlib_kernels {
 
 template <typename T>
 Lu<T> DescribeLu(Floats a, Floats factors, Indices pivots, Indices permutations) {
-  const auto [count, m, n] = Matrices(a);
-  Expect(Matrices(factors).Is(count, m, n) && Vectors(pivots).Is(count, std::min(m, n)) &&
-             Vectors(permutations).Is(count, m),
+  const auto [batch, count, m, n] = Matrices(a);
+  Expect(Matrices(factors).Is(batch, m, n) && Vectors(pivots).Is(batch, std::min(m, n)) &&
+             Vectors(permutations).Is(batch, m),
          "lu: expected shapes [..., m, n], [..., m, n], [..., min(m, n)] and [..., m]");
   Expect(m * n <= INT32_MAX, "lu: a matrix may have at most 2**31 - 1 elements");
   return {
@@ -24,8 +24,8 @@ Lu<T> DescribeLu(Floats a, Floats factors, Indices pivots, Indices permutations)
 
 template <typename T>
 Eigh<T> DescribeEigh(Floats a, Floats values, Floats vectors) {
-  const auto [count, rows, n] = Matrices(a);
-  Expect(rows == n && Vectors(values).Is(count, n) && Matrices(vectors).Is(count, n, n),
+  const auto [batch, count, rows, n] = Matrices(a);
+  Expect(rows == n && Vectors(values).Is(batch, n) && Matrices(vectors).Is(batch, n, n),
          "eigh: expected shapes [..., n, n], [..., n] and [..., n, n]");
   // The workspace, 2n^2 + 6n + 1 elements, is counted in an int32.
   Expect(n <= 32766, "eigh: a matrix may have at most 32766 rows");

@@ -10,7 +10,7 @@ namespace jaxlib_kernels {
 
 inline LuPivotsToPermutation DescribeLuPivots(Indices pivots, Indices permutations) {
   const Batch in = Vectors(pivots), out = Vectors(permutations);
-  Expect(in.count == out.count && in.columns <= out.columns,
+  Expect(Equal(in.leading, out.leading) && in.columns <= out.columns,
          "lu_pivots_to_permutation: expected shapes [..., k] and [..., size] with k <= size");
   return {in.count, in.columns, out.columns, pivots.typed_data(), permutations.typed_data()};
 }

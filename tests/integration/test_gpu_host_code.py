@@ -41,7 +41,7 @@ def environment(fresh_clone, wheels, tmp_path_factory):
 )
 def test_results(environment, cusolver, wanted):
     pytest_there = (sys.executable, "-m", "pytest", "-p", "no:cacheprovider", "-q")
-    chosen = ("-k", f"({wanted}) and not gpu and not test_the_cpu_")
+    chosen = ("-k", f"({wanted}) and not gpu")
     environment = environment | {"MOCK_CUSOLVER": cusolver}
     run(*pytest_there, *chosen, cwd=CHECKOUT / "tests" / "kernels", env=environment)
 

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shlex
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -10,10 +11,13 @@ from pathlib import Path
 
 import pytest
 
-from support import CHECKOUT, members_of
+from support import BOTH, CHECKOUT, members_of
+from support.clone import toolchain
 from support.processes import run
 
 HAS_GPU = Path("/dev/nvidiactl").exists()
+# On an older Python, pip would settle for an older jax than the newest.
+NEW_PYTHON = "3.14"
 # jaxlib 0.6.2 was published for Python 3.13 and older.
 JAX_VERSIONS = ["newest", "0.6.2"] if sys.version_info < (3, 14) else ["newest"]
 USE_LAPACK = ["test_blas.py", "test_solver.py"]
@@ -29,28 +33,43 @@ KERNELS = [
 TARGETS = [f"jaxlib_kernels.{kernel}" for kernel in KERNELS]
 
 
-def install(jax_version, wheels, tmp_path_factory):
+def install(interpreter, requirements, tmp_path_factory):
     folder = tmp_path_factory.mktemp("stock-jax")
     # With one cache beside them, the environments share MKL's gigabyte by hard links.
     uv = (sys.executable, "-m", "uv", "--cache-dir", folder.parent / "uv-cache")
-    run(*uv, "venv", "--python", sys.executable, folder)
+    run(*uv, "venv", "--python", interpreter, folder)
     python = folder / "bin" / "python"
-    jax = ("jax[cuda12]" if HAS_GPU else "jax") + jax_version
-    ours = (f"{wheels['jaxlib']}[with-mkl]", wheels["jax-cuda-plugin"])
-    run(*uv, "pip", "install", "--python", python, jax, "pytest", *ours)
+    run(*uv, "pip", "install", "--python", python, *requirements)
     return python
 
 
+def for_the_tests(wheels, jax_version=""):
+    jax = ("jax[cuda12]" if HAS_GPU else "jax") + jax_version
+    return jax, "pytest", f"{wheels['jaxlib']}[with-mkl]", wheels["jax-cuda-plugin"]
+
+
 @pytest.fixture(scope="module")
-def python(wheels, tmp_path_factory):
-    return install("", wheels, tmp_path_factory)
+def new_wheels(fresh_clone, first_builds, tmp_path_factory):
+    choice = (f"--python_version={NEW_PYTHON}", f"--output_path={tmp_path_factory.mktemp('dist')}")
+    built = fresh_clone.build(BOTH, *choice)["wheels"]
+    return {wheel["selector"]: Path(wheel["path"]) for wheel in built}
+
+
+@pytest.fixture(scope="module")
+def new_python():
+    return toolchain("python", NEW_PYTHON) / "bin" / f"python{NEW_PYTHON}"
+
+
+@pytest.fixture(scope="module")
+def python(new_python, new_wheels, tmp_path_factory):
+    return install(new_python, for_the_tests(new_wheels), tmp_path_factory)
 
 
 @pytest.fixture(scope="module", params=JAX_VERSIONS)
 def each_python(request, wheels, tmp_path_factory):
     if request.param == "newest":
         return request.getfixturevalue("python")
-    return install(f"=={request.param}", wheels, tmp_path_factory)
+    return install(sys.executable, for_the_tests(wheels, f"=={request.param}"), tmp_path_factory)
 
 
 def execute(python, code, status=0, **environment):
@@ -87,6 +106,21 @@ def edited(python, pattern, old, new):
         yield
     finally:
         original.replace(path)
+
+
+def test_the_readmes_example_needs_only_the_wheels_on_the_newest_jax(
+    new_python, new_wheels, tmp_path_factory
+):
+    python = install(new_python, new_wheels.values(), tmp_path_factory)
+    (example,) = re.findall(
+        r"(?m)^python -c .*jaxlib_kernels.*", (CHECKOUT / "README.md").read_text()
+    )
+    assert "[1., 1.]" in execute(python, shlex.split(example)[2]).stdout
+
+    listing = ("index", "versions", "--ignore-requires-python", "jax")
+    newest = re.search(r"jax \((.+)\)", run(sys.executable, "-m", "pip", *listing).stdout)[1]
+    installed = execute(python, "import jax; print(jax.__version__)").stdout.strip()
+    assert installed == newest, "The newest jax needs a later NEW_PYTHON."
 
 
 def test_the_kernels_match_jax_with_and_without_mkl(each_python):
@@ -154,9 +188,9 @@ def test_a_plugin_of_another_version_is_skipped_with_a_warning(python):
 
 @pytest.mark.parametrize(("jax_has", "skipped"), [("cuda12", "cuda13"), ("cuda13", "cuda12")])
 def test_of_two_plugins_for_one_platform_the_one_that_jax_has_is_used(
-    python, wheels, tmp_path, jax_has, skipped
+    python, new_wheels, tmp_path, jax_has, skipped
 ):
-    for name, content in members_of(wheels["jax-cuda-plugin"]).items():
+    for name, content in members_of(new_wheels["jax-cuda-plugin"]).items():
         path = tmp_path / name.replace("cuda12", "cuda13")
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(content if name.endswith(".so") else content.replace(b"cuda12", b"cuda13"))

@@ -86,10 +86,12 @@ def test_nan_and_infinity_stay_in_their_matrix(n, normal):
     assert (np.sort(permutation) == np.arange(n)).all()
 
 
+@pytest.mark.parametrize("value", [np.nan, np.inf])
 @pytest.mark.parametrize("n", SIZES)
-def test_the_cpu_puts_nans_where_jax_does(n, normal, assert_close):
-    a = jax.device_put(with_nan_and_infinity(normal(9, n, n)), jax.devices("cpu")[0])
-    assert_close(blas.lu(a)[0], jax.lax.linalg.lu(a)[0], ulps=8 * n * n)
+def test_nan_or_infinity_at_any_place_shows_in_the_factors(n, value, normal):
+    a = normal(n * n, n * n)
+    np.fill_diagonal(a, value)
+    assert not np.isfinite(blas.lu(a.reshape(-1, n, n))[0]).all((1, 2)).any()
 
 
 @pytest.mark.parametrize("other", [np.int32, np.float16, np.complex64])

@@ -25,6 +25,10 @@ def test_factors_the_updated_matrix(shape, normal, assert_close):
     assert not np.tril(updated, -1).any()
 
 
+def test_a_lower_triangular_factor_gives_nan(normal):
+    assert np.isnan(linalg.cholesky_update(np.tril(normal(3, 3)), normal(3))[1:, 0]).all()
+
+
 def test_squares_do_not_overflow(dtype, assert_close):
     big = np.finfo(dtype).max / 8
     updated = linalg.cholesky_update(np.array([[3 * big]], dtype), np.array([4 * big], dtype))

@@ -42,9 +42,15 @@ def test_matches_a_real_factorisation():
     np.testing.assert_array_equal(linalg.lu_pivots_to_permutation(pivots, 7), permutation)
 
 
-def test_pivots_out_of_range_swap_nothing():
-    pivots = np.array([2**31 - 1, -(2**31), 3, 4], np.int32)
-    assert linalg.lu_pivots_to_permutation(pivots, 4).tolist() == [0, 1, 3, 2]
+@pytest.mark.parametrize("pivot", [-(2**31), -1, 3, 2**31 - 1])
+def test_a_pivot_out_of_range_gives_no_permutation(pivot, platform):
+    ours, _ = both(3)
+    pivots = np.array([[1, 1], [1, pivot]], np.int32)
+    if platform == "gpu":
+        assert ours(pivots).tolist() == [[1, 0, 2], [-(2**31)] * 3]
+    else:
+        with pytest.raises(Exception, match="a pivot is outside"):
+            ours(pivots).block_until_ready()
 
 
 @pytest.mark.parametrize(

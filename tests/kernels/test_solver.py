@@ -96,11 +96,11 @@ def test_nan_and_infinity_stay_in_their_matrix(n, normal):
     assert_decomposes(a[finite], (values[finite], vectors[finite]))
 
 
-@pytest.mark.parametrize("n", SIZES)
-def test_the_cpu_puts_nans_where_jax_does(n, normal):
-    a = jax.device_put(with_nan_and_infinity(normal(9, n, n)), jax.devices("cpu")[0])
-    for ours, theirs in zip(solver.eigh(a), jnp.linalg.eigh(a), strict=True):
-        np.testing.assert_array_equal(np.isnan(ours), np.isnan(theirs))
+@pytest.mark.parametrize("n", [2, 30])
+def test_a_nan_on_the_diagonal_always_shows_in_the_eigenvalues(n, dtype):
+    a = np.zeros((n, n, n), dtype) + (1 if n == 2 else np.eye(n, dtype=dtype))
+    np.einsum("iii->i", a)[:] = np.nan
+    assert np.isnan(solver.eigh(a)[0]).any(1).all()
 
 
 @pytest.mark.parametrize(

@@ -55,12 +55,25 @@ def test_mapping_over_x_does_not_copy_the_matrix():
 
 
 @pytest.mark.parametrize("index", [np.int32, np.int64])
-def test_what_is_out_of_range_adds_nothing(index):
-    least, most = np.iinfo(index).min, np.iinfo(index).max
+def test_a_row_with_anything_out_of_range_is_nan(index):
+    least, most, x = np.iinfo(index).min, np.iinfo(index).max, np.array([1.0, 10])
     indices = np.array([least, -1, 0, 1, 2, most], index)
-    indptr = np.array([least, 3, most, 0, 4, 2], index)
-    product = sparse.csr_matvec(np.ones(6), indices, indptr, np.array([1.0, 10]))
-    assert product.tolist() == [1, 10, 0, 11, 0]
+    product = sparse.csr_matvec(np.ones(6), indices, np.arange(7, dtype=index), x)
+    np.testing.assert_array_equal(product, [np.nan, np.nan, 1, 10, np.nan, np.nan])
+    indptr = np.array([least, 0, 2, 1, 1, 7, most], index)
+    product = sparse.csr_matvec(np.ones(6), np.zeros(6, index), indptr, x)
+    np.testing.assert_array_equal(product, [np.nan, 2, np.nan, 0, np.nan, np.nan])
+
+
+def test_too_short_an_x_gives_nan():
+    a = csr_array(np.arange(9.0).reshape(3, 3))
+    assert np.isnan(sparse.csr_matvec(a.data, a.indices, a.indptr, np.ones(2))).all()
+
+
+def test_a_matrix_with_one_column_takes_a_batch_once_its_shape_is_given():
+    a, x = csr_array([[1.0], [2]]), np.array([[1.0], [10], [100]])
+    product = sparse.csr_matvec(a.data, a.indices, a.indptr, x, shape=a.shape)
+    np.testing.assert_array_equal(product, (a @ x.T).T)
 
 
 @pytest.mark.parametrize(
@@ -71,6 +84,9 @@ def test_what_is_out_of_range_adds_nothing(index):
         ({"indices": np.ones(2)}, TypeError, "indices must be int32 or int64"),
         ({"indices": np.ones(3, int)}, ValueError, "must have shapes"),
         ({"indptr": np.ones(0, int)}, ValueError, "must have shapes"),
+        ({"x": np.ones((2, 1))}, ValueError, "for a column vector"),
+        ({"x": np.ones(3), "shape": (2, 2)}, ValueError, "but shape is"),
+        ({"shape": (3, 2)}, ValueError, "but shape is"),
         ({"x": np.ones(())}, ValueError, "must have shapes"),
         ({"x": np.ones((3, 2)), "data": np.ones((4, 2))}, ValueError, "do not broadcast"),
     ],

@@ -1,8 +1,40 @@
 """What the functions of the package do alike with their arguments."""
 
+import functools
+from collections.abc import Callable
+from typing import ParamSpec, TypeVar
+
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax.typing import ArrayLike
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+
+def refusing_overflow(function: Callable[P, R]) -> Callable[P, R]:
+    """Refuses NumPy integers that JAX, outside its 64-bit mode, would wrap around to 32 bits."""
+
+    @functools.wraps(function)
+    def checked(*arguments: P.args, **keywords: P.kwargs) -> R:
+        for operand in jax.tree.leaves((arguments, keywords)):
+            if isinstance(operand, np.ndarray | np.generic) and _overflows(np.asarray(operand)):
+                raise ValueError(
+                    f"{function.__name__}: an array of {operand.dtype} has values that do not "
+                    "fit in 32 bits"
+                )
+        return function(*arguments, **keywords)
+
+    return checked
+
+
+def _overflows(array: np.ndarray) -> bool:
+    if array.dtype.kind not in "iu" or array.itemsize <= 4 or array.size == 0:
+        return False
+    narrowed = jax.dtypes.canonicalize_dtype(array.dtype)
+    limits = np.iinfo(narrowed)
+    return narrowed != array.dtype and not limits.min <= array.min() <= array.max() <= limits.max
 
 
 def as_floats(function: str, **operands: ArrayLike) -> list[jax.Array]:

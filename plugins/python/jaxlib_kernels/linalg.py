@@ -6,17 +6,19 @@ import jax
 import jax.numpy as jnp
 from jax.typing import ArrayLike
 
-from jaxlib_kernels._arrays import as_floats, batch_shape
+from jaxlib_kernels._arrays import as_floats, batch_shape, refusing_overflow
 from jaxlib_kernels._loader import target
 
 __all__ = ["cholesky_update", "lu_pivots_to_permutation"]
 
 
+@refusing_overflow
 @functools.partial(jax.jit, static_argnames="size")
 def lu_pivots_to_permutation(pivots: ArrayLike, size: int) -> jax.Array:
     """Applies LU's row swaps, int32 of shape `[..., k]`, to `arange(size)`, giving `[..., size]`.
 
-    A pivot outside `[0, size)` swaps nothing.
+    A pivot outside `[0, size)` is an error on the CPU. On a GPU, it fills its whole permutation
+    with -2**31.
     """
     pivots = jnp.asarray(pivots)
     if pivots.dtype != jnp.int32:
@@ -34,7 +36,8 @@ def lu_pivots_to_permutation(pivots: ArrayLike, size: int) -> jax.Array:
 def cholesky_update(r: ArrayLike, w: ArrayLike) -> jax.Array:
     """Given the upper-triangular `r` with `a = r.T @ r`, returns that of `a + outer(w, w)`.
 
-    The shapes are `[..., n, n]` and `[..., n]`; leading dimensions broadcast.
+    The shapes are `[..., n, n]` and `[..., n]`; leading dimensions broadcast. Where `r` is not
+    zero under its diagonal, the result is NaN.
     """
     r, w = as_floats("cholesky_update", r=r, w=w)
     if w.ndim == 0 or r.shape[-2:] != (w.shape[-1], w.shape[-1]):

@@ -6,6 +6,7 @@ import jax
 import jax.numpy as jnp
 from jax.typing import ArrayLike
 
+from jaxlib_kernels._arrays import refusing_overflow
 from jaxlib_kernels._loader import target
 
 __all__ = ["threefry2x32"]
@@ -13,6 +14,7 @@ __all__ = ["threefry2x32"]
 _SHORTEST_RUN = 64  # Shorter ones would not fill the CPU's vectors.
 
 
+@refusing_overflow
 @jax.jit
 def threefry2x32(
     key1: ArrayLike, key2: ArrayLike, x1: ArrayLike, x2: ArrayLike

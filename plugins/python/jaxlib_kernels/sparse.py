@@ -1,5 +1,6 @@
 """Sparse matrices."""
 
+import functools
 import math
 
 import jax
@@ -7,18 +8,27 @@ import jax.numpy as jnp
 from jax.custom_batching import custom_vmap
 from jax.typing import ArrayLike
 
-from jaxlib_kernels._arrays import as_floats, batch_shape
+from jaxlib_kernels._arrays import as_floats, batch_shape, refusing_overflow
 from jaxlib_kernels._loader import target
 
 __all__ = ["csr_matvec"]
 
 
-@jax.jit
-def csr_matvec(data: ArrayLike, indices: ArrayLike, indptr: ArrayLike, x: ArrayLike) -> jax.Array:
+@refusing_overflow
+@functools.partial(jax.jit, static_argnames="shape")
+def csr_matvec(
+    data: ArrayLike,
+    indices: ArrayLike,
+    indptr: ArrayLike,
+    x: ArrayLike,
+    *,
+    shape: tuple[int, int] | None = None,
+) -> jax.Array:
     """Multiplies an m by n matrix in compressed sparse row form by `x`, giving `[..., m]`.
 
     The shapes are `[..., nnz]`, `[..., nnz]`, `[..., m + 1]` and `[..., n]`; leading dimensions
-    broadcast. An index outside `[0, n)` adds nothing, and `indptr` is clipped to `[0, nnz]`.
+    broadcast. If `shape` gives `(m, n)`, they are checked against it. A row of the result is NaN
+    if it has an index outside `[0, n)`, or offsets that descend or lie outside `[0, nnz]`.
     """
     data, x = as_floats("csr_matvec", data=data, x=x)
     indices, indptr = _as_int32("indices", indices), _as_int32("indptr", indptr)
@@ -28,8 +38,24 @@ def csr_matvec(data: ArrayLike, indices: ArrayLike, indptr: ArrayLike, x: ArrayL
             "csr_matvec: data, indices, indptr and x must have shapes [..., nnz], [..., nnz], "
             f"[..., m + 1] and [..., n], not {', '.join(map(str, shapes))}"
         )
+    _check_matrix_shape(shape, indptr.shape, x.shape)
     product: jax.Array = _multiply(data, indices, indptr, x)
     return product
+
+
+def _check_matrix_shape(
+    shape: tuple[int, int] | None, indptr: tuple[int, ...], x: tuple[int, ...]
+) -> None:
+    if shape is None and len(x) > 1 and x[-1] == 1 and x[-2] > 1:
+        raise ValueError(
+            f"csr_matvec: x has shape {x}, but vectors lie along its last axis. Pass x[..., 0] "
+            "for a column vector, or shape=(m, 1) for a matrix with one column."
+        )
+    if shape is not None and shape != (indptr[-1] - 1, x[-1]):
+        raise ValueError(
+            f"csr_matvec: for shape=(m, n), indptr and x must have shapes [..., m + 1] and "
+            f"[..., n], but shape is {shape} and they have {indptr} and {x}"
+        )
 
 
 def _as_int32(name: str, operand: ArrayLike) -> jax.Array:
