@@ -12,17 +12,28 @@ _NAMES_THE_REPOSITORY = re.compile(
     rb"""^[^#\n]*(name\s*=\s*["']jaxlib_builder["']|override_repository[=\s"']+jaxlib_builder=)""",
     re.MULTILINE,
 )
+# By name, or through a macro from a file that is neither ours nor Bazel's.
+_MAY_BRING_RULES_PYTHON = re.compile(
+    rb"""^[^#\n]*rules_python|^load\(\s*["'](?!@bazel_tools//|@jaxlib_builder//|//toolchains:defs)""",
+    re.MULTILINE,
+)
 
 
 def has_own_rules(workspace: Path) -> bool:
     """True for a clone of this tool, and for a workspace that says where `@jaxlib_builder` is."""
-    files = (workspace / "WORKSPACE", workspace / ".bazelrc")
-    return any(file.is_file() and _NAMES_THE_REPOSITORY.search(file.read_bytes()) for file in files)
+    return _mentions(workspace, _NAMES_THE_REPOSITORY)
+
+
+def _mentions(workspace: Path, pattern: re.Pattern[bytes]) -> bool:
+    files = (workspace / name for name in ("WORKSPACE", "WORKSPACE.bazel", ".bazelrc"))
+    return any(file.is_file() and pattern.search(file.read_bytes()) for file in files)
 
 
 def with_installed_rules(plan: Plan, host: Host) -> Plan:
-    if plan.workspace_kind != "kernels" or has_own_rules(plan.workspace):
+    if plan.workspace_kind != "kernels":
         return plan
+    if has_own_rules(plan.workspace):
+        return _with_python_stand_in(plan, plan.workspace)
     rules = Rules.of_this_tool(host.cache_dir)
     override = f"--override_repository=jaxlib_builder={rules.folder}"
     options = replace(
@@ -30,4 +41,13 @@ def with_installed_rules(plan: Plan, host: Host) -> Plan:
         imports=(str(rules.rc_file),),
         repositories=(override, *plan.options.repositories),
     )
-    return replace(plan, options=options, rules=rules)
+    return _with_python_stand_in(replace(plan, options=options, rules=rules), rules.folder)
+
+
+def _with_python_stand_in(plan: Plan, rules_folder: Path) -> Plan:
+    """`bazel query` needs some rules_python. An override would hide the workspace's own."""
+    stand_in = rules_folder / "toolchains" / "stand_ins" / "rules_python"
+    if _mentions(plan.workspace, _MAY_BRING_RULES_PYTHON) or not (plan.rules or stand_in.is_dir()):
+        return plan
+    repositories = (*plan.options.repositories, f"--override_repository=rules_python={stand_in}")
+    return replace(plan, options=replace(plan.options, repositories=repositories))

@@ -174,6 +174,25 @@ def test_query_follows_dependencies_even_of_what_is_not_configured(clone):
     assert "//plugins/kernels:threefry\n" in clone.bazel("query", f"deps({WHEELS})").stdout
 
 
+@pytest.mark.parametrize(("language", "rule"), [("python", "py_test"), ("java", "java_test")])
+def test_a_workspaces_own_rules_win_and_nothing_swallows_a_test(clone, tmp_path, language, rule):
+    name = f"rules_{language}"
+    (tmp_path / language).mkdir()
+    (tmp_path / "WORKSPACE").touch()
+    (tmp_path / language / "BUILD").touch()
+    macro = f'def {rule}(name):\n    native.filegroup(name = name + "_of_my_rules")\n'
+    (tmp_path / language / "defs.bzl").write_text(macro)
+    declaration = 'load("@bazel_tools//tools/build_defs/repo:local.bzl", "local_repository")\n'
+    declaration += f'local_repository(name = "{name}", path = "{tmp_path}")\n'
+    rules = f'load("@{name}//{language}:defs.bzl", "{rule}")\n{rule}(name = "t")'
+    clone.run("--configure_only")
+    with package(clone, "other", rules, {}):
+        assert name in clone.bazel("build", "//other:all", status=1).stderr
+        with clone.edited("WORKSPACE", lambda text: text + declaration):
+            clone.run("--configure_only")
+            assert clone.bazel("query", "//other:all").stdout == "//other:t_of_my_rules\n"
+
+
 def test_a_gpu_library_takes_private_headers_and_options(clone):
     options = 'defines = ["SIZE=3"], nvcc_opts = ["--ptxas-options=--verbose"]'
     rules = f'gpu_library(name = "k", srcs = ["k.cu", "k.cuh"], {options})'
