@@ -3,6 +3,7 @@
 import json
 import os
 import shlex
+import shutil
 import sys
 import zipfile
 
@@ -13,7 +14,7 @@ from support import BOTH, members_of
 from support.clone import toolchain
 from support.packages import FILL, package
 from support.processes import run
-from support.rocm import rocm_path, rocm_path_without_math
+from support.rocm import rocm_path, rocm_path_of_debian_12
 
 ALL = f"{BOTH},jax-rocm-plugin"
 NO_CACHE = "--disk_cache="
@@ -92,16 +93,38 @@ def test_rocm_joins_cuda_in_one_run_and_compiles_only_its_own_sources(
     assert build(*alone, "--rocm_amdgpu_targets=gfx942")[1] == ["plugins/gpu/launch.cu"]
 
 
-def test_a_shared_prefix_lends_only_hips_files_and_may_lack_the_math_headers(build, tmp_path):
-    prefix = rocm_path_without_math(tmp_path / "usr")
+def test_debian_12s_usr_lends_only_hips_files_and_lacks_the_math_headers(build, wheels, tmp_path):
+    """The manual's route, with the default targets and the package unpacked outside /usr."""
+    prefix = shutil.copytree(rocm_path_of_debian_12(), tmp_path / "usr", symlinks=True)
     for name in ("stdint.h", "cstdint", "math.h"):
         (prefix / "include" / name).write_text("#error The whole prefix is on the include path.")
-    (rocm,), _, done = build(
-        "--wheels=jax-rocm-plugin", f"--rocm_path={prefix}", "--rocm_amdgpu_targets=gfx942"
-    )
+    (rocm,), _, done = build("--wheels=jax-rocm-plugin", f"--rocm_path={prefix}")
     assert "without hipBLAS and hipSOLVER" in done.stderr
     assert record_of(rocm)["options"]["rocm_math_headers"] == "missing"
     assert b"built without hipBLAS and hipSOLVER" in member(rocm, ".so")
+    assert platforms_on_import([wheels["jaxlib"], rocm], "rocm5", tmp_path) == ["ROCM"]
+
+
+HIP_FUNCTIONS = """
+#include <hip/hip_fp16.h>
+__global__ void Use(unsigned* count, __half* half, double* sum) {
+  __syncthreads(), __threadfence_block(), __threadfence(), __threadfence_system();
+  *half = hrcp(*half);
+  *sum = __uint2float_rz(atomicInc(count, 9)) + __ull2float_rz(atomicDec(count, 9));
+  *sum += __ull2double_rz(*count);
+}
+"""
+
+
+@pytest.mark.parametrize("headers", [rocm_path_of_debian_12, rocm_path])
+def test_the_device_functions_of_hip_5_link_into_code_that_it_loads(fresh_clone, headers):
+    choice = (f"--rocm_path={headers()}", "--rocm_amdgpu_targets=gfx90a")
+    fresh_clone.run("--wheels=jax-rocm-plugin", "--configure_only", *choice)
+    with package(fresh_clone, "hip5", ONE_KERNEL[0], {"k.cu": HIP_FUNCTIONS}):
+        fresh_clone.bazel("build", "//hip5:k_device")
+    (compiled,) = (fresh_clone.root / "bazel-bin" / "hip5").rglob("*.o")
+    # An ELF header for AMD's HSA, in which ABI version 2 means code object version 4.
+    assert b"\x7fELF\x02\x01\x01\x40\x02" in compiled.read_bytes()
 
 
 def test_cuda_13_locked_and_then_as_a_local_toolkit(clone, build, tmp_path):
@@ -128,7 +151,7 @@ def test_cuda_13_locked_and_then_as_a_local_toolkit(clone, build, tmp_path):
 def test_clang_compiles_cuda_for_a_default_list_that_it_knows(clone, build, tmp_path):
     (cpu, cuda), compiled, _ = build(BOTH, "--build_cuda_with_clang", NO_CACHE)
     assert compiled == ["plugins/gpu/launch.cu"]
-    code = {"sass": ["sm_75", "sm_80", "sm_90"], "ptx": ["sm_90"]}
+    code = {"sass": ["sm_75", "sm_80", "sm_90"], "ptx": ["sm_80", "sm_90"]}
     assert verified_code(clone, cpu, cuda) == code
     assert record_of(cuda)["options"]["cuda_compiler"] == "clang"
     assert platforms_on_import([cpu, cuda], "cuda12", tmp_path) == ["CUDA"]

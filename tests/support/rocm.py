@@ -1,6 +1,4 @@
-"""Debian 13's HIP, hipBLAS and hipSOLVER headers, got without changing the system."""
-
-import shutil
+"""Debian's HIP, hipBLAS and hipSOLVER headers, got without changing the system."""
 
 from support.debian import debian_tree
 
@@ -12,7 +10,6 @@ def rocm_path():
     return debian_tree("rocm", *_PACKAGES)
 
 
-def rocm_path_without_math(folder):
-    """The same, with HIP's headers alone."""
-    shutil.copytree(rocm_path() / "include" / "hip", folder / "include" / "hip")
-    return folder
+def rocm_path_of_debian_12():
+    """What `apt-get install libamdhip64-dev` puts in /usr there: HIP 5.2's headers alone."""
+    return debian_tree("hip", "libamdhip64-dev", suite="bookworm")

@@ -4,10 +4,16 @@ load("@local_rocm//:constants.bzl", "VERSION")
 load("//toolchains/gpu:device_objects.bzl", "clang_command")
 
 def _hip_toolchain_impl(ctx):
+    hip5_files, hip5_flags = [], []
+    if VERSION.startswith("5."):
+        hip5_files = [ctx.file._hip5_device_functions]
+
+        # clang's default, version 5, is newer than what ROCm 5.2's runtime loads.
+        hip5_flags = ["-include", hip5_files[0].path, "-mcode-object-version=4"]
     return platform_common.ToolchainInfo(
         command = clang_command,
         clang = ctx.file.clang,
-        files = depset([ctx.file.bundler] + ctx.files.device_libs + ctx.files.shared_libraries),
+        files = depset([ctx.file.bundler] + ctx.files.device_libs + ctx.files.shared_libraries + hip5_files),
         flags = [
             "-xhip",
             # Given these, clang looks for no ROCm on the machine.
@@ -17,7 +23,7 @@ def _hip_toolchain_impl(ctx):
             # CUDA compilers include their runtime's header in every source.
             "-include",
             "hip/hip_runtime.h",
-        ] + ["--offload-arch=" + target for target in ctx.attr.targets],
+        ] + hip5_flags + ["--offload-arch=" + target for target in ctx.attr.targets],
         env = {"PATH": ctx.file.bundler.dirname + ":" + ctx.file.clang.dirname},
         mnemonic = "HipCompile",
         options = {"rocm_amdgpu_targets": ",".join(ctx.attr.targets)},
@@ -31,5 +37,6 @@ hip_toolchain = rule(
         "device_libs": attr.label_list(allow_files = True),
         "shared_libraries": attr.label_list(allow_files = True),
         "targets": attr.string_list(allow_empty = False),
+        "_hip5_device_functions": attr.label(default = ":hip5_device_functions.h", allow_single_file = True),
     },
 )

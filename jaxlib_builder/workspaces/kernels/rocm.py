@@ -9,11 +9,13 @@ from jaxlib_builder.plan import RocmChoice
 from jaxlib_builder.provision.locks import find_lock
 from jaxlib_builder.settings.host import Host
 from jaxlib_builder.settings.model import Settings
+from jaxlib_builder.versions import version_numbers
 from jaxlib_builder.workspaces.kernels.setup import Setup
 
 # AMD's installer, then the system's HIP package.
 USUAL_PLACES = (Path("/opt/rocm"), Path("/usr"))
 
+_OLDEST = "5.2"  # Debian 12's.
 _HEADERS = ("include/hip/hip_runtime_api.h", "include/hip/hip_version.h")
 _MATH_HEADERS = ("include/hipblas/hipblas.h", "include/hipsolver/hipsolver.h")
 _INSTALL = (
@@ -49,6 +51,10 @@ def _installation(setup: Setup, settings: Settings, host: Host) -> tuple[str, Pa
             f"--rocm_version={settings.rocm_version} was asked for, but {root} holds ROCm "
             f"{version}, and a wheel runs only on the major version of its headers.",
             "Leave --rocm_version out, or name another installation with --rocm_path.",
+        )
+    if version_numbers(version) < version_numbers(_OLDEST):
+        raise RefusedError(
+            f"{root} holds ROCm {version}, and these rules need {_OLDEST} or later.", _INSTALL
         )
     if missing := _lacking(root, _MATH_HEADERS):
         setup.warn(
