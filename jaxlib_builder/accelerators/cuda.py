@@ -10,7 +10,9 @@ from jaxlib_builder.binaries.fatbin import GpuCode
 from jaxlib_builder.errors import RefusedError
 from jaxlib_builder.settings.model import split_list
 
-DEFAULT_CAPABILITIES = "sm_75,sm_80,sm_90,compute_120"
+# Machine code for each generation. A GPU that none of it fits, such as sm_87 or sm_110, compiles
+# the PTX of compute_80, which costs no compile time to keep.
+DEFAULT_CAPABILITIES = "sm_75,compute_80,sm_90,sm_100,compute_120"
 
 
 def _forms(numbers: str, *suffixes: str) -> tuple[str, ...]:
@@ -62,7 +64,10 @@ HERMETIC_VERSIONS = (
 _LATE_PATCHES = ("12.8.2", "12.9.2", "13.0.3", "13.1.2")
 
 _VERSION = re.compile(r"[0-9]{1,3}(\.[0-9]{1,3}){0,2}")
-_SPELLING = re.compile(r"(?:(sm|compute)_)?([1-9][0-9]?)\.?([0-9])([af]?)")
+_SPELLING = re.compile(
+    r"(?:(?P<prefix>sm|compute)[_-]?)?(?P<major>[1-9][0-9]?)\.?(?P<minor>[0-9])(?P<suffix>[af]?)"
+    r"(?P<ending>\+ptx|-real|-virtual)?"
+)
 
 
 @dataclass(frozen=True, order=True)
@@ -111,32 +116,49 @@ def parse_capabilities(
 ) -> tuple[Capability, ...]:
     """Sorts and merges a list, so that two spellings of one list share their cache entries.
 
-    `local` stands for this machine's GPUs, and `all` for what `cuda_version` compiles for; where
-    clang compiles device code, `device_clang` is its major version. In a list with no `sm_` or
-    `compute_`, such as `8.0,9.0` or `all`, the newest gets PTX too.
+    The spellings are JAX's, PyTorch's and CMake's. `local` stands for this machine's GPUs, and
+    `all` for what `cuda_version` compiles for; where clang compiles device code, `device_clang` is
+    its major version. In a list of bare numbers, such as `8.0,9.0`, the newest gets PTX too.
     """
-    words = []
+    matches = []
     for word in split_list(text) or [text]:
-        match word:
-            case "local":
-                words += _local_gpus()
-            case "all":
-                words += _all_gpus(cuda_version, device_clang)
-            case _:
-                words.append(word)
-    matches = [match for word in words if (match := _SPELLING.fullmatch(word))]
-    if len(matches) < len(words):
-        unread = next(word for word in words if not _SPELLING.fullmatch(word))
-        raise RefusedError(
-            f"{unread!r} in --cuda_compute_capabilities is not a compute capability.",
-            f"Write them as in {DEFAULT_CAPABILITIES} or 8.0,9.0, or pass local or all.",
+        for each in _expanded(word.lower(), cuda_version, device_clang):
+            if not (match := _SPELLING.fullmatch(each)):
+                raise RefusedError(
+                    f"{word!r} in --cuda_compute_capabilities is not a compute capability.",
+                    "Write them as in sm_75,compute_90 or 8.0,9.0+PTX, or pass local or all.",
+                )
+            matches.append(match)
+    asked = [
+        (
+            (int(match["major"] + match["minor"]), match["suffix"]),
+            match["ending"] or match["prefix"],
         )
-    asked = [((int(match[2] + match[3]), match[4]), match[1]) for match in matches]
+        for match in matches
+    ]
     architectures = sorted({architecture for architecture, _ in asked})
-    with_ptx = {architecture for architecture, kind in asked if kind == "compute"}
-    if not any(kind for _, kind in asked):
+    kinds = {kind for _, kind in asked}
+    ptx_kinds: set[str | None] = {"compute", "+ptx", "-virtual"}
+    if kinds & {"-real", "-virtual"}:
+        ptx_kinds.add(None)  # In CMake's lists, a bare number is both real and virtual.
+    with_ptx = {architecture for architecture, kind in asked if kind in ptx_kinds}
+    if kinds == {None}:
         with_ptx = {architectures[-1]}
     return tuple(Capability(*each, with_ptx=each in with_ptx) for each in architectures)
+
+
+def _expanded(word: str, cuda_version: str, device_clang: int | None) -> list[str]:
+    """The architectures that a word such as `all` stands for, or else that word."""
+    match word:
+        case "local" | "native":
+            return _local_gpus()
+        case "all":
+            return _all_gpus(cuda_version, device_clang)
+        case "all-major":
+            oldest, *rest = _all_gpus(cuda_version, device_clang)
+            return [oldest, *(each for each in rest if each.endswith("0"))]
+        case _:
+            return [word]
 
 
 def gpu_code_of(capabilities: Iterable[Capability]) -> GpuCode:

@@ -23,20 +23,24 @@ _ADDED_IN = {
 FIRST_CLANG = {f"gfx{name}": major for major, names in _ADDED_IN.items() for name in names.split()}
 LAST_CLANG = {"gfx940": 20, "gfx941": 20}
 
+# rocminfo prints a target both alone and after its triple.
 _SPELLING = re.compile(
-    r"gfx(?:[1-9][0-9]{1,2}[0-9a-f]|[0-9]{1,2}(?:-[0-9])?-generic)(?::(?:sramecc|xnack)[+-]){0,2}"
+    r"(?:amdgcn-amd-amdhsa--)?(?:gfx[_-]?)?"
+    r"((?:[1-9][0-9]{1,2}[0-9a-f]|[0-9]{1,2}(?:-[0-9])?-generic)(?::(?:sramecc|xnack)[+-]){0,2})"
 )
 
 
 def parse_targets(text: str) -> tuple[str, ...]:
-    """Splits a list and drops its repeats. The order stays."""
-    words = split_list(text) or (text,)
-    if unread := [word for word in words if not _SPELLING.fullmatch(word)]:
-        raise RefusedError(
-            f"{unread[0]!r} in --rocm_amdgpu_targets is not an AMD GPU target.",
-            f"Write them as in {DEFAULT_TARGETS}. `rocminfo` names those of this machine.",
-        )
-    return words
+    """Splits a list, spells each target as clang does, and drops repeats. The order stays."""
+    targets = []
+    for word in split_list(text) or (text,):
+        if not (match := _SPELLING.fullmatch(word.lower())):
+            raise RefusedError(
+                f"{word!r} in --rocm_amdgpu_targets is not an AMD GPU target.",
+                f"Write them as in {DEFAULT_TARGETS}. `rocminfo` names those of this machine.",
+            )
+        targets.append(f"gfx{match[1]}")
+    return tuple(dict.fromkeys(targets))
 
 
 def processor_of(target: str) -> str:

@@ -12,6 +12,7 @@ from wheel.wheelfile import WheelFile
 
 from support import members_of
 from support.clone import toolchain
+from support.gpus import NVIDIA_GPUS
 from support.processes import run
 
 
@@ -43,12 +44,21 @@ def test_cuobjdump_agrees_with_the_gpu_code(first_builds, tmp_path):
         kind: re.findall(r"\.(sm_\w+)\.", run(cuobjdump, flag, module).stdout)
         for kind, flag in (("sass", "--list-elf"), ("ptx", "--list-ptx"))
     }
-    assert listed == {"sass": ["sm_75", "sm_80", "sm_90", "sm_120"], "ptx": ["sm_120"]}
+    assert listed["sass"] == ["sm_75", "sm_80", "sm_90", "sm_100", "sm_120"]
+    assert listed["ptx"] == ["sm_80", "sm_120"]
     assert cuda["gpu_code"] == listed
     assert cpu["gpu_code"] == {"sass": [], "ptx": []}
     ptx = run(cuobjdump, "--dump-ptx", module).stdout
     for kernel in ("CholeskyUpdate", "CsrMatvec", "LuPivotsToPermutation", "Threefry2x32"):
         assert re.search(rf"\.entry \w+{kernel}", ptx)
+
+
+def test_the_default_wheel_runs_on_every_gpu_from_turing_on(wheels):
+    asked = [f"--runs_on={gpu}" for gpu in NVIDIA_GPUS]
+    verify = (sys.executable, "-m", "jaxlib_builder", "verify", "--strict")
+    shown = " ".join(run(*verify, *asked, *wheels.values()).stdout.split())
+    assert [gpu for gpu in NVIDIA_GPUS if f"runs on {gpu} with" not in shown] == []
+    assert "runs on sm_100 with sm_100" in shown
 
 
 def test_the_binary_is_stripped_closed_and_self_contained(reported):
@@ -69,9 +79,8 @@ def test_metadata_licences_and_record(reported):
     with WheelFile(reported["kept"]) as wheel:  # Checks each hash as it reads.
         members = {name: wheel.read(name) for name in wheel.namelist()}
     metadata = Metadata.from_email(only(members, "/METADATA"))
-    requirements = (
-        [f"jaxlib-kernels=={metadata.version}"] if is_cuda else ["jax>=0.6.2", "jaxlib>=0.6.2"]
-    )
+    of_the_package = ["jax>=0.6.2", "jaxlib>=0.6.2", "numpy>=1.26", "scipy>=1.12"]
+    requirements = [f"jaxlib-kernels=={metadata.version}"] if is_cuda else of_the_package
     assert [str(each) for each in metadata.requires_dist if not each.marker] == requirements
     optional = {each.name for each in metadata.requires_dist if each.marker}
     libraries = {"nvidia-cublas-cu12", "nvidia-cusolver-cu12"}
@@ -87,5 +96,5 @@ def test_metadata_licences_and_record(reported):
     record = json.loads(only(members, "/jaxlib-builder.json"))
     assert (record["schema"], set(record["components"])) == (1, linked)
     assert record["components"]["xla_ffi"] == "0.6.2"
-    capabilities = "sm_75,sm_80,sm_90,compute_120" if is_cuda else None
+    capabilities = "sm_75,compute_80,sm_90,sm_100,compute_120" if is_cuda else None
     assert record["options"].get("cuda_compute_capabilities") == capabilities

@@ -33,13 +33,21 @@ def spelled(text):
         ("12.0,8.6", "sm_86,compute_120"),
         ("80", "compute_80"),
         ("8.0,sm_90", "sm_80,sm_90"),
+        ("sm80 SM_90 Compute100", "sm_80,sm_90,compute_100"),
+        ("8.0;9.0", "sm_80,compute_90"),
+        ("8.0+PTX;9.0a", "compute_80,sm_90a"),
+        ("sm_90+ptx", "compute_90"),
+        ("90-real", "sm_90"),
+        ("80-real;90-virtual", "sm_80,compute_90"),
+        ("75;80-real;90", "compute_75,sm_80,compute_90"),
+        ("all-major", "sm_50,sm_60,sm_70,sm_80,sm_90,sm_100,compute_120"),
     ],
 )
 def test_spellings(text, expected):
     assert spelled(text) == expected
 
 
-@pytest.mark.parametrize("text", ["8", "8.00", "sm80", "sm_80,,x", " ", "sm_080", "sm_90b"])
+@pytest.mark.parametrize("text", ["8", "8.00", "90-real+PTX", "sm_80,,x", " ", "sm_080", "sm_90b"])
 def test_misspellings(text):
     with pytest.raises(RefusedError):
         parse_capabilities(text)
@@ -52,7 +60,7 @@ def test_order_separators_and_repeats_do_not_matter(words, separator, random):
     assert spelled(separator.join(words * 2)) == expected == spelled(expected)
 
 
-@given(st.text("smcopute_0189.af,; \n"))
+@given(st.text("smcopute_0189.af,; \n+-PTXrl"))
 def test_any_text_is_read_or_refused(text):
     with contextlib.suppress(RefusedError):
         assert parse_capabilities(spelled(text)) == parse_capabilities(text)
@@ -95,6 +103,11 @@ def test_any_version_gets_three_parts_or_is_refused(text):
 def test_amd_targets_keep_their_order_and_features():
     targets = rocm.parse_targets("gfx942;gfx90a:xnack+ gfx11-generic, gfx942")
     assert targets == ("gfx942", "gfx90a:xnack+", "gfx11-generic")
+
+
+def test_amd_targets_are_spelled_as_clang_does():
+    text = "GFX942;gfx942 90A,amdgcn-amd-amdhsa--gfx90a:sramecc+:XNACK-"
+    assert rocm.parse_targets(text) == ("gfx942", "gfx90a", "gfx90a:sramecc+:xnack-")
 
 
 @given(st.lists(st.sampled_from(["gfx", "90a", "1100", "-generic", ":xnack+", ",", " "])))

@@ -3,8 +3,12 @@ import sys
 
 import pytest
 
+from jaxlib_builder.accelerators.cuda import gpu_code_of, parse_capabilities
+from jaxlib_builder.binaries.gpu import usable_on
+from jaxlib_builder.provision.locks import locked_versions
 from jaxlib_builder.workspaces.kernels import cpu, rocm
 from support import BOTH, CHECKOUT, snapshot
+from support.gpus import NVIDIA_GPUS
 
 ROCM = "--wheels=jaxlib,jax-rocm-plugin"
 
@@ -66,7 +70,41 @@ def test_dry_run_writes_nothing(run, tmp_path):
 def test_defaults(plan):
     options = plan(BOTH)["options"]
     assert f"--repo_env=HERMETIC_PYTHON_VERSION=3.{sys.version_info.minor}" in options
-    assert "--repo_env=HERMETIC_CUDA_COMPUTE_CAPABILITIES=sm_75,sm_80,sm_90,compute_120" in options
+    capabilities = "sm_75,compute_80,sm_90,sm_100,compute_120"
+    assert f"--repo_env=HERMETIC_CUDA_COMPUTE_CAPABILITIES={capabilities}" in options
+
+
+@pytest.mark.parametrize("compiler", [[], ["--build_cuda_with_clang"]], ids=["nvcc", "clang"])
+@pytest.mark.parametrize("release", locked_versions("cuda"))
+def test_the_default_list_runs_on_every_gpu_from_turing_on(plan, release, compiler):
+    planned = plan(BOTH, f"--cuda_version={release}", *compiler)
+    code = gpu_code_of(parse_capabilities(variables(planned)["HERMETIC_CUDA_COMPUTE_CAPABILITIES"]))
+    assert [gpu for gpu in NVIDIA_GPUS if not usable_on(code, gpu)] == []
+    is_clang_19 = bool(compiler) and release.startswith("12.")
+    assert ("sm_100" in code.sass) != is_clang_19
+
+
+@pytest.mark.parametrize(
+    ("file", "line", "is_stood_in_for"),
+    [
+        ("WORKSPACE", "# No rules_python.", True),
+        ("WORKSPACE", 'load("@bazel_tools//tools/build_defs/repo:http.bzl", "http_archive")', True),
+        ("WORKSPACE", 'http_archive(\n    name = "rules_python",\n)', False),
+        ("WORKSPACE", 'load("//third_party:deps.bzl", "dependencies")', False),
+        (".bazelrc", "common --override_repository=rules_python=/mine", False),
+    ],
+)
+def test_no_stand_in_hides_a_workspaces_rules_python(plan, workspace, file, line, is_stood_in_for):
+    (workspace / "toolchains" / "stand_ins" / "rules_python").mkdir(parents=True, exist_ok=True)
+    with (workspace / file).open("a") as text:
+        text.write(f"\n{line}\n")
+    assert any("rules_python=" in option for option in plan()["options"]) == is_stood_in_for
+
+
+def test_a_hip_that_is_too_old_is_refused(run, tmp_path):
+    done = run(ROCM, "--dry_run", f"--rocm_path={hip(tmp_path / 'hip', 5, 1)}")
+    assert done.status != 0
+    assert "5.2 or later" in " ".join(done.err.split())
 
 
 def test_cuda_is_fetched_and_configured_only_for_its_wheel(plan):

@@ -12,7 +12,7 @@ from jaxlib_builder.workspaces.kernels.setup import Setup
 
 # The last CUDA 12, and the CUDA 13 that asks least of the driver.
 _DEFAULT_RELEASES = {"12": "12.9", "13": "13.0"}
-_BEFORE_BLACKWELL = "sm_75,sm_80,compute_90"
+_BEFORE_BLACKWELL = "sm_75,compute_80,compute_90"
 
 # What a local toolkit needs, and where it may be. toolchains/cuda/repository.bzl stages it.
 _INCLUDE = ("targets/x86_64-linux/include", "include")
