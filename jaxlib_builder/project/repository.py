@@ -10,6 +10,7 @@ import json
 import os
 import re
 import shutil
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
@@ -105,13 +106,24 @@ def _ignored(project: KernelProject) -> dict[str, list[str]]:
     """Lists what a glob in a wheel's `srcs` must not ship, and the exceptions that are named."""
     root = project.root
     ignored = [name for name in ignored_paths(root, project.files) if not _OUTPUT.search(name)]
+    ignored += _ignored_behind_links(project)
     if not ignored:
         return {"ignored": [], "named": []}
     below = tuple(f"{name}/" for name in ignored)
     candidates = spelled_out(root, project.files)
-    named = {n for n in candidates if f"{n}/".startswith(below) and os.path.lexists(root / n)}
+    hidden = (name for name in candidates if f"{name}/".startswith(below))
+    named = {name for name in hidden if os.path.isfile(root / name)}  # noqa: PTH113 (Any text.)
     named.update(filter(matcher(project.manifest.wheel.include), ignored))
     return {"ignored": ignored, "named": sorted(named)}
+
+
+def _ignored_behind_links(project: KernelProject) -> Iterator[str]:
+    """A glob follows a link to a folder, and so knows the files there by other names than git."""
+    root, folders = project.root, project.packages.folders
+    for folder, names in folders.items():
+        if (real := os.path.relpath((root / folder).resolve(), root)) != folder:
+            unknown = (name for name in names if f"{real}/{name}" not in project.files)
+            yield from (path for name in unknown if (path := f"{folder}/{name}") not in folders)
 
 
 def _entry_modules(project: Project) -> dict[str, str]:

@@ -74,14 +74,9 @@ class Reads:
     def ask(self, bazel: ConfiguredBazel) -> None:
         """Has Bazel list the files that the wheels are made from, and refuses uncommitted ones."""
         sources = set(self._sources(bazel, "{all}"))
-        strangers = set(filter(self._is_uncommitted, sources))
-        if strangers and self._plan.rules and isinstance(self._workspace, KernelWorkspace):
-            # This tool's wheel rule passes over the ignored files that a glob gives it.
-            root, files = self._workspace.root, self._workspace.project.files
-            unignored = (name for name in files if "/__pycache__/" not in name)
+        if ignored := set(filter(self._is_left_out_of_wheels, sources)):
             other_rules = 'deps(kind(" rule", {all}) except kind(kernel_wheel, {all}), 1)'
-            used = {*self._sources(bazel, other_rules), *(root / name for name in unignored)}
-            sources -= strangers - used
+            sources -= ignored - set(self._sources(bazel, other_rules))
         self._refuse_uncommitted(sources)
         outside = {path for path in sources if not self._is_in_the_sources(path)}
         # A folder's time changes with its entries, which a glob may have listed.
@@ -122,6 +117,14 @@ class Reads:
 
     def _is_uncommitted(self, path: Path) -> bool:
         return self._is_in_the_sources(path) and not self._is_committed(path)
+
+    def _is_left_out_of_wheels(self, path: Path) -> bool:
+        """This tool's wheel rule passes over an ignored package file that a glob gives it."""
+        if not (self._plan.rules and isinstance(self._workspace, KernelWorkspace)):
+            return False
+        project, name = self._workspace.project, os.path.relpath(path, self._workspace.root)
+        is_ignored = name not in project.files or "/__pycache__/" in name
+        return is_ignored and bool(project.packages.place_of(name)) and self._is_uncommitted(path)
 
     def _refuse_uncommitted(self, paths: Collection[Path]) -> None:
         root = self._workspace.root

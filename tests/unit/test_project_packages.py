@@ -157,6 +157,17 @@ def test_bazels_view_follows_the_files_and_is_otherwise_left_alone(tmp_path):
     assert staged() == {"splines/b%20c.py": root / "splines" / "b c.py"}
 
 
+def test_bazel_is_told_which_ignored_files_a_glob_may_not_ship(tmp_path):
+    root = write_files(tmp_path / "p", ["splines/a.py", "splines/local/a", "splines/local/b"])
+    build = 'f(srcs = ["splines/local/a"], includes = ["splines/local"])  # "splines/local/b"'
+    write_files(root, {".gitignore": "local*", "data/b": "", "data/local": "", "BUILD": build})
+    (root / "splines" / "tables").symlink_to("../data")
+    ProjectRepository(tmp_path / "view", project_in(root), Version("1.0")).ensure()
+    listing = json.loads((tmp_path / "view" / "project.json").read_text())["for_bazel"]
+    assert listing["ignored"] == ["data/local", "splines/local", "splines/tables/local"]
+    assert listing["named"] == ["splines/local/a"]
+
+
 def sdist_of(root, folder):
     with tarfile.open(write_sdist(find_workspace(root), Version("1.0"), folder)) as sdist:
         sdist.extractall(folder, filter="data")
