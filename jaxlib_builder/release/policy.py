@@ -8,10 +8,9 @@ from jaxlib_builder.bazel.sanitizers import options_in_effect, sanitizing
 from jaxlib_builder.errors import Problem, RefusedError
 from jaxlib_builder.events import Emit, Notice
 from jaxlib_builder.plan import Plan
-from jaxlib_builder.release.source_tree import SourceTree, ignored_sources
+from jaxlib_builder.project.listing import some_of
+from jaxlib_builder.release.source_tree import SourceTree
 from jaxlib_builder.settings.stamp import Stamp
-
-_FILES_TO_NAME = 5
 
 
 def enforce(stamp: Stamp, trees: Sequence[SourceTree], plans: Sequence[Plan], emit: Emit) -> None:
@@ -26,10 +25,6 @@ def enforce(stamp: Stamp, trees: Sequence[SourceTree], plans: Sequence[Plan], em
         )
     for problem in problems:
         emit(Notice(problem.message, is_warning=True))
-    for tree in (tree for tree in trees if tree.commit):
-        if ignored := ignored_sources(tree.root):
-            text = f"The build may use {_some_of(ignored)}, which git ignores and no commit holds."
-            emit(Notice(text, is_warning=True))
 
 
 def _options_of(plan: Plan) -> list[str]:
@@ -54,7 +49,7 @@ def _dirt(tree: SourceTree) -> Iterator[Problem]:
     if tree.changed:
         yield Problem(
             f"The tree at {tree.root} is dirty, with uncommitted changes in "
-            f"{_some_of(tree.changed)}.",
+            f"{some_of(tree.changed)}.",
             "Commit, stash or ignore the changes.",
         )
 
@@ -66,8 +61,3 @@ def _native_code(plans: Sequence[Plan]) -> Iterator[Problem]:
             f"With native CPU features ({found[0]}), the wheels may crash on other machines.",
             "Use --target_cpu_features=release, and take `native` out of options and rc files.",
         )
-
-
-def _some_of(names: Sequence[str]) -> str:
-    more = len(names) - _FILES_TO_NAME
-    return ", ".join(names[:_FILES_TO_NAME]) + (f" and {more} more" if more > 0 else "")

@@ -17,7 +17,6 @@ from jaxlib_builder.release.manifest import MANIFEST, is_release_folder
 # Without the option, asking for the status may rewrite git's index.
 _GIT = ("git", "--no-optional-locks")
 _SUBMODULE, _REGULAR_FILE = "160000", "100"  # As git writes their modes.
-_SOURCE_SUFFIXES = (".bzl", ".c", ".cc", ".cpp", ".cu", ".cuh", ".h", ".hpp", ".py")
 
 
 @dataclass(frozen=True)
@@ -47,13 +46,6 @@ class SourceTree:
     @property
     def state(self) -> tuple[str | None, str | None]:
         return self.commit, self.digest_of_changes
-
-
-def ignored_sources(root: Path) -> list[str]:
-    """Files that a glob would take, and no commit or sdist holds. Ignored folders are left out."""
-    options = ("-z", "--others", "--ignored", "--exclude-standard", "--directory")
-    names = (process.ask([*_GIT, "ls-files", *options], cwd=root) or "").split("\0")
-    return [name for name in names if name.endswith(_SOURCE_SUFFIXES)]
 
 
 def _status(root: Path) -> list[str]:
