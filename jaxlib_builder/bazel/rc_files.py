@@ -44,6 +44,7 @@ class RcFiles:
     ) -> None:
         self._workspace, self._ours, self._skips = workspace, ours or OptionSet(), skips
         self.imports_ours = False
+        self.paths: list[Path] = []
         self._options: defaultdict[str, defaultdict[str, list[str]]]
         self._options = defaultdict(lambda: defaultdict(list))
         for name in names:
@@ -96,6 +97,8 @@ class RcFiles:
         self.imports_ours |= is_ours
         if not is_ours and self._skips(path):
             return
+        if not is_ours:
+            self.paths.append(path)
         for verb, *words in _lines(self._ours.as_rc_file() if is_ours else _text_of(path)):
             command, _, config = verb.partition(":")
             if command in ("import", "try-import") and words:

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from jaxlib_builder.bazel.byte_order_marks import byte_order_mark_in
-from jaxlib_builder.bazel.startup import rc_files_read
 from jaxlib_builder.bazel.version import is_pinned_before, read_bazel_pin
 from jaxlib_builder.errors import Problem
 from jaxlib_builder.files import obstacle_to_writing
@@ -48,8 +47,7 @@ def bazel_can_read_the_paths(request: Request) -> Iterator[Problem]:
 def files_have_no_byte_order_mark(request: Request) -> Iterator[Problem]:
     """Bazel would skip an rc file's first line. A Starlark file is named when it fails."""
     root = request.plan.workspace
-    rc_files = rc_files_read(request.settings.bazel_startup_options, request.host.environment)
-    yield from filter(None, (byte_order_mark_in(root / n, is_rc_file=True) for n in rc_files))
+    yield from filter(None, (byte_order_mark_in(p, is_rc_file=True) for p in request.rc.paths))
     # Bazel itself never reads the pin.
     if is_bazelisk(Path(request.plan.launcher[0])) and (
         marked := byte_order_mark_in(root / ".bazelversion")

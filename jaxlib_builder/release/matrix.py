@@ -14,6 +14,7 @@ from jaxlib_builder.settings.model import SETTINGS, Settings, split_list
 from jaxlib_builder.settings.selectors import JAXLIB
 from jaxlib_builder.settings.sources import Sources
 from jaxlib_builder.settings.stamp import Stamp
+from jaxlib_builder.settings.values import python_name
 from jaxlib_builder.workspaces import Workspace
 
 _VENDORS = ("cuda", "rocm", "oneapi")
@@ -68,7 +69,8 @@ def read_matrix(workspace: Workspace, sources: Sources, host: Host) -> Matrix:
 
 
 def _matches(cell: Cell, pattern: str) -> bool:
-    return fnmatchcase(cell.name, pattern) or pattern in (cell.accelerator, cell.python)
+    word = python_name(pattern.lower())
+    return fnmatchcase(cell.name, word) or word in (cell.accelerator, cell.python)
 
 
 def _vendor_of(name: str) -> str | None:

@@ -23,12 +23,11 @@ CHECK_IDS = (
 class Expectations:
     """What was asked of a wheel, beyond what it says about itself.
 
-    `runs_on` names GPUs: `sm_89`, `gfx942`. `no_gpu_code` is how bad it is to hold none at all.
+    `runs_on` names GPUs: `sm_89`, `gfx942`.
     """
 
     gpu_code: GpuCode = field(default_factory=GpuCode)
     runs_on: tuple[str, ...] = ()
-    no_gpu_code: Severity = "error"
 
 
 class Defect(NamedTuple):

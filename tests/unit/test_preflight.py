@@ -401,6 +401,9 @@ def test_a_byte_order_mark_that_spoils_an_rc_file_is_refused(jax, tmp_path):
     assert_quiet(jax())
     rc.write_text(text, encoding="utf-8-sig")
     assert_refused(jax(), f"{rc} starts with a UTF-8 byte order mark")
+    rc.write_text(f"{text}try-import %workspace%/user.bazelrc\n")
+    rc.with_name("user.bazelrc").write_text("build --copt=-O3\n", encoding="utf-16")
+    assert_refused(jax(), "user.bazelrc starts with a UTF-16 byte order mark")
 
 
 def test_a_stamp_that_would_be_dropped_from_a_final_version_is_refused(run, jax):

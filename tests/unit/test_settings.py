@@ -171,6 +171,7 @@ def test_repeated_lists_add_up(plan):
 
 def test_repeated_accelerators_add_up(run):
     flags = ("--accelerators=CPU", "--accelerators=cuda-13", "--python_version=3.13t")
+    flags += ("--only=cp313t",)
     cells = run("release", "--list", "--json", *flags).json["cells"]
     assert [cell["name"] for cell in cells] == ["cpu-py3.13-ft", "cuda13-py3.13-ft"]
 
