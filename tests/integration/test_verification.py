@@ -61,7 +61,7 @@ def test_the_built_wheels_pass_strictly(wheels):
     asked = ("--cuda_compute_capabilities=sm_75,sm_80,sm_90,compute_120", "--runs_on=sm_89")
     shown = tool("verify", "--strict", *asked, *wheels.values())
     assert "runs on sm_89 with sm_80" in shown
-    assert "sm_75,sm_80,sm_90,compute_120" in tool("inspect", wheels["jax-cuda-plugin"])
+    assert "sm_75,compute_80,sm_90,sm_100,compute_120" in tool("inspect", wheels["jax-cuda-plugin"])
 
 
 @pytest.mark.parametrize(
