@@ -27,7 +27,9 @@ class Jax:
         return run(sys.executable, CHECKOUT / "build", *arguments, cwd=self.root, **options)
 
     def build(self, *arguments, **options):
-        done = self.run("--json", "--python_version=3.12", *arguments, **options)
+        has_python = any(str(each).startswith("--python_version") for each in arguments)
+        python = () if has_python else ("--python_version=3.12",)
+        done = self.run("--json", *python, *arguments, **options)
         return json.loads(done.stdout) | {"stderr": done.stderr}
 
 

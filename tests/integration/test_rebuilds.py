@@ -28,16 +28,17 @@ CUDA, ROCM = "jax-cuda-plugin", "jax-rocm-plugin"
 
 
 def flags(*more, wheels=("jaxlib", CUDA, ROCM)):
-    """A later flag overrides an earlier one."""
-    return (
+    """Each of `more` replaces the usual flag of its name, to which it might otherwise add."""
+    usual = (
         f"--wheels={','.join(wheels)}",
         "--python_version=3.12",
         "--cuda_compute_capabilities=sm_80",
         f"--rocm_path={rocm_path()}",
         "--rocm_amdgpu_targets=gfx90a",
         "--disk_cache=",
-        *more,
     )
+    given = {flag.partition("=")[0] for flag in more}
+    return (*(flag for flag in usual if flag.partition("=")[0] not in given), *more)
 
 
 @pytest.fixture(scope="module")
