@@ -13,6 +13,7 @@ from support.clone import toolchain
 from support.packages import FILL, package
 from support.processes import run
 from support.rocm import rocm_path
+from support.small import HANDLER
 
 WHEELS = "//plugins:cpu_wheel + //plugins:cuda_wheel + //plugins:rocm_wheel"
 
@@ -76,7 +77,7 @@ def test_each_setting_reaches_only_its_own_actions(all_actions):
 
 
 SMALL_PROJECT = """
-cc_library(name = "shared", srcs = ["shared.cc"])
+cc_library(name = "shared", srcs = ["shared.cc"], deps = ["//plugins/runtime:registry"])
 cc_library(
     name = "choosy",
     srcs = ["choosy.cc"],
@@ -96,7 +97,7 @@ SMALL_SOURCES = {
     "choosy.cc": "int NAME() { return 1; }",
     "k.cu": FILL,
     "pyproject.toml": '[project]\nname = "small"\nversion = "1"',
-    "shared.cc": "int Shared() { return 1; }",
+    "shared.cc": HANDLER + "int Shared() { return 1; }",
 }
 
 

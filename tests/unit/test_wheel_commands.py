@@ -299,3 +299,9 @@ def test_verify_adds_up_repeated_lists(run, tmp_path, flag, absent, held):
 def test_a_failed_install_is_reported_without_the_index_password(tmp_path):
     error = VenvError(tmp_path, ["ERROR: 401 for http://me:secret@127.0.0.1/simple"])
     assert "secret" not in error.cause
+
+
+@pytest.mark.parametrize(("asked", "status"), [("8.0", 0), ("8.0+PTX", 1), ("COMPUTE_80", 1)])
+def test_verify_wants_ptx_in_any_spelling(run, tmp_path, asked, status):
+    wheel = make_wheel(tmp_path, files={"x.so": elf(sections={".nv_fatbin": fatbin((SASS, 80))})})
+    assert run("verify", str(wheel), f"--cuda_compute_capabilities={asked}").status == status
