@@ -17,8 +17,8 @@ from typing import Any
 
 import zstandard
 
-from jaxlib_builder.bazel.journal import Journal
-from jaxlib_builder.bazel.spawn_proto import message_class
+from jaxlib_builder.explain.journal import Journal
+from jaxlib_builder.explain.spawn_proto import message_class
 from jaxlib_builder.plan import state_dir_of
 from jaxlib_builder.settings.host import Host
 

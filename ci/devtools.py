@@ -1,9 +1,9 @@
 """Fetches the locked linters and prints the folder that holds them."""
 
-from jaxlib_builder.cli.output import Output
-from jaxlib_builder.provision.locks import find_lock
-from jaxlib_builder.provision.store import Store
+from jaxlib_builder.cli.render.output import Output
 from jaxlib_builder.settings.host import Host
+from jaxlib_builder.store.locks import find_lock
+from jaxlib_builder.store.store import Store
 
 if __name__ == "__main__":
     with Output().progress() as emit:

@@ -7,16 +7,17 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, Protocol
 
-from jaxlib_builder.accelerators.cuda import Capability
 from jaxlib_builder.bazel.options import OptionSet, last_value
-from jaxlib_builder.binaries.fatbin import GpuCode
 from jaxlib_builder.errors import Problem, RefusedError
-from jaxlib_builder.libraries.lock import LOCK_FILE, UPDATE
 from jaxlib_builder.project import KernelProject
-from jaxlib_builder.provision.locks import Lock
-from jaxlib_builder.provision.rules import Rules
 from jaxlib_builder.settings.host import Host
 from jaxlib_builder.settings.stamp import Stamp
+from jaxlib_builder.store.libraries.lock import LOCK_FILE, UPDATE
+from jaxlib_builder.store.locks import Lock
+from jaxlib_builder.store.rules import Rules
+from jaxlib_builder.targets.cuda import Capability
+from jaxlib_builder.targets.gpu_code import GpuCode
+from jaxlib_builder.targets.python import Python
 
 
 class Staged(Protocol):
@@ -88,7 +89,7 @@ class Plan:
 
     workspace_kind: Literal["jax", "kernels"]
     workspace: Path
-    python_version: str
+    python_version: Python
     toolchains: tuple[Lock, ...]
     launcher: tuple[str, ...]
     locked_bazel: Path | None

@@ -13,9 +13,9 @@ from pathlib import Path
 from jaxlib_builder.backend.footprint import left_as_found
 from jaxlib_builder.backend.log import Log, errors_as_messages
 from jaxlib_builder.backend.request import ConfigSettings, Request
-from jaxlib_builder.linked_project import BACKEND_FOLDER
-from jaxlib_builder.pipeline import Pipeline
-from jaxlib_builder.sdist import write_sdist
+from jaxlib_builder.backend.sdist import write_sdist
+from jaxlib_builder.output.linked_project import BACKEND_FOLDER
+from jaxlib_builder.pipeline.build import Pipeline
 from jaxlib_builder.settings.host import Host
 
 __all__ = [

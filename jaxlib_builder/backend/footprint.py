@@ -7,13 +7,13 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from jaxlib_builder import process
 from jaxlib_builder.bazel.launcher import variables_to_start
 from jaxlib_builder.bazel.options import RC_FILE
 from jaxlib_builder.errors import BuilderError
 from jaxlib_builder.events import Emit
 from jaxlib_builder.plan import Plan, state_dir_of
 from jaxlib_builder.settings.host import Host
+from jaxlib_builder.system import process
 
 
 @contextmanager

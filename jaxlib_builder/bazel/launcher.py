@@ -9,8 +9,8 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from jaxlib_builder import process
 from jaxlib_builder.events import Emit, Notice
+from jaxlib_builder.system import process
 
 # Not bin/bazel, a script that splits its arguments at spaces.
 _REAL_PROGRAM = "bin/bazel-real"

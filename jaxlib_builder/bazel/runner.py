@@ -4,14 +4,12 @@ import os
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Self
+from typing import Protocol, Self
 
-from jaxlib_builder import process
 from jaxlib_builder.bazel.build_events import BuildEvents, read_build_events
-from jaxlib_builder.bazel.credentials import Credentials
-from jaxlib_builder.bazel.failover import Failover
+from jaxlib_builder.bazel.cache.credentials import Credentials
+from jaxlib_builder.bazel.cache.failover import Failover
 from jaxlib_builder.bazel.failures import BadInvocationError, failure
-from jaxlib_builder.bazel.journal import Journal
 from jaxlib_builder.bazel.options import OptionSet
 from jaxlib_builder.bazel.orphans import stop_orphans
 from jaxlib_builder.bazel.rc_files import RcFiles
@@ -20,7 +18,8 @@ from jaxlib_builder.bazel.startup import rc_files_read
 from jaxlib_builder.bazel.transcript import Transcript
 from jaxlib_builder.errors import BuilderError
 from jaxlib_builder.events import Emit
-from jaxlib_builder.files import write_private
+from jaxlib_builder.system import process
+from jaxlib_builder.system.files import write_private
 
 _PLAIN = ("--color=no", "--curses=no", "--noshow_timestamps")
 
@@ -52,14 +51,27 @@ class Built:
         return Built(self.outputs | other.outputs, self.actions + other.actions)
 
 
+class Recorder(Protocol):
+    """Keeps the record of a run, from its options and Bazel's execution logs."""
+
+    def note_options(self, options: Sequence[str]) -> None: ...
+
+    def read(self, log: Path, form: str) -> list[str]:
+        """Returns a source for each compiler run that no cache answered."""
+
+    def save(self, *, succeeded: bool) -> None: ...
+
+
 class Runner:
     """The options must be in the workspace's rc file. What is added here changes no action."""
 
-    def __init__(self, workspace: Path, folder: Path, options: OptionSet, emit: Emit) -> None:
+    def __init__(
+        self, workspace: Path, folder: Path, options: OptionSet, journal: Recorder, emit: Emit
+    ) -> None:
         self._workspace, self._folder, self._emit = workspace, folder, emit
         self._credentials = Credentials(options, workspace)
         self._failover = Failover(options.shared, emit)
-        self._journal = Journal(folder, emit)
+        self._journal = journal
         self._log = folder / "bazel.log"
 
     def __enter__(self) -> Self:

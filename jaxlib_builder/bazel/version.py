@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from jaxlib_builder.versions import version_numbers
+from jaxlib_builder.system.versions import version_numbers
 
 
 def read_bazel_pin(workspace: Path) -> str | None:

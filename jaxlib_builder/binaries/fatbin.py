@@ -1,11 +1,10 @@
 """Lists the architectures in CUDA fat binaries from their headers, without decompressing them."""
 
-import re
 import struct
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator
 
 from jaxlib_builder.binaries.region import Region
+from jaxlib_builder.targets.gpu_code import GpuCode
 
 # magic, version, header size, size of all entries
 _CONTAINER = struct.Struct("<IHHQ")
@@ -15,67 +14,6 @@ _ENTRY = struct.Struct("<H2xIQ12xI8xQ")
 _PTX, _SASS = 1, 2
 _SUFFIX_FLAGS = {"a": 1 << 20, "f": 1 << 21}
 MAX_ENTRIES = 4096
-
-
-@dataclass(frozen=True)
-class GpuCode:
-    """NVIDIA architectures with machine code (SASS) and PTX, as `sm_90`; AMD's, as `gfx942`."""
-
-    sass: tuple[str, ...] = ()
-    ptx: tuple[str, ...] = ()
-    gfx: tuple[str, ...] = ()
-
-    @classmethod
-    def of(
-        cls, sass: Iterable[str] = (), ptx: Iterable[str] = (), gfx: Iterable[str] = ()
-    ) -> "GpuCode":
-        """Features are dropped from AMD targets: `gfx90a:xnack+` counts as `gfx90a`."""
-        processors = {target.partition(":")[0] for target in gfx}
-        return cls(in_order(sass), in_order(ptx), tuple(sorted(processors)))
-
-    @classmethod
-    def union(cls, codes: Iterable["GpuCode"]) -> "GpuCode":
-        distinct = set(codes)
-        return cls.of(
-            (name for code in distinct for name in code.sass),
-            (name for code in distinct for name in code.ptx),
-            (name for code in distinct for name in code.gfx),
-        )
-
-    @property
-    def cuda(self) -> "GpuCode":
-        return GpuCode(self.sass, self.ptx)
-
-    @property
-    def rocm(self) -> "GpuCode":
-        return GpuCode(gfx=self.gfx)
-
-    def __bool__(self) -> bool:
-        return bool(self.sass or self.ptx or self.gfx)
-
-    def __or__(self, other: "GpuCode") -> "GpuCode":
-        return GpuCode.union((self, other))
-
-    def __sub__(self, other: "GpuCode") -> "GpuCode":
-        return GpuCode.of(
-            set(self.sass) - set(other.sass),
-            set(self.ptx) - set(other.ptx),
-            set(self.gfx) - set(other.gfx),
-        )
-
-    def __str__(self) -> str:
-        return ", ".join([*self.sass, *(f"{name} PTX" for name in self.ptx), *self.gfx])
-
-
-def split_architecture(name: str) -> tuple[int, str]:
-    """`sm_90a` is (90, "a")."""
-    match = re.fullmatch(r"sm_(\d+)([af]*)", name)
-    assert match, name
-    return int(match[1]), match[2]
-
-
-def in_order(architectures: Iterable[str]) -> tuple[str, ...]:
-    return tuple(sorted(set(architectures), key=split_architecture))
 
 
 def read_fatbins(section: Region) -> Iterator[GpuCode]:

@@ -5,9 +5,10 @@ import re
 from itertools import islice
 
 from jaxlib_builder.binaries.elf_tables import ElfTables
-from jaxlib_builder.binaries.fatbin import GpuCode, read_fatbins, split_architecture
+from jaxlib_builder.binaries.fatbin import read_fatbins
 from jaxlib_builder.binaries.offload_bundle import read_bundles
 from jaxlib_builder.binaries.region import Seekable
+from jaxlib_builder.targets.gpu_code import GpuCode, split_architecture
 
 _READERS = {".nv_fatbin": read_fatbins, ".hip_fatbin": read_bundles}
 _MAX_FATBINS = 100_000

@@ -9,8 +9,9 @@ from collections.abc import Iterator
 
 from zlib_ng import zlib_ng
 
-from jaxlib_builder.binaries.fatbin import MAX_ENTRIES, GpuCode
+from jaxlib_builder.binaries.fatbin import MAX_ENTRIES
 from jaxlib_builder.binaries.region import Region
+from jaxlib_builder.targets.gpu_code import GpuCode
 
 _MAGIC = b"__CLANG_OFFLOAD_BUNDLE__"
 _HEADER = struct.Struct("<24sQ")  # magic, number of entries

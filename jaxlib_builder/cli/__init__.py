@@ -14,7 +14,7 @@ from click.shell_completion import CompletionItem
 
 from jaxlib_builder import __version__
 from jaxlib_builder.cli.flags import with_default_command
-from jaxlib_builder.cli.output import Output
+from jaxlib_builder.cli.render.output import Output
 from jaxlib_builder.errors import BuilderError, InterruptedRunError, RefusedError, did_you_mean
 
 # Each is defined in the module of its name, which is imported only when it is used.
@@ -67,7 +67,7 @@ class _Commands(click.Group):
 
 
 def _command(name: str) -> click.Command:
-    command: click.Command = getattr(importlib.import_module(f"{__name__}.{name}"), name)
+    command: click.Command = getattr(importlib.import_module(f"{__name__}.commands.{name}"), name)
     return command
 
 

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 import click
 
-from jaxlib_builder.cli.output import Output
+from jaxlib_builder.cli.render.output import Output
 from jaxlib_builder.events import Notice
 from jaxlib_builder.settings.shown import without_secrets
 from jaxlib_builder.settings.values import as_switch

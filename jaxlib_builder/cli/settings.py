@@ -8,7 +8,7 @@ import click
 from click.core import ParameterSource
 from click.shell_completion import CompletionItem
 
-from jaxlib_builder.cli.output import Output
+from jaxlib_builder.cli.render.output import Output
 from jaxlib_builder.events import Notice
 from jaxlib_builder.settings import selectors
 from jaxlib_builder.settings.layers import KNOWN

@@ -8,9 +8,9 @@ from jaxlib_builder.bazel.rc_files import RcFiles
 from jaxlib_builder.bazel.startup import rc_files_read
 from jaxlib_builder.errors import Problem
 from jaxlib_builder.plan import Plan, toolchains_of
-from jaxlib_builder.provision.locks import Lock
 from jaxlib_builder.settings.host import Host
 from jaxlib_builder.settings.model import Settings
+from jaxlib_builder.store.locks import Lock
 
 
 @dataclass(frozen=True)

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 
-from jaxlib_builder.accelerators import cuda
-from jaxlib_builder.accelerators.cuda import Capability
 from jaxlib_builder.errors import Problem
 from jaxlib_builder.preflight.check import Request, warning
-from jaxlib_builder.versions import version_numbers
+from jaxlib_builder.system.versions import version_numbers
+from jaxlib_builder.targets import cuda
+from jaxlib_builder.targets.cuda import Capability
 
 _NEWEST_RELEASE = max(cuda.ARCHITECTURES, key=version_numbers)
 _FIRST_CLANG_FOR_CUDA_13 = 21

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from jaxlib_builder.errors import Problem
 from jaxlib_builder.preflight.check import Request, in_gib, warning
-from jaxlib_builder.provision.locks import obstacle_to_locks
-from jaxlib_builder.provision.store import FETCH_FIRST, Store
-from jaxlib_builder.settings.limits import MEMORY_PER_JOB, Limits
+from jaxlib_builder.store.locks import obstacle_to_locks
+from jaxlib_builder.store.store import FETCH_FIRST, Store
+from jaxlib_builder.system.limits import MEMORY_PER_JOB, Limits
 
 
 def toolchains_run_here(request: Request) -> Iterator[Problem]:

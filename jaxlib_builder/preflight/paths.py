@@ -7,9 +7,9 @@ from pathlib import Path
 from jaxlib_builder.bazel.byte_order_marks import byte_order_mark_in
 from jaxlib_builder.bazel.version import is_pinned_before, read_bazel_pin
 from jaxlib_builder.errors import Problem
-from jaxlib_builder.files import obstacle_to_writing
 from jaxlib_builder.preflight.check import Request, warning
-from jaxlib_builder.provision.probes import is_bazelisk
+from jaxlib_builder.store.probes import is_bazelisk
+from jaxlib_builder.system.files import obstacle_to_writing
 
 # The locale that Bazel 7 starts its server in. In any other, it garbles non-ASCII paths.
 _BAZEL_LOCALE = "en_US.ISO-8859-1"

@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from jaxlib_builder import process
 from jaxlib_builder.bazel.version import read_bazel_pin
 from jaxlib_builder.errors import Problem
 from jaxlib_builder.preflight.check import Request, warning
-from jaxlib_builder.provision import choose, probes
-from jaxlib_builder.versions import version_numbers
+from jaxlib_builder.store import choose, probes
+from jaxlib_builder.system import process
+from jaxlib_builder.system.versions import version_numbers
 
 _OLDEST_CLANG = 15
 _CHOOSE_CLANG = "Name a clang with --clang_path."

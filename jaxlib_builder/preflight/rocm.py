@@ -3,13 +3,13 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from jaxlib_builder import process
-from jaxlib_builder.accelerators import rocm
 from jaxlib_builder.errors import Problem
 from jaxlib_builder.preflight.check import Request, warning
 from jaxlib_builder.preflight.toolkits import USUAL_ROCM, rocm_folder_named
-from jaxlib_builder.provision import probes
-from jaxlib_builder.versions import version_numbers
+from jaxlib_builder.store import probes
+from jaxlib_builder.system import process
+from jaxlib_builder.system.versions import version_numbers
+from jaxlib_builder.targets import rocm
 
 _CHOOSE = "Choose others with --rocm_amdgpu_targets"
 

@@ -8,14 +8,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from jaxlib_builder import process
-from jaxlib_builder.bazel.disk_cache import DiskCache
+from jaxlib_builder.bazel.cache.disk import DiskCache
 from jaxlib_builder.bazel.startup import option_placing_outputs, output_root
 from jaxlib_builder.errors import Problem
 from jaxlib_builder.preflight.check import Request, in_gib, warning
-from jaxlib_builder.provision.choose import on_path
-from jaxlib_builder.provision.store import Store
-from jaxlib_builder.settings.limits import GIB
+from jaxlib_builder.store.choose import on_path
+from jaxlib_builder.store.store import Store
+from jaxlib_builder.system import process
+from jaxlib_builder.system.limits import GIB
 
 # Rough sizes of Bazel's outputs, in bytes and in files.
 _OUTPUTS = {"jax": (20 * GIB, 500_000), "kernels": (GIB, 50_000)}

@@ -7,10 +7,10 @@ import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from jaxlib_builder.accelerators.cuda import release_of_toolkit
 from jaxlib_builder.errors import Problem
 from jaxlib_builder.preflight.check import Request, warning
-from jaxlib_builder.provision.staging import is_system_prefix
+from jaxlib_builder.store.staging import is_system_prefix
+from jaxlib_builder.targets.cuda import release_of_toolkit
 
 USUAL_ROCM = Path("/opt/rocm")
 

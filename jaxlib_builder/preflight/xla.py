@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from jaxlib_builder.errors import Problem
-from jaxlib_builder.git import revision_of
 from jaxlib_builder.preflight.check import Request, warning
+from jaxlib_builder.system.git import revision_of
 
 _REPOSITORY_FILES = ("WORKSPACE", "WORKSPACE.bazel", "MODULE.bazel", "REPO.bazel")
 

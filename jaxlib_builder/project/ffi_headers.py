@@ -4,7 +4,7 @@ from packaging.version import Version
 
 from jaxlib_builder.errors import RefusedError
 from jaxlib_builder.project.manifest import TABLE, Manifest
-from jaxlib_builder.provision.locks import Lock, find_lock, locked_versions
+from jaxlib_builder.store.locks import Lock, find_lock, locked_versions
 from jaxlib_builder.wheels.jaxlib_bound import lowest_allowed, ruling_out
 from jaxlib_builder.wheels.project import Project
 

@@ -8,8 +8,8 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from jaxlib_builder import process
 from jaxlib_builder.errors import RefusedError
+from jaxlib_builder.system import process
 
 if TYPE_CHECKING:
     from pathspec import GitIgnoreSpec

@@ -10,9 +10,9 @@ from typing import Any
 
 from packaging.version import InvalidVersion, Version
 
-from jaxlib_builder import process
 from jaxlib_builder.errors import RefusedError
 from jaxlib_builder.project.manifest import TABLE, Manifest
+from jaxlib_builder.system import process
 
 _SCM = "[tool.setuptools_scm]"
 _ASSIGNMENT = r"""^(?:__version__|VERSION|version)\s*(?::\s*str\s*)?=\s*["'](.+?)["']"""

@@ -9,10 +9,10 @@ from packaging.utils import parse_wheel_filename
 from packaging.version import Version
 
 from jaxlib_builder import __version__
+from jaxlib_builder.backend.sdist import write_sdist
 from jaxlib_builder.errors import BuilderError
 from jaxlib_builder.events import Emit, step
-from jaxlib_builder.files import sha256_of
-from jaxlib_builder.pipeline import Pipeline
+from jaxlib_builder.pipeline.build import Pipeline
 from jaxlib_builder.plan import Plan
 from jaxlib_builder.release import provenance
 from jaxlib_builder.release.checks import Checker
@@ -21,8 +21,8 @@ from jaxlib_builder.release.matrix import Cell, Matrix
 from jaxlib_builder.release.parts import Part
 from jaxlib_builder.release.reads import Reads
 from jaxlib_builder.release.source_tree import SourceTree
-from jaxlib_builder.sdist import write_sdist
 from jaxlib_builder.settings.host import Host
+from jaxlib_builder.system.files import sha256_of
 from jaxlib_builder.workspaces import Workspace
 from jaxlib_builder.workspaces.kernels import KernelWorkspace
 

@@ -6,9 +6,9 @@ from functools import partial
 from pathlib import Path
 from typing import Self
 
-from jaxlib_builder.accelerators.cpu import RELEASE_FEATURES
 from jaxlib_builder.events import Emit, Notice
 from jaxlib_builder.settings.host import Host
+from jaxlib_builder.targets.cpu import RELEASE_FEATURES
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Checker:
 
     def check(self, wheels: Sequence[Path]) -> dict[Path, list[str]]:
         """Raises if the set fails. Returns the libraries that each wheel needs from outside."""
-        from jaxlib_builder.provision.pythons import find_python
+        from jaxlib_builder.store.pythons import find_python
         from jaxlib_builder.verify import Expectations, verify_wheels
         from jaxlib_builder.verify.smoke import smoke_test
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from jaxlib_builder.errors import BuilderError, RefusedError
-from jaxlib_builder.files import obstacle_to_writing, sha256_of
+from jaxlib_builder.output.swap import swapping
 from jaxlib_builder.release import provenance, versions
 from jaxlib_builder.release.index import INDEX, index_pages, page_names
 from jaxlib_builder.release.manifest import (
@@ -20,7 +20,7 @@ from jaxlib_builder.release.manifest import (
     is_release_folder,
 )
 from jaxlib_builder.release.sbom import SBOM, release_sbom, without_its_maker
-from jaxlib_builder.swap import swapping
+from jaxlib_builder.system.files import obstacle_to_writing, sha256_of
 
 CHECKSUMS = "SHA256SUMS"
 

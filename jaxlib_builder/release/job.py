@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 
 from jaxlib_builder.events import Emit, Event, Notice, step
-from jaxlib_builder.files import locked
+from jaxlib_builder.output.swap import holding
 from jaxlib_builder.plan import refuse_unlocked, state_dir_of
 from jaxlib_builder.preflight import preflight
 from jaxlib_builder.release import policy
@@ -20,9 +20,9 @@ from jaxlib_builder.release.reads import Reads
 from jaxlib_builder.release.source_tree import SourceTree
 from jaxlib_builder.release.tag import refuse_other_tag
 from jaxlib_builder.settings.host import Host
-from jaxlib_builder.swap import holding
+from jaxlib_builder.system.files import locked
 from jaxlib_builder.workspaces import Workspace
-from jaxlib_builder.workspaces.jax_checkout import JaxWorkspace
+from jaxlib_builder.workspaces.jax import JaxWorkspace
 from jaxlib_builder.workspaces.matrix import plan_matrix
 
 

@@ -11,7 +11,7 @@ from typing import Any, Self
 from packaging.version import Version
 
 from jaxlib_builder.errors import RefusedError
-from jaxlib_builder.files import sha256_of
+from jaxlib_builder.system.files import sha256_of
 
 MANIFEST = "manifest.json"
 

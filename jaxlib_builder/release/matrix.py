@@ -10,11 +10,12 @@ from jaxlib_builder.errors import RefusedError
 from jaxlib_builder.settings.config_file import ACCELERATOR_NAME
 from jaxlib_builder.settings.host import Host
 from jaxlib_builder.settings.layers import unknown
-from jaxlib_builder.settings.model import SETTINGS, Settings, split_list
+from jaxlib_builder.settings.model import SETTINGS, Settings
 from jaxlib_builder.settings.selectors import JAXLIB
 from jaxlib_builder.settings.sources import Sources
 from jaxlib_builder.settings.stamp import Stamp
-from jaxlib_builder.settings.values import python_name
+from jaxlib_builder.targets.lists import split_list
+from jaxlib_builder.targets.python import Python
 from jaxlib_builder.workspaces import Workspace
 
 _VENDORS = ("cuda", "rocm", "oneapi")
@@ -69,7 +70,7 @@ def read_matrix(workspace: Workspace, sources: Sources, host: Host) -> Matrix:
 
 
 def _matches(cell: Cell, pattern: str) -> bool:
-    word = python_name(pattern.lower())
+    word = Python.parse(pattern.lower())
     return fnmatchcase(cell.name, word) or word in (cell.accelerator, cell.python)
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Self
 
 from jaxlib_builder.errors import RefusedError
+from jaxlib_builder.output.swap import STAGING_PREFIX
 from jaxlib_builder.release.manifest import (
     MANIFEST,
     CellRecord,
@@ -13,7 +14,6 @@ from jaxlib_builder.release.manifest import (
     Manifest,
     is_release_folder,
 )
-from jaxlib_builder.swap import STAGING_PREFIX
 
 
 @dataclass(frozen=True)

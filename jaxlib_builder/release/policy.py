@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterator, Sequence
 
-from jaxlib_builder.accelerators.cpu import asking_for_native
 from jaxlib_builder.bazel.sanitizers import options_in_effect, sanitizing
 from jaxlib_builder.errors import Problem, RefusedError
 from jaxlib_builder.events import Emit, Notice
@@ -11,6 +10,7 @@ from jaxlib_builder.plan import Plan
 from jaxlib_builder.project.listing import some_of
 from jaxlib_builder.release.source_tree import SourceTree
 from jaxlib_builder.settings.stamp import Stamp
+from jaxlib_builder.targets.cpu import asking_for_native
 
 
 def enforce(stamp: Stamp, trees: Sequence[SourceTree], plans: Sequence[Plan], emit: Emit) -> None:

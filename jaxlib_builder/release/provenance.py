@@ -9,13 +9,13 @@ from pathlib import PurePath
 from typing import Any
 
 from jaxlib_builder import __version__
-from jaxlib_builder.files import sha256_of
 from jaxlib_builder.plan import Plan
 from jaxlib_builder.project.repository import ProjectRepository
 from jaxlib_builder.release.manifest import Manifest
 from jaxlib_builder.release.source_tree import SourceTree
 from jaxlib_builder.settings.model import Settings
 from jaxlib_builder.settings.shown import shown_settings
+from jaxlib_builder.system.files import sha256_of
 from jaxlib_builder.wheels.public_options import public_bazel_options
 
 # These decide how and where work is done. A failed release is often resumed with other values.

@@ -15,20 +15,20 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
+from jaxlib_builder.backend.sdist.sources import sources_of
 from jaxlib_builder.bazel.build_events import read_build_events
 from jaxlib_builder.bazel.options import OptionSet
 from jaxlib_builder.bazel.rc_files import RcFiles
 from jaxlib_builder.bazel.startup import named_rc_files, rc_files_read
 from jaxlib_builder.errors import RefusedError
-from jaxlib_builder.files import sha256_of, write_private
-from jaxlib_builder.pipeline import ConfiguredBazel
+from jaxlib_builder.pipeline.build import ConfiguredBazel
 from jaxlib_builder.plan import Plan
 from jaxlib_builder.project.listing import all_files, some_of, tracked_files
 from jaxlib_builder.project.mentions import is_bazel_file, spelled_out
 from jaxlib_builder.release.source_tree import SourceTree
-from jaxlib_builder.sdist.sources import sources_of
 from jaxlib_builder.settings.host import Host
 from jaxlib_builder.settings.model import Settings
+from jaxlib_builder.system.files import sha256_of, write_private
 from jaxlib_builder.wheels.public_options import public_bazel_options
 from jaxlib_builder.workspaces import Workspace
 from jaxlib_builder.workspaces.kernels import KernelWorkspace

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from jaxlib_builder import process
 from jaxlib_builder.bazel.compile_commands import is_clangds
 from jaxlib_builder.bazel.options import RC_FILE
 from jaxlib_builder.errors import RefusedError
-from jaxlib_builder.files import sha256_of
 from jaxlib_builder.release.manifest import MANIFEST, is_release_folder
+from jaxlib_builder.system import process
+from jaxlib_builder.system.files import sha256_of
 
 # Without the option, asking for the status may rewrite git's index.
 _GIT = ("git", "--no-optional-locks")

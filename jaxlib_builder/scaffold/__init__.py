@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from jaxlib_builder.errors import Problem, RefusedError
-from jaxlib_builder.origin import checked_url, installed_from
+from jaxlib_builder.project.builder_url import checked_url, installed_from
 from jaxlib_builder.project.listing import unignored_files
 from jaxlib_builder.scaffold.adoption import adopt, is_sign_of_a_project
 from jaxlib_builder.scaffold.folder import text_of, write_all

@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from jaxlib_builder.errors import BuilderError, RefusedError
-from jaxlib_builder.files import make_folders, replacing
+from jaxlib_builder.system.files import make_folders, replacing
 
 _BYTE_ORDER_MARK = "\ufeff"
 

@@ -8,9 +8,9 @@ import json
 import re
 from pathlib import Path
 
-from jaxlib_builder.origin import requirement_on_builder
-from jaxlib_builder.provision.rules import HOME
+from jaxlib_builder.project.builder_url import requirement_on_builder
 from jaxlib_builder.scaffold.names import package_of
+from jaxlib_builder.store.rules import HOME
 
 _TEMPLATES = Path(__file__).parent / "templates"
 _IN_EVERY_WORKSPACE = (".bazelignore", ".bazelrc", ".bazelversion", ".gitignore", "WORKSPACE")

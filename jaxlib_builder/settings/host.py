@@ -2,7 +2,6 @@
 
 import os
 import platform
-import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,13 +9,15 @@ from typing import Self
 
 import platformdirs
 
+from jaxlib_builder.targets.python import Python
+
 
 @dataclass(frozen=True)
 class Host:
     system: str
     machine: str
     glibc_version: str | None
-    python_version: str
+    python_version: Python
     cache_dir: Path
     conda_mirror: str | None = None
     environment: Mapping[str, str] = field(default_factory=dict, compare=False, repr=False)
@@ -24,14 +25,13 @@ class Host:
     @classmethod
     def current(cls) -> Self:
         libc, libc_version = platform.libc_ver()
-        threading = "-ft" if "t" in getattr(sys, "abiflags", "") else ""
         cache_dir = os.environ.get("JAXLIB_BUILDER_CACHE_DIR")
         cache_dir = cache_dir or platformdirs.user_cache_dir("jaxlib-builder")
         return cls(
             system=platform.system(),
             machine=platform.machine(),
             glibc_version=libc_version if libc == "glibc" else None,
-            python_version=f"{sys.version_info.major}.{sys.version_info.minor}{threading}",
+            python_version=Python.running(),
             cache_dir=Path(cache_dir).expanduser().resolve(),
             conda_mirror=os.environ.get("JAXLIB_BUILDER_CONDA_MIRROR") or None,
             environment=dict(os.environ),

@@ -1,12 +1,16 @@
 """What the user asked for. Flags, variables, files, their schema and their docs follow from it."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
-CpuFeatures = Literal["release", "native", "default"]
+from jaxlib_builder.targets import cuda
+from jaxlib_builder.targets.accelerator import CUDA, ONEAPI, ROCM, Vendor, vendors_of_wheels
+from jaxlib_builder.targets.cpu import CpuFeatures
+from jaxlib_builder.targets.lists import split_list
+from jaxlib_builder.targets.python import Python
+
 WheelType = Literal["snapshot", "release", "nightly", "custom"]
 
 T = TypeVar("T")
@@ -19,19 +23,23 @@ class About:
     help: str
     metavar: str | None = None
     jax_only: bool = False
+    # The vendor whose wheels alone it affects.
+    vendor: Vendor | None = None
 
     @property
     def full_help(self) -> str:
         return f"{self.help} JAX checkouts only." if self.jax_only else self.help
 
 
-def split_list(text: str) -> tuple[str, ...]:
-    """The words between commas, semicolons and spaces, each once."""
-    return tuple(dict.fromkeys(re.findall(r"[^,;\s]+", text)))
-
-
-def _setting(default: T, help: str, metavar: str | None = None, *, jax_only: bool = False) -> T:
-    return field(default=default, metadata={"about": About(help, metavar, jax_only)})
+def _setting(
+    default: T,
+    help: str,
+    metavar: str | None = None,
+    *,
+    jax_only: bool = False,
+    vendor: Vendor | None = None,
+) -> T:
+    return field(default=default, metadata={"about": About(help, metavar, jax_only, vendor)})
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,28 +76,47 @@ class Settings:
         None, "An XLA checkout to use in place of the pinned one.", "DIR", jax_only=True
     )
 
-    cuda_version: str | None = _setting(None, "The CUDA release, such as 12.9.", "X.Y")
+    cuda_version: str | None = _setting(None, "The CUDA release, such as 12.9.", "X.Y", vendor=CUDA)
     cuda_major_version: str | None = _setting(
-        None, "12 or 13. Default: that of --cuda_version, or 12.", "X"
+        None, "12 or 13. Default: that of --cuda_version, or 12.", "X", vendor=CUDA
     )
     cuda_compute_capabilities: str | None = _setting(
-        None, "sm_N or N.N for machine code, compute_N for that and PTX; local; all.", "LIST"
+        None,
+        "sm_N or N.N for machine code, compute_N for that and PTX; local; all.",
+        "LIST",
+        vendor=CUDA,
     )
-    cuda_path: Path | None = _setting(None, "A local CUDA toolkit to compile with.", "DIR")
-    build_cuda_with_clang: bool = _setting(False, "Compile device code with clang, not nvcc.")
+    cuda_path: Path | None = _setting(
+        None, "A local CUDA toolkit to compile with.", "DIR", vendor=CUDA
+    )
+    build_cuda_with_clang: bool = _setting(
+        False, "Compile device code with clang, not nvcc.", vendor=CUDA
+    )
     keep_cuda_options: bool = _setting(
         False, "Set the CUDA options even with no CUDA wheel, so that the cache holds."
     )
-    cudnn_version: str | None = _setting(None, "The cuDNN release.", "X.Y.Z", jax_only=True)
-    nccl_version: str | None = _setting(None, "The NCCL release.", "X.Y.Z", jax_only=True)
+    cudnn_version: str | None = _setting(
+        None, "The cuDNN release.", "X.Y.Z", jax_only=True, vendor=CUDA
+    )
+    nccl_version: str | None = _setting(
+        None, "The NCCL release.", "X.Y.Z", jax_only=True, vendor=CUDA
+    )
     disable_nccl: bool = _setting(False, "Build without NCCL.", jax_only=True)
 
-    rocm_path: Path | None = _setting(None, "The ROCm installation.", "DIR")
-    rocm_version: str | None = _setting(None, "The ROCm version, such as 6 or 6.4.", "X")
-    rocm_amdgpu_targets: str | None = _setting(None, "AMD GPUs, such as gfx90a,gfx942.", "LIST")
+    rocm_path: Path | None = _setting(None, "The ROCm installation.", "DIR", vendor=ROCM)
+    rocm_version: str | None = _setting(
+        None, "The ROCm version, such as 6 or 6.4.", "X", vendor=ROCM
+    )
+    rocm_amdgpu_targets: str | None = _setting(
+        None, "AMD GPUs, such as gfx90a,gfx942.", "LIST", vendor=ROCM
+    )
 
-    oneapi_version: str | None = _setting(None, "The oneAPI release.", "X.Y", jax_only=True)
-    oneapi_intelgpu_targets: str | None = _setting(None, "Intel GPUs.", "LIST", jax_only=True)
+    oneapi_version: str | None = _setting(
+        None, "The oneAPI release.", "X.Y", jax_only=True, vendor=ONEAPI
+    )
+    oneapi_intelgpu_targets: str | None = _setting(
+        None, "Intel GPUs.", "LIST", jax_only=True, vendor=ONEAPI
+    )
 
     bazel_path: Path | None = _setting(None, "The Bazel to use.", "FILE")
     config: tuple[str, ...] = _setting(
@@ -132,10 +159,18 @@ class Settings:
     def source_of(self, name: str) -> str:
         return self.sources.get(name, "default")
 
-    def python_versions(self, running: str) -> tuple[str, ...]:
-        if self.python_version is None:
-            return (running,)
-        return split_list(self.python_version) or (self.python_version,)
+    def python_versions(self, running: str) -> tuple[Python, ...]:
+        """Returns the Pythons to build for, which by default is the running one."""
+        named = running if self.python_version is None else self.python_version
+        return tuple(map(Python, split_list(named) or (named,)))
+
+    @property
+    def vendors(self) -> list[Vendor]:
+        """The vendors whose options the build needs."""
+        return vendors_of_wheels([*self.wheels, *[CUDA.plugin] * self.keep_cuda_options])
+
+    def cuda_major(self, default: str = cuda.DEFAULT_MAJOR) -> str:
+        return (self.cuda_version or self.cuda_major_version or default).partition(".")[0]
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import get_args
 
 from jaxlib_builder.errors import RefusedError
-from jaxlib_builder.files import write_private
 from jaxlib_builder.settings.host import Host
 from jaxlib_builder.settings.model import SETTINGS, Settings
+from jaxlib_builder.system.files import write_private
 
 SETTINGS_FILE = "settings.json"
 _SCHEMA = 1

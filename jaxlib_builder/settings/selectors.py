@@ -2,7 +2,7 @@
 
 import re
 
-from jaxlib_builder.settings.model import split_list
+from jaxlib_builder.targets.lists import split_list
 
 JAXLIB = "jaxlib"
 CUDA_PLUGIN = "jax-cuda-plugin"

@@ -8,9 +8,9 @@ from typing import Self
 
 from packaging.version import InvalidVersion, Version
 
-from jaxlib_builder import git
 from jaxlib_builder.errors import RefusedError
 from jaxlib_builder.settings.model import Settings
+from jaxlib_builder.system import git
 
 _PREFIX = "--repo_env=ML_WHEEL_"
 _VARIABLES = ("TYPE", "BUILD_DATE", "GIT_HASH", "VERSION_SUFFIX")

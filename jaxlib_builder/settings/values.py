@@ -9,8 +9,10 @@ from pathlib import Path
 from typing import Literal, get_args, get_origin
 
 from jaxlib_builder.errors import RefusedError
-from jaxlib_builder.settings.model import Setting, split_list
+from jaxlib_builder.settings.model import Setting
 from jaxlib_builder.settings.selectors import parse_selectors
+from jaxlib_builder.targets.lists import split_list
+from jaxlib_builder.targets.python import Python
 
 Kind = Literal["switch", "choice", "count", "list", "repeated", "path", "text"]
 
@@ -18,12 +20,6 @@ _SWITCHES = {
     **dict.fromkeys(("true", "yes", "on", "1"), True),
     **dict.fromkeys(("false", "no", "off", "0"), False),
 }
-# 3.13t, py313, python3.13-nogil and the like. A wheel's tags repeat the version: cp313-cp313t.
-_PYTHON = re.compile(
-    r"(?:cp|py|c?python-?)?3[._]?(?P<minor>[1-9][0-9]?)(?:-cp3(?P=minor))?"
-    r"(?P<free_threaded>[-_+]?(?:t|ft|nogil|free-?threaded))?",
-    re.IGNORECASE,
-)
 _CUDA_ACCELERATOR = re.compile(r"\bcu(?:da)?[-_]?(?=1[0-9]\b)", re.IGNORECASE)
 
 
@@ -92,17 +88,11 @@ def read_value(setting: Setting, written: object, origin: Origin) -> object:
 def _in_usual_spelling(setting: Setting, text: str) -> str:
     """Text that is not recognised stays as it is, so that the error can quote it."""
     if setting.name == "python_version":
-        return ",".join(dict.fromkeys(map(python_name, split_list(text)))) or text
+        return ",".join(dict.fromkeys(map(Python.parse, split_list(text)))) or text
     if setting.name == "accelerators":
         return _CUDA_ACCELERATOR.sub("cuda", text)
     choice = text.strip().lower()
     return choice if choice in choices_of(setting) else text
-
-
-def python_name(word: str) -> str:
-    """Returns JAX's name for a Python, such as `3.13-ft` for `cp313t`, or else the word itself."""
-    found = _PYTHON.fullmatch(word)
-    return f"3.{found['minor']}{'-ft' * bool(found['free_threaded'])}" if found else word
 
 
 def _read_text(setting: Setting, text: str, origin: Origin) -> object:

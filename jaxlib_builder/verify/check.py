@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from jaxlib_builder.binaries.fatbin import GpuCode
+from jaxlib_builder.targets.gpu_code import GpuCode
 
 Severity = Literal["error", "warning"]
 

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 from packaging.requirements import Requirement
 
 from jaxlib_builder.binaries.elf import Elf
-from jaxlib_builder.binaries.fatbin import GpuCode
 from jaxlib_builder.binaries.foreign import ForeignBinary
+from jaxlib_builder.targets.gpu_code import GpuCode
 from jaxlib_builder.verify.check import Defect
 from jaxlib_builder.wheels.layout import WheelName, installed_path
 from jaxlib_builder.wheels.record import Entry

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from jaxlib_builder.binaries.fatbin import GpuCode
 from jaxlib_builder.binaries.gpu import usable_on
+from jaxlib_builder.targets.gpu_code import GpuCode
 from jaxlib_builder.verify.check import Defect, Expectations
 from jaxlib_builder.verify.facts import WheelFacts
 from jaxlib_builder.verify.matching import accelerator_of

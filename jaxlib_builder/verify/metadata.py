@@ -7,10 +7,10 @@ from packaging.specifiers import SpecifierSet
 from packaging.tags import parse_tag
 from packaging.utils import canonicalize_name, canonicalize_version
 
+from jaxlib_builder.system.versions import admits_python, version_numbers
 from jaxlib_builder.verify.check import Defect
 from jaxlib_builder.verify.facts import Headers, WheelFacts
 from jaxlib_builder.verify.matching import interpreters_of
-from jaxlib_builder.versions import admits_python, version_numbers
 from jaxlib_builder.wheels.headers import spdx_expression
 from jaxlib_builder.wheels.layout import WheelName
 

@@ -12,7 +12,7 @@ from jaxlib_builder.binaries.elf import Elf, read_elf
 from jaxlib_builder.binaries.manylinux import LinuxPlatform
 from jaxlib_builder.binaries.skim import skim_elf
 from jaxlib_builder.errors import RefusedError
-from jaxlib_builder.files import replacing
+from jaxlib_builder.system.files import replacing
 from jaxlib_builder.verify.check import Defect, printable
 from jaxlib_builder.verify.facts import WheelFacts
 from jaxlib_builder.verify.platform_tag import platform_defects, true_platform

@@ -5,10 +5,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from jaxlib_builder import process
 from jaxlib_builder.errors import BuilderError
 from jaxlib_builder.events import CommandOutput, Emit
 from jaxlib_builder.settings.shown import without_secrets
+from jaxlib_builder.system import process
 
 # Python takes an empty one as not set. They would bring in modules from outside the environment.
 _NOT_INHERITED = {"PYTHONHOME": "", "PYTHONPATH": ""}

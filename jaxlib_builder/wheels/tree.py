@@ -8,7 +8,7 @@ from pathlib import Path
 from packaging.tags import parse_tag
 
 from jaxlib_builder.errors import RefusedError
-from jaxlib_builder.files import drafting, is_draft
+from jaxlib_builder.system.files import drafting, is_draft
 from jaxlib_builder.wheels.archive import MAX_MEMBERS, MAX_UNPACKED_BYTES
 from jaxlib_builder.wheels.deflate import Compression
 from jaxlib_builder.wheels.headers import parse_headers

@@ -16,7 +16,7 @@ from zlib_ng import zlib_ng
 
 from jaxlib_builder import __version__
 from jaxlib_builder.errors import BuilderError
-from jaxlib_builder.files import replacing
+from jaxlib_builder.system.files import replacing
 from jaxlib_builder.wheels.deflate import CHUNK_BYTES, WINDOW_BYTES, Compression, deflate_chunk
 from jaxlib_builder.wheels.record import Entry, format_record
 from jaxlib_builder.wheels.zip_writer import ZipEntry, ZipTime, ZipWriter, source_date

@@ -8,7 +8,7 @@ from jaxlib_builder.errors import RefusedError
 from jaxlib_builder.plan import Plan
 from jaxlib_builder.settings.host import Host
 from jaxlib_builder.settings.model import Settings
-from jaxlib_builder.workspaces import jax_checkout, kernels
+from jaxlib_builder.workspaces import jax, kernels
 
 
 class Workspace(Protocol):
@@ -26,7 +26,7 @@ class Workspace(Protocol):
         """For one Python. Writes nothing; at most, it asks programs for their versions."""
 
 
-_KINDS = (kernels.recognise, jax_checkout.recognise)
+_KINDS = (kernels.recognise, jax.recognise)
 
 
 def find_workspace(start: Path) -> Workspace:

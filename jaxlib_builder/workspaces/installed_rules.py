@@ -5,8 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from jaxlib_builder.plan import Plan
-from jaxlib_builder.provision.rules import Rules
 from jaxlib_builder.settings.host import Host
+from jaxlib_builder.store.rules import Rules
 
 _NAMES_THE_REPOSITORY = re.compile(
     rb"""^[^#\n]*(name\s*=\s*["']jaxlib_builder["']|override_repository[=\s"']+jaxlib_builder=)""",

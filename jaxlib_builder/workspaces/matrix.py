@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from jaxlib_builder.bazel.caches import CachedBuild, cache_options
+from jaxlib_builder.bazel.cache.options import CachedBuild, cache_options
 from jaxlib_builder.bazel.options import RC_FILE
 from jaxlib_builder.bazel.rc_files import RcFiles
 from jaxlib_builder.bazel.sanitizers import options_in_effect
@@ -10,9 +10,9 @@ from jaxlib_builder.bazel.startup import rc_files_read
 from jaxlib_builder.errors import Problem, RefusedError
 from jaxlib_builder.plan import Plan
 from jaxlib_builder.settings.host import Host
-from jaxlib_builder.settings.limits import Limits
 from jaxlib_builder.settings.model import Settings
 from jaxlib_builder.settings.stamp import Stamp
+from jaxlib_builder.system.limits import Limits
 from jaxlib_builder.workspaces import Workspace
 from jaxlib_builder.workspaces.installed_rules import with_installed_rules
 from jaxlib_builder.workspaces.refusals import common_problems

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from jaxlib_builder import editable
 from jaxlib_builder.bazel.options import RC_FILE, last_value
 from jaxlib_builder.errors import Problem
+from jaxlib_builder.output import editable
 from jaxlib_builder.plan import Plan
 from jaxlib_builder.settings.host import Host
 from jaxlib_builder.settings.model import Settings

@@ -3,8 +3,8 @@
 from dataclasses import replace
 
 from jaxlib_builder.plan import Plan, state_dir_of
-from jaxlib_builder.provision.staging import LIBRARIES, StagedLibrary, is_system_prefix
 from jaxlib_builder.settings.host import Host
+from jaxlib_builder.store.staging import LIBRARIES, StagedLibrary, is_system_prefix
 
 
 def with_staged_libraries(plan: Plan, host: Host) -> Plan:

@@ -82,7 +82,7 @@ def test_ranges_that_conflict_leave_the_lock_as_it_was(update, tmp_path):
 # As on a busy machine, py-rattler's thread is held up just after it has woken the event loop.
 SOLVES_AND_EXITS = """
 import asyncio, sys, time
-from jaxlib_builder.provision.channel import Channel, awaited
+from jaxlib_builder.store.channel import Channel, awaited
 
 wake, inside = asyncio.BaseEventLoop.call_soon_threadsafe, []
 

@@ -14,8 +14,8 @@ from email import message_from_bytes
 import pytest
 from elftools.elf.elffile import ELFFile
 
-from jaxlib_builder.provision.pythons import find_python
 from jaxlib_builder.settings.host import Host
+from jaxlib_builder.store.pythons import find_python
 from support import BOTH, CHECKOUT, members_of
 from support.author import Author
 from support.clone import Clone, toolchain

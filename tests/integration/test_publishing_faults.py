@@ -14,7 +14,7 @@ from support.processes import run
 PUBLISHER = """
 import os, signal, sys
 from pathlib import Path
-from jaxlib_builder.publish import publish
+from jaxlib_builder.output.publish import publish
 
 built, dist, stop, moment = Path(sys.argv[1]), Path(sys.argv[2]), *map(int, sys.argv[3:])
 for each in (signal.SIGINT, signal.SIGTERM):

@@ -9,10 +9,10 @@ import tarfile
 import pytest
 from packaging.version import Version
 
+from jaxlib_builder.backend.sdist import write_sdist
 from jaxlib_builder.errors import RefusedError
 from jaxlib_builder.plan import state_dir_of
 from jaxlib_builder.release.source_tree import SourceTree
-from jaxlib_builder.sdist import write_sdist
 from jaxlib_builder.settings.host import Host
 from jaxlib_builder.workspaces import find_workspace
 from support import members_of

@@ -9,10 +9,10 @@ import pytest
 from jaxlib_builder import cli
 from jaxlib_builder.errors import BuilderError, RefusedError
 from jaxlib_builder.events import StepAdvanced
-from jaxlib_builder.provision import conda, locks
-from jaxlib_builder.provision.rules import Rules
-from jaxlib_builder.provision.store import Store
 from jaxlib_builder.settings.host import Host
+from jaxlib_builder.store import conda, locks
+from jaxlib_builder.store.rules import Rules
+from jaxlib_builder.store.store import Store
 from support import snapshot
 from support.mirror import FILES, LOCK, PACKAGE, PINS, serving
 

@@ -18,7 +18,7 @@ TOOL = """
 import os, sys
 from pathlib import Path
 from jaxlib_builder import cli
-from jaxlib_builder.provision import locks
+from jaxlib_builder.store import locks
 
 def on_event(event, _):
     if event == "os.symlink" and "STOP_THE_INSTALL" in os.environ:

@@ -12,7 +12,7 @@ import pytest
 from elftools.elf.elffile import ELFFile
 
 from jaxlib_builder.binaries.elf import dynamic_symbols
-from jaxlib_builder.binaries.fatbin import GpuCode
+from jaxlib_builder.targets.gpu_code import GpuCode
 from support import CHECKOUT, members_of, unavailable
 from support.processes import run
 from support.wheels import (

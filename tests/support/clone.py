@@ -6,9 +6,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from jaxlib_builder.provision.locks import find_lock
-from jaxlib_builder.provision.store import Store
 from jaxlib_builder.settings.host import Host
+from jaxlib_builder.store.locks import find_lock
+from jaxlib_builder.store.store import Store
 from support.processes import run
 
 

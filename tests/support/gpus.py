@@ -1,6 +1,6 @@
 """The GPUs that a wheel must run on by default."""
 
-from jaxlib_builder.accelerators.cuda import ARCHITECTURES
+from jaxlib_builder.targets.cuda import ARCHITECTURES
 
 _NUMBERS = {int(name) for names in ARCHITECTURES.values() for name in names if name.isdigit()}
 # The last stands for a generation that is yet to come.

@@ -8,7 +8,7 @@ import threading
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from jaxlib_builder.provision.locks import CondaPackage, Lock, PypiWheel
+from jaxlib_builder.store.locks import CondaPackage, Lock, PypiWheel
 from support import write_zip
 
 

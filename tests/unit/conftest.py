@@ -6,8 +6,9 @@ from dataclasses import dataclass
 
 import pytest
 
-from jaxlib_builder import cli, process
-from jaxlib_builder.provision.store import Store
+from jaxlib_builder import cli
+from jaxlib_builder.store.store import Store
+from jaxlib_builder.system import process
 from support import CHECKOUT
 
 

@@ -5,10 +5,10 @@ from pathlib import Path
 import pytest
 
 from jaxlib_builder.errors import RefusedError
-from jaxlib_builder.provision.locks import LOCKS_DIR, Lock
 from jaxlib_builder.settings.host import Host
 from jaxlib_builder.settings.model import Settings
 from jaxlib_builder.settings.saved import load_settings, save_settings
+from jaxlib_builder.store.locks import LOCKS_DIR, Lock
 from support import BOTH
 
 LOCK_FILES = sorted(LOCKS_DIR.glob("*.json"))

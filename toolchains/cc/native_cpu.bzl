@@ -1,6 +1,6 @@
 """Keeps code that was compiled for one machine's CPU out of another machine's cache hits."""
 
-# jaxlib_builder/accelerators/cpu.py defines it as a digest of the CPU.
+# jaxlib_builder/targets/cpu.py defines it as a digest of the CPU.
 _KEY = "-DJAXLIB_BUILDER_NATIVE_CPU="
 
 def refuse_unkeyed_native(label, arguments):

@@ -1,4 +1,4 @@
-"""Shows Bazel a folder that jaxlib_builder/libraries/repository.py writes."""
+"""Shows Bazel a folder that jaxlib_builder/store/libraries/repository.py writes."""
 
 load("//toolchains:staging.bzl", "ATTRS", "stage")
 

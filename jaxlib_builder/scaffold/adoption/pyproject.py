@@ -10,9 +10,8 @@ from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from jaxlib_builder.errors import Problem, RefusedError
-from jaxlib_builder.origin import requirement_on_builder
+from jaxlib_builder.project.builder_url import requirement_on_builder
 from jaxlib_builder.project.manifest import TABLE
-from jaxlib_builder.provision.locks import locked_versions
 from jaxlib_builder.scaffold.adoption.build_file import BuildFile
 from jaxlib_builder.scaffold.adoption.dynamic_version import translate_version
 from jaxlib_builder.scaffold.adoption.layout import Layout
@@ -21,7 +20,8 @@ from jaxlib_builder.scaffold.adoption.toml_tables import value_at, with_entries
 from jaxlib_builder.scaffold.folder import text_of
 from jaxlib_builder.settings.selectors import CUDA_PLUGIN, JAXLIB
 from jaxlib_builder.settings.toml import read_toml
-from jaxlib_builder.versions import admits_python
+from jaxlib_builder.store.locks import locked_versions
+from jaxlib_builder.system.versions import admits_python
 from jaxlib_builder.wheels.jaxlib_bound import lowest_allowed
 from jaxlib_builder.wheels.project import Project, dynamic_fields
 

@@ -4,12 +4,10 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from jaxlib_builder.accelerators.cuda import gpu_code_of
 from jaxlib_builder.bazel.options import OptionSet
 from jaxlib_builder.bazel.server import QUICK_START
 from jaxlib_builder.bazel.startup import option_placing_outputs
 from jaxlib_builder.bazel.version import read_bazel_pin
-from jaxlib_builder.binaries.fatbin import GpuCode
 from jaxlib_builder.errors import RefusedError, did_you_mean
 from jaxlib_builder.plan import (
     ClangChoice,
@@ -22,12 +20,14 @@ from jaxlib_builder.plan import (
 )
 from jaxlib_builder.project import KernelProject, read_project
 from jaxlib_builder.project.manifest import read_manifest
-from jaxlib_builder.provision.choose import choose_bazel
-from jaxlib_builder.provision.store import Store
 from jaxlib_builder.settings.host import Host
 from jaxlib_builder.settings.model import SETTINGS, Settings
 from jaxlib_builder.settings.selectors import CUDA_PLUGIN, JAX_CHECKOUT_ONLY, ROCM_PLUGIN
 from jaxlib_builder.settings.stamp import Stamp
+from jaxlib_builder.store.choose import choose_bazel
+from jaxlib_builder.store.store import Store
+from jaxlib_builder.targets.cuda import gpu_code_of
+from jaxlib_builder.targets.gpu_code import GpuCode
 from jaxlib_builder.wheels.project import Project
 from jaxlib_builder.workspaces.kernels.bazel_options import adopting_bazel_options
 from jaxlib_builder.workspaces.kernels.cpu import set_up_clang, set_up_features, set_up_mkl

@@ -2,15 +2,15 @@
 
 from pathlib import Path
 
-from jaxlib_builder.accelerators import cpu
-from jaxlib_builder.bazel.caches import cpu_identity
+from jaxlib_builder.bazel.cache.options import cpu_identity
 from jaxlib_builder.bazel.sanitizers import ASAN, options_in_effect, runtime_variables
 from jaxlib_builder.plan import ClangChoice
-from jaxlib_builder.provision.choose import choose_local_clang
-from jaxlib_builder.provision.locks import find_lock
 from jaxlib_builder.settings.host import Host
 from jaxlib_builder.settings.model import Settings
-from jaxlib_builder.versions import version_numbers
+from jaxlib_builder.store.choose import choose_local_clang
+from jaxlib_builder.store.locks import find_lock
+from jaxlib_builder.system.versions import version_numbers
+from jaxlib_builder.targets import cpu
 from jaxlib_builder.workspaces.kernels.setup import Setup
 
 _COMPILERS = ".*Compile|CppLink"

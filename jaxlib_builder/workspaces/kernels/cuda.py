@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
-from jaxlib_builder.accelerators import cuda
 from jaxlib_builder.errors import RefusedError
 from jaxlib_builder.plan import ClangChoice, CudaChoice
-from jaxlib_builder.provision.locks import Lock, find_lock, locked_versions
 from jaxlib_builder.settings.model import Settings
-from jaxlib_builder.versions import version_numbers
+from jaxlib_builder.store.locks import Lock, find_lock, locked_versions
+from jaxlib_builder.system.versions import version_numbers
+from jaxlib_builder.targets import cuda
 from jaxlib_builder.workspaces.kernels.setup import Setup
 
 # The last CUDA 12, and the CUDA 13 that asks least of the driver.

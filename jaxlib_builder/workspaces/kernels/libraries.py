@@ -3,10 +3,10 @@
 from pathlib import Path
 
 from jaxlib_builder.errors import RefusedError
-from jaxlib_builder.libraries.lock import LOCK_FILE, UPDATE, LibraryLock
-from jaxlib_builder.libraries.repository import LibraryRepository
 from jaxlib_builder.project import KernelProject
-from jaxlib_builder.provision.locks import Lock, find_lock, libraries_lock
+from jaxlib_builder.store.libraries.lock import LOCK_FILE, UPDATE, LibraryLock
+from jaxlib_builder.store.libraries.repository import LibraryRepository
+from jaxlib_builder.store.locks import Lock, find_lock, libraries_lock
 from jaxlib_builder.workspaces.kernels.setup import Setup
 
 

@@ -5,9 +5,9 @@ from pathlib import Path
 from jaxlib_builder.project import KernelProject
 from jaxlib_builder.project.ffi_headers import ffi_headers
 from jaxlib_builder.project.repository import ProjectRepository
-from jaxlib_builder.provision.locks import find_lock
 from jaxlib_builder.settings.selectors import JAXLIB
 from jaxlib_builder.settings.stamp import Stamp
+from jaxlib_builder.store.locks import find_lock
 from jaxlib_builder.wheels.project import EXTRAS
 from jaxlib_builder.workspaces.kernels.setup import Setup
 

@@ -1,8 +1,8 @@
 """The Python that a kernel workspace's binding is compiled for."""
 
 from jaxlib_builder.errors import RefusedError
-from jaxlib_builder.provision.locks import find_lock, locked_versions
-from jaxlib_builder.versions import admits_python
+from jaxlib_builder.store.locks import find_lock, locked_versions
+from jaxlib_builder.system.versions import admits_python
 from jaxlib_builder.wheels.project import Project
 from jaxlib_builder.workspaces.kernels.setup import Setup
 

@@ -3,13 +3,13 @@
 import re
 from pathlib import Path
 
-from jaxlib_builder.accelerators import rocm
 from jaxlib_builder.errors import RefusedError
 from jaxlib_builder.plan import RocmChoice
-from jaxlib_builder.provision.locks import find_lock
 from jaxlib_builder.settings.host import Host
 from jaxlib_builder.settings.model import Settings
-from jaxlib_builder.versions import version_numbers
+from jaxlib_builder.store.locks import find_lock
+from jaxlib_builder.system.versions import version_numbers
+from jaxlib_builder.targets import rocm
 from jaxlib_builder.workspaces.kernels.setup import Setup
 
 # AMD's installer, then the system's HIP package.

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from jaxlib_builder.errors import Problem, RefusedError
 from jaxlib_builder.plan import Staged
-from jaxlib_builder.provision.locks import Lock
-from jaxlib_builder.provision.store import Store
+from jaxlib_builder.store.locks import Lock
+from jaxlib_builder.store.store import Store
 
 _MOUNT_TMP = "--sandbox_add_mount_pair=/tmp"
 

@@ -1,1 +1,0 @@
-"""What each kind of processor needs: versions, architectures and Bazel configs."""

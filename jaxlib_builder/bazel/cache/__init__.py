@@ -1,0 +1,1 @@
+"""Disk caches, remote caches and remote executors."""

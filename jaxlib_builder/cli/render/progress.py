@@ -1,0 +1,86 @@
+"""Renders the library's events. The plain form, for logs, is here."""
+
+import shlex
+import time
+from abc import ABC, abstractmethod
+
+from rich.console import Console
+from rich.text import Text
+
+from jaxlib_builder import events
+from jaxlib_builder.cli.render.words import format_size
+from jaxlib_builder.settings.shown import without_secrets
+
+_SECONDS_BETWEEN_LOG_LINES = 5
+
+
+def format_count(progress: events.StepAdvanced) -> str:
+    if progress.unit == "actions":
+        return f"{progress.done}/{progress.total}"
+    return f"{format_size(progress.done)} of {format_size(progress.total)}"
+
+
+class Display(ABC):
+    def __init__(self, console: Console, verbose: bool) -> None:
+        self.console = console
+        self._verbose = verbose
+        self._title = ""
+        self._started = 0.0
+
+    def show(self, event: events.Event) -> None:
+        match event:
+            case events.StepStarted(title):
+                self._title, self._started = title, time.monotonic()
+                self.start(title)
+            case events.StepAdvanced():
+                self.advance(event)
+            case events.StepFinished():
+                self.finish(self._title, time.monotonic() - self._started)
+            case events.Notice(text, is_warning):
+                prefix = "warning: " if is_warning else ""
+                self.console.print(Text.assemble((prefix, "bold yellow"), text))
+            case events.CommandStarted(arguments) if self._verbose:
+                self.console.print(f"$ {shlex.join(map(without_secrets, arguments))}", style="dim")
+            case events.CommandOutput(line, is_diagnostic) if is_diagnostic or self._verbose:
+                self.console.print(line)
+
+    @abstractmethod
+    def start(self, title: str) -> None: ...
+
+    @abstractmethod
+    def advance(self, progress: events.StepAdvanced) -> None: ...
+
+    @abstractmethod
+    def finish(self, title: str, seconds: float) -> None: ...
+
+    def close(self) -> None:  # noqa: B027
+        """Gives the screen back."""
+
+
+class LogDisplay(Display):
+    _last_line_at = 0.0
+
+    def start(self, title: str) -> None:
+        self._print(title)
+
+    def advance(self, progress: events.StepAdvanced) -> None:
+        if time.monotonic() - self._last_line_at >= _SECONDS_BETWEEN_LOG_LINES:
+            self._print(f"  {format_count(progress)} {progress.activity}".rstrip())
+
+    def finish(self, title: str, seconds: float) -> None:
+        self._print(f"  done in {seconds:.1f} s")
+
+    def _print(self, line: str) -> None:
+        self._last_line_at = time.monotonic()
+        self.console.print(line)
+
+
+class TimestampedDisplay(LogDisplay):
+    def show(self, event: events.Event) -> None:
+        if isinstance(event, events.CommandOutput):
+            event = events.CommandOutput(f"[{time.strftime('%Y-%m-%d %H:%M:%S')}] {event.line}")
+        super().show(event)
+
+    def advance(self, progress: events.StepAdvanced) -> None:
+        if progress.unit != "actions":  # Bazel's own lines are shown.
+            super().advance(progress)

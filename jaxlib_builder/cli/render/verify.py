@@ -1,0 +1,60 @@
+"""What `verify` prints for people."""
+
+import collections
+import os
+from collections.abc import Sequence
+
+import click
+
+from jaxlib_builder.cli.render.words import counted
+from jaxlib_builder.verify import Finding, Report, WheelFacts
+from jaxlib_builder.verify.check import printable
+from jaxlib_builder.verify.gpu_code import code_used_on
+
+_SHOWN_OF_A_KIND = 10
+_COLOURS = {"error": "red", "warning": "yellow"}
+
+
+def print_report(report: Report, gpus: Sequence[str]) -> None:
+    failed = {finding.wheel for finding in report.failures}
+    for path, wheel in report.wheels.items():
+        verdict = click.style("FAIL", "red") if path in failed else click.style("ok  ", "green")
+        _print(f"{verdict} {printable(str(path))}")
+        _print_findings([finding for finding in report.findings if finding.wheel == path])
+        for gpu in gpus:
+            if answer := _runs_on(wheel, gpu):
+                _print(f"     {answer}")
+    _print(click.style(summary(report), bold=True))
+
+
+def _print_findings(findings: Sequence[Finding]) -> None:
+    """Findings that share their advice stand together, and it is given once."""
+    kinds = collections.defaultdict(list)
+    for finding in findings:
+        kinds[finding.check, finding.severity, finding.advice].append(finding)
+    for (_, severity, advice), alike in kinds.items():
+        for finding in alike[:_SHOWN_OF_A_KIND]:
+            _print(f"     {click.style(severity, _COLOURS[severity], bold=True)} {finding}")
+        if more := len(alike[_SHOWN_OF_A_KIND:]):
+            _print(f"     and {more} more like these, which --json lists")
+        _print(click.style(f"       {printable(advice)}", dim=True))
+
+
+def _print(line: str) -> None:
+    """Not through rich, which takes a tenth of a plugin's verification to import."""
+    click.echo(line, color=False if os.environ.get("NO_COLOR") else None)
+
+
+def summary(report: Report) -> str:
+    warnings = len(report.warnings)
+    errors = len(report.findings) - warnings
+    counts = f"{counted(errors, 'error')}, {counted(warnings, 'warning')}"
+    verdict = "passed" if report.ok else "failed"
+    return f"Verification of {counted(len(report.wheels), 'wheel')} {verdict}: {counts}."
+
+
+def _runs_on(wheel: WheelFacts, gpu: str) -> str | None:
+    if not (code := code_used_on(wheel, gpu)):
+        return None
+    jit = ", which the driver compiles on first use" if code.ptx else ""
+    return f"runs on {gpu} with {code}{jit}"

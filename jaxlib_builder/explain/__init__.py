@@ -1,0 +1,1 @@
+"""Records why each action of a build ran, for the `explain` command."""

@@ -1,0 +1,1 @@
+"""Takes what Bazel made, and publishes it in the output folder."""

@@ -1,0 +1,206 @@
+"""The steps of a build: plan, preflight, provision, Bazel, collect, verify, publish."""
+
+import threading
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from importlib import import_module
+from pathlib import Path
+
+from jaxlib_builder.bazel.build_events import BuildEvents
+from jaxlib_builder.bazel.cache.disk import DiskCache, trimmed
+from jaxlib_builder.bazel.failures import BadInvocationError
+from jaxlib_builder.bazel.launcher import variables_to_start
+from jaxlib_builder.bazel.options import RC_FILE
+from jaxlib_builder.bazel.rc_files import written_options
+from jaxlib_builder.bazel.runner import Actions, Built, Runner
+from jaxlib_builder.events import Emit, Notice, step
+from jaxlib_builder.explain.changes import changes
+from jaxlib_builder.explain.journal import Journal
+from jaxlib_builder.output.collect import Collector, empty_tool_outputs
+from jaxlib_builder.output.deliver import PublishedWheel, deliver
+from jaxlib_builder.plan import Plan, state_dir_of, toolchains_of
+from jaxlib_builder.preflight import preflight
+from jaxlib_builder.settings.host import Host
+from jaxlib_builder.settings.model import Settings
+from jaxlib_builder.settings.saved import SETTINGS_FILE, save_settings
+from jaxlib_builder.settings.shown import without_secrets
+from jaxlib_builder.store.locks import Lock
+from jaxlib_builder.store.store import Store
+from jaxlib_builder.system.files import locked, restored_on, scratch_folder, write_private
+from jaxlib_builder.targets.python import Python
+from jaxlib_builder.workspaces import Workspace, find_workspace
+from jaxlib_builder.workspaces.matrix import plan_matrix
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """`by_python` has the names of the files that each Python's build made."""
+
+    wheels: list[PublishedWheel]
+    actions: Actions
+    sdists: list[Path]
+    by_python: dict[Python, set[str]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class ConfiguredBazel:
+    """Runs commands other than the plan's own, under the plan's options."""
+
+    plan: Plan
+    runner: Runner
+    variables: Mapping[str, str]
+
+    def query(self, expression: str) -> list[str]:
+        return self.runner.labels_from([*self.plan.launcher, "query", expression], self.variables)
+
+    def run(self, *arguments: str, accepted: Collection[int] = ()) -> BuildEvents:
+        return self.runner.events_of([*self.plan.launcher, *arguments], self.variables, accepted)
+
+
+class Pipeline:
+    """Making one plans and checks the request, and changes nothing."""
+
+    def __init__(
+        self,
+        workspace: Workspace,
+        settings: Settings,
+        host: Host,
+        emit: Emit,
+        *,
+        expects_changes: bool = False,
+    ) -> None:
+        self.plans = plan_matrix(workspace, settings, host)
+        preflight(self.plans, settings, host, emit)
+        if not expects_changes:
+            _announce_changes(self.plans[-1], emit)
+        self._settings, self._host = settings, host
+        self._store = Store(host, settings.offline)
+        self._state_dir = state_dir_of(workspace.root, host)
+        self._disk_cache = DiskCache.of(settings, host, workspace.root)
+        self._emit = emit
+
+    def configure(self, *, bazel_only: bool = False) -> None:
+        """Leaves the workspace as a build would: set up for the last Python."""
+        if not bazel_only:
+            self._lock_libraries()
+        needed = toolchains_of(self.plans)
+        with (
+            self._holding(lock for lock in needed if lock.name == "bazel" or not bazel_only),
+            self._configured(replace(self.plans[-1], staged=()) if bazel_only else self.plans[-1]),
+        ):
+            pass
+
+    @contextmanager
+    def bazel(self) -> Iterator[ConfiguredBazel]:
+        """Holds the workspace, set up for the first Python."""
+        self._lock_libraries()
+        plan = self.plans[0]
+        with self._holding(plan.toolchains), self._runner() as runner, self._configured(plan):
+            yield ConfiguredBazel(plan, runner, self._variables)
+
+    def fetch(self) -> None:
+        """Gets all that `build` would download, so that it then works offline."""
+        self._lock_libraries()
+        needed = toolchains_of(self.plans)
+        for lock in needed:
+            self._store.ensure(lock, self._emit, thorough=True)
+        with self._holding(needed):
+            # Only JAX's rules download. Analysis fetches each repository that the targets need.
+            for plan in (plan for plan in self.plans if plan.workspace_kind == "jax"):
+                with (
+                    self._runner() as runner,
+                    self._configured(plan),
+                    step("Fetching Bazel's repositories", self._emit),
+                ):
+                    for command in (each for each in plan.commands if each.verb == "build"):
+                        analysis = replace(command, options=(*command.options, "--nobuild"))
+                        runner.run_tool(plan.arguments_of(analysis), self._variables)
+
+    def build(self, *, may_retag: bool = False) -> Outcome:
+        """With `may_retag`, a JAX wheel whose platform tag is untrue gets its true one."""
+        self._lock_libraries()
+        with (
+            self._holding(toolchains_of(self.plans)),
+            scratch_folder(self._state_dir / "collected") as scratch,
+            self._runner() as runner,
+        ):
+            # Loaded while we wait for Bazel, the checks cost a no-op build no time.
+            threading.Thread(target=import_module, args=["jaxlib_builder.verify"]).start()
+            collector, actions, by_python = Collector(scratch), Actions(), {}
+            for plan in self.plans:
+                built = self._run(plan, runner)
+                collector.add(plan, built.outputs)
+                actions += built.actions
+                made = (path for paths in built.outputs.values() for path in paths)
+                by_python[plan.python_version] = {path.name for path in made}
+            verify = not self._settings.no_verify
+            wheels, sdists = deliver(
+                collector.artifacts, self.plans[0], self._emit, verify=verify, may_retag=may_retag
+            )
+        return Outcome(wheels, actions, sdists, by_python)
+
+    def _lock_libraries(self) -> None:
+        """Writes a project's lock if it is missing or stale, and plans again with it."""
+        root, ranges = self.plans[0].workspace, self.plans[0].unlocked_libraries
+        if ranges:
+            from jaxlib_builder.store.libraries.solve import lock_libraries
+
+            lock_libraries(root, ranges, self._host, self._emit, renewed=())
+            self.plans = plan_matrix(find_workspace(root), self._settings, self._host)
+
+    @cached_property
+    def _variables(self) -> dict[str, str]:
+        return variables_to_start(self.plans[0].locked_bazel, self._emit)
+
+    def _runner(self) -> Runner:
+        plan, journal = self.plans[0], Journal(self._state_dir, self._emit)
+        return Runner(plan.workspace, self._state_dir, plan.options, journal, self._emit)
+
+    def _run(self, plan: Plan, runner: Runner) -> Built:
+        title = f"Building {', '.join(wheel.selector for wheel in plan.wheels)}"
+        if len(self.plans) > 1:
+            title += f" for Python {plan.python_version}"
+        built = Built()
+        with self._configured(plan), step(title, self._emit), trimmed(self._disk_cache):
+            empty_tool_outputs(plan)
+            for command in plan.commands:
+                arguments = plan.arguments_of(command)
+                variables = {**self._variables, **command.environment}
+                if command.verb == "build":
+                    built += runner.build(arguments, plan.options, variables)
+                else:
+                    runner.run_tool(arguments, variables)
+        return built
+
+    @contextmanager
+    def _holding(self, toolchains: Iterable[Lock]) -> Iterator[None]:
+        """Fetches the toolchains, and keeps other builds out of the workspace."""
+        with (
+            self._store.using(toolchains, self.plans[0].workspace, self._emit),
+            locked(self._state_dir / "lock", "another build in this workspace", self._emit),
+        ):
+            yield
+
+    @contextmanager
+    def _configured(self, plan: Plan) -> Iterator[None]:
+        if plan.rules:
+            plan.rules.ensure()
+        for staged in plan.staged:
+            staged.ensure()
+        rc_file = plan.workspace / RC_FILE
+        # Options that Bazel rejects would otherwise break every later `bazel` command.
+        with restored_on(BadInvocationError, rc_file, self._state_dir / SETTINGS_FILE):
+            write_private(rc_file, plan.options.as_rc_file())
+            # A later `bazel` command may run under another Python, or on another day.
+            fixed = replace(plan.stamp.fixed_in(self._settings), python_version=plan.python_version)
+            save_settings(fixed, self._host, self._state_dir)
+            yield
+
+
+def _announce_changes(plan: Plan, emit: Emit) -> None:
+    before = written_options(plan.workspace)
+    if before and (found := changes(before, plan.options.shared)):
+        heading = "The options differ from the last build's, which can make Bazel redo work:"
+        emit(Notice("\n  ".join([heading, *map(without_secrets, found)])))

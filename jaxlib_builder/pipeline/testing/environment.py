@@ -1,0 +1,183 @@
+"""The environment that tests run in: one for each workspace, Python and choice of jax."""
+
+import importlib.metadata
+import json
+import shutil
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+
+from packaging.utils import canonicalize_name, parse_wheel_filename
+from packaging.version import Version
+
+from jaxlib_builder.errors import RefusedError
+from jaxlib_builder.events import Emit, Notice, step
+from jaxlib_builder.pipeline.testing import installed_first
+from jaxlib_builder.pipeline.testing.jax_releases import newer_releases, oldest_allowed
+from jaxlib_builder.pipeline.testing.requirements import Requirements
+from jaxlib_builder.plan import Plan, state_dir_of
+from jaxlib_builder.settings.host import Host
+from jaxlib_builder.store.pythons import find_python
+from jaxlib_builder.system.files import locked, write_private
+from jaxlib_builder.verify.venv import Venv, VenvError
+
+_RECORD = "jaxlib-builder.json"
+_SECONDS_BETWEEN_LOOKS = 24 * 3600
+_HOOK = "_jaxlib_builder_installed_first"
+
+
+@dataclass(frozen=True)
+class Environment:
+    """One that is ready. `notes` say why its jax is not the newest, or not the oldest."""
+
+    venv: Venv
+    python_version: str
+    jax: str
+    jaxlib: str
+    notes: Sequence[str]
+
+    def __str__(self) -> str:
+        jaxlib = f", jaxlib {self.jaxlib}" if self.jaxlib != self.jax else ""
+        return f"Python {self.python_version}, jax {self.jax}{jaxlib}"
+
+
+@dataclass(frozen=True)
+class _Record:
+    """Written once the dependencies are in. `wheels` are the names of the project's own."""
+
+    requirements: list[str]
+    looked_at: float
+    notes: list[str] = field(default_factory=list)
+    wheels: list[str] = field(default_factory=list)
+
+
+class KeptEnvironment:
+    def __init__(
+        self, plan: Plan, requirements: Requirements, host: Host, emit: Emit, *, offline: bool
+    ) -> None:
+        self._python, self._requirements = plan.python_version, requirements
+        self._host, self._emit, self._offline = host, emit, offline
+        self._choice = "oldest" if requirements.oldest_jax else "newest"
+        folder = state_dir_of(plan.workspace, host) / "environments"
+        self._venv = Venv(folder / f"{self._python}-{self._choice}", emit)
+        self._declared = [*requirements.asked, *requirements.implied]
+
+    def refuse_if_missing_offline(self) -> None:
+        if self._offline and not self._record():
+            raise RefusedError(
+                f"There is no test environment for Python {self._python}, the {self._choice} jax "
+                "and these requirements, and --offline is set.",
+                "Run `jaxlib-builder test` once with a network.",
+            )
+
+    @contextmanager
+    def holding(self, wheels: Sequence[Path]) -> Iterator[Environment]:
+        """Installs the wheels, and keeps other runs out of the environment."""
+        venv, paths = self._venv, list(map(str, wheels))
+        with locked(Path(f"{venv.folder}.lock"), "another run of these tests", self._emit):
+            record = self._record()
+            if record and not self._offline and _is_due(record):
+                record = self._looked_at_again(record, paths)
+            if record:
+                self._reinstall(record, paths)
+            else:
+                record = self._create(paths)
+            self._save(replace(record, wheels=_names_of(paths)))
+            self._prefer_installed(_names_of(paths))
+            versions = self._versions()
+            yield Environment(venv, self._python, versions["jax"], versions["jaxlib"], record.notes)
+
+    def _record(self) -> _Record | None:
+        """None unless the environment is whole, and holds what is declared now."""
+        with suppress(OSError, TypeError, ValueError):
+            record = _Record(**json.loads((self._venv.folder / _RECORD).read_bytes()))
+            if record.requirements == self._declared and self._venv.python.exists():
+                return record
+        return None
+
+    def _save(self, record: _Record) -> None:
+        write_private(self._venv.folder / _RECORD, json.dumps(asdict(record), indent=2))
+
+    def _create(self, wheels: Sequence[str]) -> _Record:
+        """From nothing, so that no package outlives the requirement that brought it."""
+        venv = self._venv
+        with step(f"Installing the {self._choice} jax for Python {self._python}", self._emit):
+            (venv.folder / _RECORD).unlink(missing_ok=True)
+            shutil.rmtree(venv.folder, ignore_errors=True)
+            venv.create(find_python(self._python, self._host, self._emit))
+            venv.install("--prefer-binary", *wheels, *self._pinned())
+            return _Record(self._declared, time.time(), self._notes())
+
+    def _pinned(self) -> list[str]:
+        if not self._requirements.oldest_jax:
+            return list(self._requirements.asked)
+        oldest = oldest_allowed(self._venv, self._requirements, self._python)
+        return [*self._requirements.asked, f"jax=={oldest}", f"jaxlib=={oldest}"]
+
+    def _notes(self) -> list[str]:
+        installed, declared = Version(self._versions()["jax"]), self._requirements.oldest_jax
+        if not declared:
+            return newer_releases(self._venv, installed, self._python)
+        note = f"The project allows jaxlib {declared}, but this Python can have none that old."
+        return [note] if installed > declared else []
+
+    def _looked_at_again(self, record: _Record, wheels: Sequence[str]) -> _Record | None:
+        """None if pip would now choose other versions."""
+        if self._requirements.oldest_jax:
+            return record
+        report = self._venv.folder / "report.json"
+        trial = ("--dry-run", "--ignore-installed", "--prefer-binary", f"--report={report}")
+        with step("Looking for newer releases", self._emit):
+            try:
+                self._venv.install(*trial, "--retries=1", *wheels, *self._pinned())
+            except VenvError as error:
+                text = f"Keeping the packages that are installed, since pip failed: {error.cause}"
+                self._emit(Notice(text, is_warning=True))
+                return record
+            chosen = (each["metadata"] for each in json.loads(report.read_bytes())["install"])
+            versions, own = self._versions(), _names_of(wheels)
+            for each in chosen:
+                name = canonicalize_name(each["name"])
+                if name not in own and versions.get(name) != each["version"]:
+                    return None
+            return replace(record, looked_at=time.time(), notes=self._notes())
+
+    def _reinstall(self, record: _Record, wheels: Sequence[str]) -> None:
+        names = _names_of(wheels)
+        with step(f"Installing {', '.join(names)} for Python {self._python}", self._emit):
+            # First, so that the next run knows of them even if this one is cut short.
+            self._save(replace(record, wheels=sorted({*record.wheels, *names})))
+            if dropped := set(record.wheels) - set(names):
+                self._venv.pip("uninstall", "--yes", *dropped)
+            self._venv.install("--force-reinstall", "--no-deps", "--no-index", *wheels)
+
+    def _prefer_installed(self, distributions: Sequence[str]) -> None:
+        """Through a .pth file, which the tests' own subprocesses obey too."""
+        site = self._venv.site_packages
+        found = (self._distributions()[name].files or () for name in distributions)
+        tops = {file.parts[0].partition(".")[0] for files in found for file in files}
+        names = sorted(filter(str.isidentifier, tops))
+        shutil.copyfile(installed_first.__file__, site / f"{_HOOK}.py")
+        (site / f"{_HOOK}.pth").write_text(f"import {_HOOK}; {_HOOK}.prefer({names!a})\n")
+
+    def _distributions(self) -> dict[str, importlib.metadata.Distribution]:
+        folders = self._venv.site_packages.glob("*.dist-info")
+        return {
+            canonicalize_name(folder.name.partition("-")[0]): importlib.metadata.PathDistribution(
+                folder
+            )
+            for folder in folders
+        }
+
+    def _versions(self) -> dict[str, str]:
+        return {name: each.version for name, each in self._distributions().items()}
+
+
+def _is_due(record: _Record) -> bool:
+    return not 0 <= time.time() - record.looked_at < _SECONDS_BETWEEN_LOOKS
+
+
+def _names_of(wheels: Sequence[str]) -> list[str]:
+    return [parse_wheel_filename(Path(wheel).name)[0] for wheel in wheels]

@@ -1,0 +1,159 @@
+"""Chooses Bazel and clang: the one named, the one on PATH, or one from the store."""
+
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+from jaxlib_builder.bazel.launcher import (
+    jdk_option,
+    provisioned_launcher,
+    users_launcher,
+)
+from jaxlib_builder.errors import Problem
+from jaxlib_builder.settings.host import Host
+from jaxlib_builder.settings.model import Settings
+from jaxlib_builder.store import probes
+from jaxlib_builder.store.locks import Lock, find_lock, locked_versions, obstacle_to_locks
+from jaxlib_builder.store.store import Store
+from jaxlib_builder.system.versions import version_numbers
+
+
+@dataclass(frozen=True)
+class ChosenBazel:
+    """`launcher` starts each command line, and `startup` goes in the rc file."""
+
+    launcher: tuple[str, ...]
+    startup: tuple[str, ...] = ()
+    lock: Lock | None = None
+    notes: tuple[str, ...] = ()
+    problems: tuple[Problem, ...] = ()
+    locked_folder: Path | None = None
+
+
+@dataclass(frozen=True)
+class ChosenClang:
+    """`major` is None for a program that is missing or is not clang. Preflight reports that."""
+
+    path: Path
+    cxx: Path | None
+    major: int | None
+    lock: Lock | None = None
+    notes: tuple[str, ...] = ()
+    problems: tuple[Problem, ...] = ()
+
+
+def fits(version: str, pinned_version: str | None) -> bool:
+    """Whether two versions of Bazel differ by their patch release at most."""
+    wanted = version_numbers(pinned_version)[:2]
+    return version_numbers(version)[: len(wanted)] == wanted
+
+
+def choose_bazel(
+    settings: Settings,
+    host: Host,
+    pinned_version: str | None,
+    prefer_path: bool,
+    workspace: Path | None = None,
+) -> ChosenBazel:
+    """Without `prefer_path`, PATH is searched only for a version that has no lock."""
+    if named := settings.bazel_path:
+        if probes.is_program(named):
+            return ChosenBazel(users_launcher(named))
+        return ChosenBazel((str(named),), problems=(no_such_bazel(named),))
+    lock = _nearest_lock(pinned_version)
+    passed_over: list[str] = []
+    if prefer_path or not lock:
+        for program in filter(None, (on_path(name, host) for name in ("bazel", "bazelisk"))):
+            version = version_run_by(program, host, pinned_version, workspace)
+            if version and fits(version, pinned_version):
+                notes = _unless_pinned(f"Bazel {version} from {program}", version, pinned_version)
+                return ChosenBazel(users_launcher(program), notes=notes)
+            what = f"is Bazel {version}" if version else "does not tell its version"
+            passed_over.append(f"{program} {what}")
+    obstacle = obstacle_to_locks(host) if prefer_path else None
+    if not lock or obstacle:
+        return ChosenBazel(("bazel",), problems=(_no_bazel(pinned_version, passed_over, obstacle),))
+    notes = _unless_pinned(f"Bazel {lock.version}, the nearest lock", lock.version, pinned_version)
+    if prefer_path:
+        why = " and ".join(passed_over) or "there is no Bazel on PATH"
+        asked = f" for .bazelversion's {pinned_version}" if notes else ""
+        notes = (f"Using the locked Bazel {lock.version}{asked}, since {why}.",)
+    folder = Store(host).path_of(lock)
+    launcher = provisioned_launcher(folder)
+    return ChosenBazel(launcher, (jdk_option(folder),), lock, notes, locked_folder=folder)
+
+
+def choose_local_clang(settings: Settings, host: Host) -> ChosenClang:
+    """For a build that takes its compiler from `CC`."""
+    if path := settings.clang_path or _clang_on_path(host):
+        major = probes.clang_major(path) if probes.is_program(path) else None
+        return ChosenClang(path, _cxx_beside(path), major)
+    if obstacle := obstacle_to_locks(host):
+        missing = Problem(
+            f"This build needs a local clang, and there is none on PATH. {obstacle}",
+            "Install clang, or name one with --clang_path.",
+        )
+        return ChosenClang(Path("clang"), None, None, problems=(missing,))
+    lock = find_lock("local-clang")
+    programs = Store(host).path_of(lock) / "bin"
+    note = f"Using the locked clang {lock.version}, since there is no clang on PATH."
+    major = version_numbers(lock.version)[0]
+    return ChosenClang(programs / "clang", programs / "clang++", major, lock, (note,))
+
+
+def no_such_bazel(named: Path) -> Problem:
+    return Problem(
+        f"--bazel_path names {named}, which is not a program.",
+        "Correct the path, or leave the flag out to have a Bazel chosen.",
+    )
+
+
+def on_path(name: str, host: Host) -> Path | None:
+    found = shutil.which(name, path=host.environment.get("PATH", ""))
+    return Path(found).absolute() if found else None
+
+
+def version_run_by(
+    program: Path, host: Host, pinned_version: str | None, workspace: Path | None
+) -> str | None:
+    if probes.is_bazelisk(program):
+        return host.environment.get("USE_BAZEL_VERSION") or pinned_version or "latest"
+    return probes.bazel_version(program, workspace)
+
+
+def _nearest_lock(pinned_version: str | None) -> Lock | None:
+    """The pinned version, else its next patch release, else its last."""
+    wanted = version_numbers(pinned_version)
+    if not wanted:
+        return find_lock("bazel")
+    fitting = [version for version in locked_versions("bazel") if fits(version, pinned_version)]
+    later = [each for each in fitting if len(wanted) == 3 and version_numbers(each) >= wanted]
+    return find_lock("bazel", later[0] if later else fitting[-1]) if fitting else None
+
+
+def _unless_pinned(choice: str, version: str | None, pinned_version: str | None) -> tuple[str, ...]:
+    if pinned_version in (None, version):
+        return ()
+    return (f"Using {choice}; .bazelversion names {pinned_version}.",)
+
+
+def _no_bazel(pinned_version: str | None, passed_over: list[str], obstacle: str | None) -> Problem:
+    locks = obstacle or f"There are locks only for {', '.join(locked_versions('bazel'))}."
+    found = "".join(f" {each}." for each in passed_over)
+    wanted = f"No Bazel on PATH fits {pinned_version}, which .bazelversion names."
+    return Problem(
+        f"{wanted if pinned_version else 'There is no Bazel on PATH.'}{found} {locks}",
+        "Install Bazelisk or that Bazel, or name one with --bazel_path.",
+    )
+
+
+def _clang_on_path(host: Host) -> Path | None:
+    """Resolved, since clang finds its headers from its real place; but not as far as ccache."""
+    found = on_path("clang", host)
+    return found.resolve() if found and "clang" in found.resolve().name else found
+
+
+def _cxx_beside(clang: Path) -> Path | None:
+    name = clang.name if "clang++" in clang.name else clang.name.replace("clang", "clang++")
+    candidates = (clang.parent / name, clang.parent / "clang++")
+    return next(filter(probes.is_program, candidates), None)

@@ -1,0 +1,103 @@
+"""Solves requests into lock files.
+
+Each table of a request file says what one toolchain is made of:
+
+    conda    match specs, solved on conda-forge for glibc 2.28
+    omit     solved packages that no build uses, left out to keep the download small
+    without  dependencies of the first spec that are not even solved for
+    pypi     exact wheels for CPython 3.12; their dependencies are not followed
+    members  the part of those wheels to unpack
+    links    stable names for folders inside the toolchain
+    files    texts to write over files that name the place where their package was built
+    like     another table, which gives the keys that this one lacks
+"""
+
+import tempfile
+import tomllib
+from collections.abc import Sequence
+from fnmatch import fnmatch
+from pathlib import Path
+from typing import Any
+
+import rattler
+
+from jaxlib_builder.errors import BuilderError, RefusedError
+from jaxlib_builder.events import Emit, Notice, step
+from jaxlib_builder.store import pypi
+from jaxlib_builder.store.channel import CHANNEL, Channel, awaited, pinned
+from jaxlib_builder.store.locks import CondaPackage, Lock, PypiWheel
+from jaxlib_builder.system.files import replacing, sha256_of
+
+# In order of preference. pip does not take one of these to include the older ones.
+_MANYLINUX = ("manylinux2014", "manylinux_2_27", "manylinux_2_28")
+
+
+def update_locks(locks_dir: Path, names: Sequence[str], emit: Emit) -> list[Path]:
+    """Rewrites the locks named, or all. The requests are in `requests`, beside `locks_dir`."""
+    requests = _read_requests(locks_dir.parent / "requests")
+    if unknown := [name for name in names if name not in requests]:
+        raise RefusedError(
+            f"No request is named {', '.join(unknown)}.", f"Choose from {', '.join(requests)}."
+        )
+    written = []
+    for stem in names or requests:
+        with step(f"Solving {stem}", emit):
+            lock = _solve(stem, requests[stem], emit)
+        written.append(locks_dir / f"{stem}.json")
+        with replacing(written[-1]) as file:
+            file.write(lock.to_json().encode())
+        emit(Notice(f"{stem}: {lock.download_size / 2**20:.1f} MiB to fetch"))
+    return written
+
+
+def _read_requests(folder: Path) -> dict[str, dict[str, Any]]:
+    tables: dict[str, Any] = {}
+    for path in sorted(folder.glob("*.toml")):
+        try:
+            tables |= tomllib.loads(path.read_text())
+        except ValueError as error:
+            raise RefusedError(f"Cannot read {path}: {error}.", "Correct the file.") from error
+    return {stem: tables.get(table.get("like"), {}) | table for stem, table in tables.items()}
+
+
+def _solve(stem: str, request: dict[str, Any], emit: Emit) -> Lock:
+    name, version = stem.rsplit("-", 1)
+    members = request.get("members", "*")
+    return Lock(
+        name,
+        version,
+        conda=_pin_packages(stem, request) if "conda" in request else (),
+        pypi=tuple(_pin_wheel(each, members, emit) for each in request.get("pypi", [])),
+        links=request.get("links", {}),
+        files=request.get("files", {}),
+    )
+
+
+def _pin_packages(stem: str, request: dict[str, Any]) -> tuple[CondaPackage, ...]:
+    try:
+        records = awaited(_solve_conda(request["conda"], request.get("without", [])))
+    except Exception as error:  # py-rattler's errors share no base class.
+        raise BuilderError(
+            f"Cannot solve {stem} on {CHANNEL}.",
+            "Check its request and the network. Its lock is unchanged.",
+            details=str(error),
+        ) from error
+    omitted = request.get("omit", [])
+    return pinned(r for r in records if not any(fnmatch(r.name.normalized, p) for p in omitted))
+
+
+async def _solve_conda(specs: list[str], without: list[str]) -> list[rattler.RepoDataRecord]:
+    channel, taken = Channel(), []
+    if without:
+        records = await channel.records_of(specs[:1])
+        taken = [max(records, key=lambda record: (record.version, record.build_number))]
+        specs = specs[1:] + [each for each in taken[0].depends if each.split()[0] not in without]
+    return taken + await channel.solve(specs)
+
+
+def _pin_wheel(requirement: str, members: str, emit: Emit) -> PypiWheel:
+    with tempfile.TemporaryDirectory() as folder:
+        target = ("--python-version=3.12", *(f"--platform={tag}_x86_64" for tag in _MANYLINUX))
+        pypi.pip_download(requirement, [*target, f"--dest={folder}", requirement], emit)
+        (path,) = Path(folder).iterdir()
+        return PypiWheel(path.name, sha256_of(path), path.stat().st_size, members)

@@ -1,0 +1,175 @@
+"""The per-user toolchain store.
+
+A toolchain's folder is named after its lock and appears in one rename, so a folder that exists
+was complete. Archives are unpacked verbatim: every store holds the same bytes, wherever it is,
+and so gives Bazel the same cache keys. Beside a folder are:
+
+    .lock     held while it is being installed
+    .partial  where that happens
+    .files    its inventory
+    .users    the workspaces that have used it, one a line; claimed while a build uses it
+"""
+
+import errno
+import os
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from jaxlib_builder.bazel.launcher import postdate_install_base
+from jaxlib_builder.errors import BuilderError, InterruptedRunError, RefusedError
+from jaxlib_builder.events import Emit, Notice, StepAdvanced, step
+from jaxlib_builder.settings.host import Host
+from jaxlib_builder.store.claims import claimed
+from jaxlib_builder.store.downloads import Downloads, no_space, place_of
+from jaxlib_builder.store.inventory import first_damaged, write_inventory
+from jaxlib_builder.store.locks import Lock
+from jaxlib_builder.system.files import locked
+
+# The repository rules read the toolchain's version from this copy of its lock.
+MANIFEST = "toolchain.json"
+PACKAGE_RECORDS = "conda-meta"
+FETCH_FIRST = (
+    "With a network, run `jaxlib-builder toolchains fetch` with this build's flags; "
+    "or bring a bundle with `toolchains export` and `toolchains import`."
+)
+
+
+@dataclass(frozen=True)
+class Store:
+    host: Host
+    offline: bool = False
+
+    @property
+    def toolchains_dir(self) -> Path:
+        return self.host.cache_dir / "toolchains"
+
+    @property
+    def downloads_dir(self) -> Path:
+        return self.host.cache_dir / "downloads"
+
+    @property
+    def downloads_claim(self) -> Path:
+        return self.host.cache_dir / "downloads.lock"
+
+    def path_of(self, lock: Lock) -> Path:
+        return self.toolchains_dir / f"{lock.name}-{lock.version}-{lock.digest}"
+
+    def has(self, lock: Lock) -> bool:
+        return (self.path_of(lock) / MANIFEST).is_file()
+
+    def damage_to(self, lock: Lock, *, thorough: bool = False) -> str | None:
+        """A file that is lost or cut. Unless `thorough`, only programs and large files count."""
+        folder = self.path_of(lock)
+        return first_damaged(folder, Path(f"{folder}.files"), thorough=thorough)
+
+    def is_ready(self, lock: Lock, *, thorough: bool = False) -> bool:
+        return self.has(lock) and not self.damage_to(lock, thorough=thorough)
+
+    def left_to_download(self, lock: Lock) -> int:
+        """In bytes. It takes an archive that is there to be sound."""
+        if self.is_ready(lock):
+            return 0
+        folder = self.downloads_dir
+        return sum(each.size for each in lock.archives if not place_of(each, folder).is_file())
+
+    def ensure(self, lock: Lock, emit: Emit, *, thorough: bool = False) -> Path:
+        folder = self.path_of(lock)
+        if not self.is_ready(lock, thorough=thorough):
+            with self.working_on(lock, emit) as scratch:
+                if self.has(lock) and (name := self.damage_to(lock, thorough=thorough)):
+                    emit(Notice(f"{folder / name} is damaged; reinstalling.", is_warning=True))
+                    (folder / MANIFEST).unlink()
+                if not self.has(lock):
+                    verb = "Fetching" if self.left_to_download(lock) else "Unpacking"
+                    with step(f"{verb} {lock.title}", emit):
+                        self._install(lock, scratch, emit)
+        postdate_install_base(folder)
+        return folder
+
+    @contextmanager
+    def using(self, locks: Iterable[Lock], workspace: Path, emit: Emit) -> Iterator[None]:
+        """Provides toolchains, keeps pruning off them, and says so if a failure is their fault."""
+        needed = list({self.path_of(lock): lock for lock in locks}.values())
+        with ExitStack() as claims:
+            for lock in needed:
+                users = claims.enter_context(claimed(Path(f"{self.path_of(lock)}.users")))
+                with suppress(OSError):  # A full disk is better explained by what follows.
+                    if os.fsencode(workspace) not in users.read().splitlines():
+                        users.write(os.fsencode(workspace) + b"\n")
+                    os.utime(users.fileno())
+                self.ensure(lock, emit)
+            try:
+                yield
+            except BuilderError as error:
+                if not isinstance(error, InterruptedRunError):
+                    self._blame_damage(needed, error)
+                raise
+
+    @contextmanager
+    def working_on(self, lock: Lock, emit: Emit) -> Iterator[Path]:
+        """Keeps other runs from installing a toolchain, and gives an empty folder beside it."""
+        folder = self.path_of(lock)
+        scratch = Path(f"{folder}.partial")
+        with (
+            locked(Path(f"{folder}.lock"), f"another run to install {lock.title}", emit),
+            claimed(self.downloads_claim),
+        ):
+            shutil.rmtree(scratch, ignore_errors=True)  # What a killed run left behind.
+            try:
+                scratch.mkdir()
+                yield scratch
+            except OSError as error:
+                if error.errno in (errno.ENOSPC, errno.EDQUOT):
+                    raise no_space(lock.title, self.host.cache_dir) from error
+                raise
+            finally:
+                shutil.rmtree(scratch, ignore_errors=True)
+
+    def download(self, lock: Lock, scratch: Path, emit: Emit) -> Downloads:
+        """Makes sure that the store has each archive of `lock`, intact."""
+        from jaxlib_builder.store import conda, pypi
+
+        downloads = Downloads(self.downloads_dir, scratch, lock.archives, emit)
+        if self.offline and downloads.total:
+            raise RefusedError(f"{lock.title} is missing, and --offline is set.", FETCH_FIRST)
+        if downloads.total > shutil.disk_usage(scratch).free:
+            raise no_space(lock.title, self.host.cache_dir)
+        conda.download(downloads.missing(lock.conda), downloads, self.host.conda_mirror)
+        pypi.download(downloads.missing(lock.pypi), downloads, emit)
+        return downloads
+
+    def _install(self, lock: Lock, scratch: Path, emit: Emit) -> None:
+        from jaxlib_builder.store import conda, pypi
+
+        folder, tree = self.path_of(lock), scratch / "tree"
+        downloads = self.download(lock, scratch, emit)
+        emit(StepAdvanced(downloads.total, downloads.total, "bytes", "unpacking"))
+        shutil.rmtree(folder, ignore_errors=True)  # One that has lost its manifest.
+        tree.mkdir()
+        for package in lock.conda:
+            conda.unpack(downloads.path_of(package), tree, tree / PACKAGE_RECORDS / package.name)
+        for wheel in lock.pypi:
+            pypi.unpack(downloads.path_of(wheel), wheel.members, tree / "site-packages")
+        for link, pattern in lock.links.items():
+            (target,) = tree.glob(pattern)
+            (tree / link).symlink_to(target.relative_to(tree))
+        for name, text in lock.files.items():
+            (tree / name).unlink(missing_ok=True)
+            (tree / name).write_text(text)
+        (tree / MANIFEST).write_text(lock.to_json())
+        write_inventory(tree, Path(f"{folder}.files"))
+        tree.rename(folder)
+
+    def _blame_damage(self, locks: Iterable[Lock], error: BuilderError) -> None:
+        for lock in locks:
+            if name := self.damage_to(lock, thorough=True):
+                (self.path_of(lock) / MANIFEST).unlink(missing_ok=True)
+                raise BuilderError(
+                    f"The build failed, and {self.path_of(lock) / name} is damaged.",
+                    f"Run the command again, which reinstalls {lock.title}.",
+                    details=error.details,
+                    log=error.log,
+                ) from error

@@ -1,0 +1,29 @@
+"""Instruction sets for x86_64."""
+
+import re
+from collections.abc import Iterable
+from typing import Literal
+
+CpuFeatures = Literal["release", "native", "default"]
+
+# toolchains/cc/native_cpu.bzl refuses a command that says `native` and does not define this.
+NATIVE_CPU_MACRO = "JAXLIB_BUILDER_NATIVE_CPU"
+# What `release` allows the compiler, as a wheel's build record names it.
+RELEASE_FEATURES = frozenset({"sse3", "ssse3", "sse4_1", "sse4_2", "popcnt", "avx"})
+
+# -mtune=native adds no instruction that another CPU lacks.
+_NATIVE = re.compile(r"-m(arch|cpu)=native|--config=native_arch")
+_CONFIGS: dict[CpuFeatures, tuple[str, ...]] = {
+    "release": ("--config=avx_posix",),
+    "native": ("--config=native_arch_posix",),
+    "default": (),
+}
+
+
+def feature_options(features: CpuFeatures) -> tuple[str, ...]:
+    return _CONFIGS[features]
+
+
+def asking_for_native(options: Iterable[str]) -> list[str]:
+    """Returns those of Bazel's options that compile for this machine's own CPU."""
+    return list(filter(_NATIVE.search, options))
