@@ -14,6 +14,7 @@ from jaxlib_builder.settings.schema import json_schema
 from jaxlib_builder.settings.values import choices_of, kind_of
 
 DOCS = Path(__file__).resolve().parent.parent / "docs"
+REFERENCE = DOCS / "reference"
 MARKER = "<!-- ci/update_docs.py writes the rest of this page. -->\n"
 # A command that takes most of the settings refers to their table, and names the exceptions.
 MOST = len(KNOWN) // 2
@@ -68,8 +69,8 @@ def pages() -> dict[Path, str]:
     settings = table(("Setting", "Value", "Meaning"), map(setting_row, KNOWN.values()))
     commands = command_lines(click.Context(jaxlib_builder, info_name="jaxlib-builder"))
     return {
-        DOCS / "settings.md": below_marker(DOCS / "settings.md", settings),
-        DOCS / "commands.md": below_marker(DOCS / "commands.md", commands),
+        REFERENCE / "settings.md": below_marker(REFERENCE / "settings.md", settings),
+        REFERENCE / "commands.md": below_marker(REFERENCE / "commands.md", commands),
         DOCS / "settings.schema.json": json.dumps(json_schema(), indent=2) + "\n",
     }
 

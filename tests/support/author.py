@@ -53,7 +53,7 @@ class Author:
 
     def follow_the_tutorial(self):
         commit_all(copy_checkout(self.home / "tool"))
-        page = (CHECKOUT / "docs" / "own-kernels.md").read_text()
+        page = (CHECKOUT / "docs/tutorials/ship-your-own-kernels.md").read_text()
         script = "".join(re.findall(r"^```sh\n(.*?)^```", page, re.MULTILINE | re.DOTALL))
         self.transcript = self.run("bash", "-exc", script, cwd=self.home).stdout
 

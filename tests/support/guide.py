@@ -1,4 +1,4 @@
-"""Follows docs/from-cmake.md, as a reader would."""
+"""Follows docs/tutorials/move-from-cmake.md, as a reader would."""
 
 import re
 
@@ -6,7 +6,7 @@ import tomlkit
 
 from support import CHECKOUT
 
-GUIDE = (CHECKOUT / "docs" / "from-cmake.md").read_text()
+GUIDE = (CHECKOUT / "docs/tutorials/move-from-cmake.md").read_text()
 BLOCKS = re.findall(r"^```(\w+)\n(.*?)^```", GUIDE, re.MULTILINE | re.DOTALL)
 BUILD_FILE = "\n".join(text for language, text in BLOCKS if language == "starlark")
 
