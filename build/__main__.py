@@ -26,7 +26,7 @@ def fail(message: str, advice: str, status: int = 1) -> NoReturn:
 
 
 def cache_dir() -> Path:
-    """The folder that `Host.current` names, found without its dependencies."""
+    """Returns the same cache folder as `Host.current`, using only the standard library."""
     chosen = os.environ.get("JAXLIB_BUILDER_CACHE_DIR")
     if chosen:
         return Path(chosen).expanduser().resolve()
@@ -42,7 +42,7 @@ def dependencies() -> list[str]:
 
 
 def environment_for(requirements: list[str]) -> Path:
-    """Another interpreter or dependency list gets another folder, so none is ever updated."""
+    """Returns a folder named after the interpreter and requirements, so it never needs updating."""
     identity = "\n".join([sys.base_prefix, sys.version, *requirements])
     return cache_dir() / "environments" / hashlib.sha256(os.fsencode(identity)).hexdigest()[:12]
 
@@ -52,7 +52,7 @@ def is_ready(environment: Path) -> bool:
 
 
 def pip_runner() -> str | None:
-    """The script by which `pip --python` runs this Python's pip in another environment."""
+    """Returns the script that runs this Python's pip in another environment, if there is one."""
     import importlib.util
 
     pip = importlib.util.find_spec("pip")

@@ -6,17 +6,17 @@ from collections.abc import Sequence
 from jaxlib_builder.events import Emit, step
 from jaxlib_builder.pipeline.build import ConfiguredBazel
 from jaxlib_builder.project import KernelProject
+from jaxlib_builder.project.mentions import BUILD_FILES
 
 # A test of device code is skipped, like its wheel, unless that vendor is configured.
-SKIPPING = "--skip_incompatible_explicit_targets"
+SKIP_INCOMPATIBLE = "--skip_incompatible_explicit_targets"
 
-_BUILD_FILES = ("BUILD", "BUILD.bazel")
 _REPOSITORY_FILES = ("MODULE.bazel", "WORKSPACE", "WORKSPACE.bazel")
 _SOME_FAILED, _NONE_RAN = 3, 4
 
 
 def own_packages(project: KernelProject) -> list[str]:
-    """`//...` would also load vendored projects' BUILD files, whose rules Bazel cannot fetch."""
+    """Returns the Bazel packages but those of vendored projects, whose rules Bazel cannot fetch."""
 
     def folders_with(names: Sequence[str]) -> set[str]:
         return {posixpath.dirname(f) for f in project.files if posixpath.basename(f) in names}
@@ -25,21 +25,21 @@ def own_packages(project: KernelProject) -> list[str]:
     ignored = bazelignore.read_text(errors="replace").splitlines() if bazelignore.is_file() else []
     others = {line.strip().rstrip("/") for line in (*ignored, *folders_with(_REPOSITORY_FILES))}
     skipped = tuple(f"{folder}/" for folder in others if folder)
-    return sorted(f for f in folders_with(_BUILD_FILES) if not f"{f}/".startswith(skipped))
+    return sorted(f for f in folders_with(BUILD_FILES) if not f"{f}/".startswith(skipped))
 
 
 def find_cc_tests(bazel: ConfiguredBazel, project: KernelProject) -> list[str]:
-    """The labels of those that are not tagged `manual`."""
+    """Returns the labels of the tests that are not tagged `manual`."""
     patterns = " ".join(f'"//{package}:all"' for package in own_packages(project))
     manual = r'attr(tags, "[\[ ]manual[,\]]", $found)'
     return bazel.query(f"let found = tests(set({patterns})) in $found except {manual}")
 
 
 def run_cc_tests(bazel: ConfiguredBazel, labels: Sequence[str], emit: Emit) -> dict[str, str]:
-    """Returns each one's status: `passed`, `skipped`, or Bazel's word for its failure."""
+    """Returns each test's status: `passed`, `skipped`, or Bazel's word for its failure."""
     if not labels:
         return {}
-    options = (SKIPPING, "--test_output=errors", "--test_summary=none")
+    options = (SKIP_INCOMPATIBLE, "--test_output=errors", "--test_summary=none")
     with step("Running the cc_tests", emit):
         events = bazel.run("test", *options, *labels, accepted=(_SOME_FAILED, _NONE_RAN))
     return {label: events.tests.get(label, "skipped").lower() for label in labels}

@@ -9,7 +9,7 @@ from jaxlib_builder.bazel.compile_commands import COMPILE_COMMANDS, Entry, entry
 from jaxlib_builder.errors import RefusedError
 from jaxlib_builder.events import Emit, step
 from jaxlib_builder.pipeline.build import ConfiguredBazel, Pipeline
-from jaxlib_builder.pipeline.cc_tests import SKIPPING, find_cc_tests
+from jaxlib_builder.pipeline.cc_tests import SKIP_INCOMPATIBLE, find_cc_tests
 from jaxlib_builder.settings.host import Host
 from jaxlib_builder.settings.model import Settings
 from jaxlib_builder.settings.selectors import CUDA_PLUGIN
@@ -26,8 +26,8 @@ _ASPECT = (
 def write_compile_commands(
     workspace: KernelWorkspace, settings: Settings, host: Host, emit: Emit
 ) -> list[Path]:
-    """Returns the sources that the file covers. Unless wheels are named, CUDA's are among them."""
-    _earlier_entries(workspace.root)
+    """Writes the file, and returns its sources. Unless wheels are named, it covers CUDA's too."""
+    _earlier_entries(workspace.root)  # Refuses another tool's file before anything is fetched.
     if settings.source_of("wheels") != "flag" and CUDA_PLUGIN in workspace.targets:
         settings = workspace.also_building([workspace.targets[CUDA_PLUGIN]], settings)
     with Pipeline(workspace, replace(settings, editable=False), host, emit).bazel() as bazel:
@@ -37,16 +37,16 @@ def write_compile_commands(
 def refresh_compile_commands(
     bazel: ConfiguredBazel, tests: Sequence[str], emit: Emit
 ) -> list[Path]:
-    """Sources that neither the plan's wheels nor `tests` reach keep the entries that they have."""
+    """Updates the entries that the plan's wheels and `tests` reach, and returns all sources."""
     root = bazel.plan.workspace
     earlier = _earlier_entries(root)
-    by_file = {each["file"]: each for each in earlier if _is_still_true(each, root)}
+    by_file = {each["file"]: each for each in earlier if _is_still_valid(each, root)}
     with step(f"Writing {COMPILE_COMMANDS}", emit):
         wheels = (wheel.target for wheel in bazel.plan.wheels)
-        events = bazel.run("build", *_ASPECT, SKIPPING, *wheels, *tests)
+        events = bazel.run("build", *_ASPECT, SKIP_INCOMPATIBLE, *wheels, *tests)
         lists = [path for path in events.aspect_outputs if path.name.endswith(COMPILE_COMMANDS)]
         commands = [command for path in sorted(lists) for command in json.loads(path.read_bytes())]
-        # Of a source's several commands the last counts, and that is not ROCm's.
+        # A source's last command wins, so ROCm's go first and count only if there is no other.
         for command in sorted(commands, key=lambda each: "-DJAXLIB_BUILDER_ROCM" not in each):
             entry = entry_for(command, root, events.execution_root)
             by_file[entry["file"]] = entry
@@ -67,6 +67,6 @@ def _earlier_entries(root: Path) -> list[Entry]:
     return entries
 
 
-def _is_still_true(entry: Entry, root: Path) -> bool:
+def _is_still_valid(entry: Entry, root: Path) -> bool:
     paths = (entry["file"], entry["arguments"][0])
     return entry["directory"] == str(root) and all(Path(path).exists() for path in paths)

@@ -1,4 +1,4 @@
-"""Where other machines can get this tool, which is not on PyPI."""
+"""Finds the URL from which other machines can install this tool, which is not on PyPI."""
 
 import importlib.metadata
 import json
@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 from jaxlib_builder.errors import RefusedError
 
 _REMOTE_URL = re.compile(r"(git\+(https?|ssh)|https?)://[\w\[][\w.~:/?#\[\]@&+,=%-]*", re.ASCII)
-# No index is asked for a URL, and an installer's error shows it. So it says what to do.
+# An installer fails on this URL and prints it, so the URL itself says what to do.
 _UNSET_URL = "file:///set-the-URL-of-jaxlib-builder-in-the-build-system-table-of-pyproject"
 
 
@@ -21,7 +21,7 @@ def requirement_on_builder(url: str | None) -> str:
 
 
 def installed_from() -> str | None:
-    """The URL that the installer recorded (PEP 610), unless it is one of this machine."""
+    """Returns the URL that this tool was installed from (PEP 610), if others can use it."""
     try:
         record = importlib.metadata.distribution("jaxlib-builder").read_text("direct_url.json")
         origin = json.loads(record or "{}")

@@ -21,11 +21,14 @@ _FILES_TO_NAME = 5
 
 
 def unignored_files(folder: Path) -> Iterator[str]:
-    """Files and links, those of submodules included. A missing submodule is listed as one name."""
+    """Yields the files and links that git does not ignore, those of submodules included.
+
+    A submodule that is not checked out is yielded as one name.
+    """
     if _is_unpacked_sdist(folder):
         yield from all_files(folder)  # What an sdist holds was chosen when it was made.
         return
-    listing = _listing(folder, "--cached", "--others", "--exclude-standard")
+    listing = _git_ls_files(folder, "--cached", "--others", "--exclude-standard")
     if not listing:  # No git, no repository, or an outer repository that ignores this folder.
         yield from _walk(folder, folder, {}, heeds_ignores=True)
         return
@@ -33,13 +36,11 @@ def unignored_files(folder: Path) -> Iterator[str]:
 
 
 def tracked_files(folder: Path) -> frozenset[str] | None:
-    """Returns the files that git tracks, those of submodules included.
-
-    It returns None for a folder that is no repository, and of which no outer one tracks anything.
-    """
+    """Returns the files that git tracks, those of submodules included, or None outside git."""
     if _is_unpacked_sdist(folder):
         return None
-    listing = _listing(folder, "--cached")
+    listing = _git_ls_files(folder, "--cached")
+    # An outer repository counts only if it tracks something here.
     if listing is None or not (listing or (folder / ".git").exists()):
         return None
     return frozenset(_with_submodules(folder, listing, lambda each: tracked_files(each) or ()))
@@ -65,18 +66,18 @@ def some_of(names: Sequence[str]) -> str:
 
 
 def all_files(folder: Path) -> Iterator[str]:
-    """Ignored files too, but not git's own, Python's caches or virtual environments."""
+    """Yields every file, ignored or not, except those of git, `__pycache__` and venvs."""
     return _walk(folder, folder, {}, heeds_ignores=False)
 
 
 def matcher(patterns: Iterable[str]) -> Callable[[str], bool]:
-    """Tells whether a path matches patterns that are written as in .gitignore."""
+    """Returns a function that says whether a path matches patterns written as in .gitignore."""
     lines = list(patterns)
     return _spec(lines).match_file if lines else lambda _: False
 
 
-def is_tools_own(path: Path) -> bool:
-    """Whether git, Python or venv made this file or folder."""
+def is_git_or_python_internal(path: Path) -> bool:
+    """Says whether git, Python or venv made this file or folder."""
     return path.name in (".git", "__pycache__") or (path / "pyvenv.cfg").is_file()
 
 
@@ -98,7 +99,7 @@ def _is_empty_folder(path: Path) -> bool:
     return path.is_dir() and not any(path.glob("*"))
 
 
-def _listing(folder: Path, *options: str) -> str | None:
+def _git_ls_files(folder: Path, *options: str) -> str | None:
     listing = process.ask(["git", "ls-files", "-z", *options], cwd=folder)
     if listing is None and (top := _repository_around(folder)) and shutil.which("git"):
         raise RefusedError(
@@ -125,7 +126,7 @@ def _repository_around(folder: Path) -> Path | None:
 
 
 def _spec(lines: list[str]) -> "GitIgnoreSpec":
-    """Like git, it passes over a line that is no pattern."""
+    """Compiles the lines of a .gitignore file. Like git, it skips those that are no patterns."""
     from pathspec import GitIgnoreSpec
 
     return GitIgnoreSpec.from_lines(filter(is_pattern, lines))
@@ -146,7 +147,9 @@ def _walk(
             for top, spec in ignores.items()
         )
         # The nearest file with a matching pattern decides.
-        if next((each for each in verdicts if each is not None), False) or is_tools_own(path):
+        if next(
+            (each for each in verdicts if each is not None), False
+        ) or is_git_or_python_internal(path):
             continue
         if is_folder:
             yield from _walk(root, path, ignores, heeds_ignores=heeds_ignores)

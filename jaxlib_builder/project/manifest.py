@@ -28,7 +28,7 @@ _PACKAGE_NAME = re.compile(r"[a-z0-9_][a-z0-9_.-]*")
 
 @dataclass(frozen=True)
 class Patterns:
-    """Files to ship or to leave out whatever else holds, written as in .gitignore."""
+    """Files to ship or to leave out despite the defaults, written as in .gitignore."""
 
     include: tuple[str, ...] = ()
     exclude: tuple[str, ...] = ()
@@ -36,7 +36,7 @@ class Patterns:
 
 @dataclass(frozen=True)
 class Manifest:
-    """A value that is at fault is left at its default here, and `problems` says why.
+    """The workspace table. An invalid value is left at its default, and `problems` says why.
 
     `libraries` has the version range of each package in [tool.jaxlib-builder.libraries].
     """
@@ -54,25 +54,25 @@ class Manifest:
 
 
 class _Table:
-    """Gives out values of the right type, and notes the others in `problems`."""
+    """A TOML table that returns values of the right type, and adds the others to `problems`."""
 
     def __init__(self, title: str, entries: dict[str, Any], problems: list[Problem]) -> None:
         self.title, self.problems = title, problems
         self.entries = {key.lower().replace("-", "_"): value for key, value in entries.items()}
 
-    def fault(self, what: str, advice: str) -> None:
+    def report(self, what: str, advice: str) -> None:
         self.problems.append(Problem(f"{self.title} {what}.", advice))
 
     def allow_only(self, keys: Collection[str]) -> None:
         for key in sorted(self.entries.keys() - keys):
             advice = f"The keys are {', '.join(keys)}.{did_you_mean(key, keys)}"
-            self.fault(f"has the unknown key {key!r}", advice)
+            self.report(f"has the unknown key {key!r}", advice)
 
     def text(self, key: str, example: str) -> str | None:
         value = self.entries.get(key)
         if value is None or isinstance(value, str):
             return value
-        self.fault(f"has {key} = {value!r}", f'Write it in quotes, as in {key} = "{example}".')
+        self.report(f"has {key} = {value!r}", f'Write it in quotes, as in {key} = "{example}".')
         return None
 
     def paths(self, key: str) -> tuple[str, ...] | None:
@@ -81,24 +81,21 @@ class _Table:
         if isinstance(values, list) and all(isinstance(each, str) for each in values):
             return tuple(each.strip().replace("\\", "/").removeprefix("./") for each in values)
         if value is not None:
-            self.fault(f"has {key} = {value!r}", f'Write a list, as in {key} = ["src/name"].')
+            self.report(f"has {key} = {value!r}", f'Write a list, as in {key} = ["src/name"].')
         return None
 
     def patterns(self) -> Patterns:
         include, exclude = self.paths("include") or (), self.paths("exclude") or ()
-        for pattern in (
-            each for each in (*include, *exclude) if "," in each or not is_pattern(each)
-        ):
-            advice = (
-                'List each by itself, as in .gitignore: ["tests/", "*.log"]. For a comma, write ?.'
-            )
-            self.fault(f"has the pattern {pattern!r}", advice)
+        advice = 'List each by itself, as in .gitignore: ["tests/", "*.log"]. For a comma, write ?.'
+        for pattern in (*include, *exclude):
+            if "," in pattern or not is_pattern(pattern):
+                self.report(f"has the pattern {pattern!r}", advice)
         return Patterns(include, exclude)
 
-    def part(self, key: str, keys: tuple[str, ...]) -> "_Table":
+    def subtable(self, key: str, keys: tuple[str, ...]) -> "_Table":
         entries = self.entries.get(key, {})
         if not isinstance(entries, dict):
-            self.fault(f"has {key} = {entries!r}", f"Write {key}.{keys[0]} = ... in its place.")
+            self.report(f"has {key} = {entries!r}", f"Write {key}.{keys[0]} = ... in its place.")
             entries = {}
         part = _Table(f"{key} of {self.title}", entries, self.problems)
         part.allow_only(keys)
@@ -106,7 +103,7 @@ class _Table:
 
 
 def read_manifest(pyproject: Path) -> Manifest | None:
-    """None if the file has no such table."""
+    """Reads the workspace table of a pyproject.toml. Returns None if it has none."""
     tools = read_toml(pyproject).get("tool")
     tables = (tools.get(name) for name in TOOL_NAMES) if isinstance(tools, dict) else ()
     ours = {key: value for each in tables if isinstance(each, dict) for key, value in each.items()}
@@ -115,15 +112,15 @@ def read_manifest(pyproject: Path) -> Manifest | None:
     table = _Table(f"{TABLE} in {pyproject}", ours["workspace"], [])
     if (schema := table.entries.get("schema")) != _SCHEMA:
         found = "has no schema" if schema is None else f"has schema = {schema!r}"
-        table.fault(found, f"This version of jaxlib-builder reads schema = {_SCHEMA}.")
+        table.report(found, f"This version of jaxlib-builder reads schema = {_SCHEMA}.")
     table.allow_only(_KEYS)
-    version = table.part("version", ("file", "regex"))
+    version = table.subtable("version", ("file", "regex"))
     return Manifest(
         project=pyproject.parent / (table.text("project", "pyproject.toml") or pyproject.name),
         targets=_targets(table),
         packages=table.paths("packages"),
         wheel=table.patterns(),
-        sdist=table.part("sdist", ("include", "exclude")).patterns(),
+        sdist=table.subtable("sdist", ("include", "exclude")).patterns(),
         oldest_jaxlib=_oldest_jaxlib(table),
         version_file=version.text("file", "src/name/__init__.py"),
         version_regex=version.text("regex", "VERSION (.+)"),
@@ -135,13 +132,13 @@ def read_manifest(pyproject: Path) -> Manifest | None:
 def _targets(table: _Table) -> dict[str, str]:
     targets = table.entries.get("wheels")
     if not isinstance(targets, dict) or not targets:
-        table.fault("names no wheels", 'Add a line such as wheels.jaxlib = "//:cpu_wheel".')
+        table.report("names no wheels", 'Add a line such as wheels.jaxlib = "//:cpu_wheel".')
         return {}
     for selector, label in targets.items():
         if selector not in _SELECTORS:
-            table.fault(f"names the wheel {selector!r}", f"Use one of {', '.join(_SELECTORS)}.")
+            table.report(f"names the wheel {selector!r}", f"Use one of {', '.join(_SELECTORS)}.")
         if not isinstance(label, str) or not _LABEL.fullmatch(label):
-            table.fault(f"gives {selector} the target {label!r}", "Write it as //package:name.")
+            table.report(f"gives {selector} the target {label!r}", "Write it as //package:name.")
     return targets
 
 
@@ -150,7 +147,7 @@ def _oldest_jaxlib(table: _Table) -> Version | None:
     try:
         return None if text is None else Version(text.strip().removeprefix(">="))
     except InvalidVersion:
-        table.fault(f"has oldest_jaxlib = {text!r}", 'Write one version, such as "0.8.2".')
+        table.report(f"has oldest_jaxlib = {text!r}", 'Write one version, such as "0.8.2".')
         return None
 
 
@@ -166,13 +163,13 @@ def _libraries(entries: object, pyproject: Path, problems: list[Problem]) -> dic
             message = f"{title} names python, which no module may link."
             problems.append(Problem(message, "Its headers are @jaxlib_builder//libs:python."))
         elif isinstance(versions, str) and _PACKAGE_NAME.fullmatch(name.lower()):
-            ranges[name.lower()] = _tidied(versions) or "*"
+            ranges[name.lower()] = _conda_range(versions) or "*"
         else:
             problems.append(Problem(f"{title} has {name!r} = {versions!r}.", advice))
     return dict(sorted(ranges.items()))
 
 
-def _tidied(versions: str) -> str:
-    """Of a range's spaces, conda reads only the one before a build, as in `3.3.10 nompi_*`."""
+def _conda_range(versions: str) -> str:
+    """Rewrites a range for conda, which allows a space only before a build: `3.3.10 nompi_*`."""
     text = re.sub(r"(?<=[<>=~,|]) | (?=[,|])", "", " ".join(versions.split()))
     return re.sub(r" (?=[<>=~!])", ",", text)

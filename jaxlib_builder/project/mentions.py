@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-_BUILD_FILES = ("BUILD", "BUILD.bazel")
+BUILD_FILES = ("BUILD", "BUILD.bazel")
 _BAZEL_FILE = re.compile(r"(^|/)(BUILD|WORKSPACE|MODULE)(\.bazel)?$|\.bzl$")
 _COMMENT_OR_TEXT = re.compile(r"""#.*|"((?:\\.|[^"\\\n])*)"|'((?:\\.|[^'\\\n])*)'""")
 
@@ -18,12 +18,12 @@ def is_bazel_file(name: str) -> bool:
 
 
 def spelled_out(root: Path, files: Iterable[str]) -> set[str]:
-    """Returns the paths that the Bazel files among `files` name in full. Most are no files."""
+    """Returns every path that the Bazel files among `files` may name. Most do not exist."""
     paths = set()
-    for name, text in _quoted(root, files):
+    for name, text in _quoted_texts(root, files):
         if text.startswith(("//", "@//")):
             package, _, target = text.partition("//")[2].partition(":")
-            paths |= {posixpath.join(package, each) for each in (target, *_BUILD_FILES)}
+            paths |= {posixpath.join(package, each) for each in (target, *BUILD_FILES)}
         else:
             paths.add(posixpath.join(posixpath.dirname(name), text.removeprefix(":")))
     return paths
@@ -31,9 +31,9 @@ def spelled_out(root: Path, files: Iterable[str]) -> set[str]:
 
 def glob_patterns(root: Path, files: Iterable[str]) -> list[str]:
     """Returns the globs of the BUILD files among `files`, written as in .gitignore."""
-    builds = (name for name in files if posixpath.basename(name) in _BUILD_FILES)
+    builds = (name for name in files if posixpath.basename(name) in BUILD_FILES)
     patterns = []
-    for name, text in _quoted(root, builds):
+    for name, text in _quoted_texts(root, builds):
         if "*" in text:
             # A pattern may be put together, as in folder + "/*." + suffix.
             whole = "**" * text.startswith("/") + text + "*" * text.endswith(".")
@@ -41,7 +41,7 @@ def glob_patterns(root: Path, files: Iterable[str]) -> list[str]:
     return patterns
 
 
-def _quoted(root: Path, files: Iterable[str]) -> Iterator[tuple[str, str]]:
+def _quoted_texts(root: Path, files: Iterable[str]) -> Iterator[tuple[str, str]]:
     for name in filter(is_bazel_file, files):
         if (root / name).is_file():
             source = (root / name).read_text(encoding="utf-8", errors="replace")

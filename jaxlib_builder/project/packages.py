@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from jaxlib_builder.errors import Problem
-from jaxlib_builder.project.listing import is_tools_own, matcher
+from jaxlib_builder.project.listing import is_git_or_python_internal, matcher
 from jaxlib_builder.project.manifest import TABLE, Manifest
 from jaxlib_builder.wheels.archive import MAX_MEMBERS
 from jaxlib_builder.wheels.layout import is_fit_for_a_wheel
@@ -22,11 +22,10 @@ _USUAL_PARENTS = ("src", "python", ".")
 
 @dataclass
 class Packages:
-    """Each source is a path in the workspace, and each place a path in the wheel.
+    """A project's packages. A "source" is a path in the workspace, and a "place" one in the wheel.
 
-    `roots` has the place of each package, and `files` the source of each place.
-    `folders` has all that was seen in each folder, whether or not it ships, and `excluded` the
-    sources that `exclude` has matched.
+    `roots` maps each package's source to its place, and `files` each file's place to its source.
+    `folders` lists every name in each folder, shipped or not; `excluded` is what `exclude` matched.
     """
 
     roots: dict[str, str] = field(default_factory=dict)
@@ -36,39 +35,39 @@ class Packages:
     problems: tuple[Problem, ...] = ()
 
     def place_of(self, source: str) -> str | None:
-        """None for a file that is in no package."""
+        """Returns a file's path in the wheel, or None if it is in no package."""
         for root, place in self.roots.items():
             if f"{source}/".startswith(f"{root}/"):
                 return place + source.removeprefix(root)
         return None
 
-    def refuse(self, message: str, advice: str) -> None:
+    def add_problem(self, message: str, advice: str) -> None:
         self.problems += (Problem(message, advice),)
 
 
 def find_packages(
     root: Path, manifest: Manifest, default: str, unignored: Collection[str]
 ) -> Packages:
-    """Those that the manifest names, or else the one that is named `default`."""
+    """Finds the packages that the manifest names, or else the one that is named `default`."""
     found = Packages()
     named = manifest.packages
     if named is None:
         named = _default_package(root, manifest.project.parent, default, found)
-    chooser = _Chooser(root, manifest, unignored, found)
+    collector = _FileCollector(root, manifest, unignored, found)
     for text in named:
         source = posixpath.normpath(text)
-        if fault := _fault_of_package(root, source, found):
+        if fault := _why_not_a_package(root, source, found):
             advice = "Name folders and .py files from the top of the workspace, as in src/splines."
-            found.refuse(f"packages in {TABLE} names {text!r}, {fault}.", advice)
+            found.add_problem(f"packages in {TABLE} names {text!r}, {fault}.", advice)
         elif source not in found.roots:
             found.roots[source] = posixpath.basename(source)
-            chooser.add_package(source)
-    found.problems += tuple(_idle_patterns(manifest, found))
+            collector.add_package(source)
+    found.problems += tuple(_unmatched_patterns(manifest, found))
     return found
 
 
-def _idle_patterns(manifest: Manifest, found: Packages) -> Iterator[Problem]:
-    """A path that matches nothing is likely mistyped, while `*.log` may just have no work yet."""
+def _unmatched_patterns(manifest: Manifest, found: Packages) -> Iterator[Problem]:
+    """Warns of paths that match no file. A pattern such as `*.log` may rightly match none."""
     seen = (f"{folder}/{name}" for folder, names in found.folders.items() for name in names)
     spellings = [each for source in seen for each in (source, found.place_of(source) or source)]
     for pattern in (*manifest.wheel.include, *manifest.wheel.exclude):
@@ -81,33 +80,31 @@ def _idle_patterns(manifest: Manifest, found: Packages) -> Iterator[Problem]:
 
 
 def _default_package(root: Path, beside: Path, name: str, found: Packages) -> tuple[str, ...]:
-    """A folder of C++ may have the project's name too, so one with Python in it comes first."""
+    """Finds the package named like the project, preferring a folder that has Python in it."""
     paths = [beside / parent / each for each in (name, f"{name}.py") for parent in _USUAL_PARENTS]
     with_python = (path for path in paths if path.is_file() or any(path.rglob("*.py")))
     if path := next(with_python, None) or next(filter(Path.is_dir, paths), None):
         return (os.path.relpath(path, root),)
-    found.refuse(
+    found.add_problem(
         f"There is no package named {name} in {beside}, or in src or python there.",
         f'Name yours with packages = ["FOLDER"] in {TABLE}, or write packages = [] for none.',
     )
     return ()
 
 
-def _fault_of_package(root: Path, source: str, found: Packages) -> str | None:
+def _why_not_a_package(root: Path, source: str, found: Packages) -> str | None:
     path, place = root / source, posixpath.basename(source)
     name = place.removesuffix(".py") if path.is_file() else place
     others = {each.removesuffix(".py"): other for other, each in found.roots.items()}
     if source.startswith(("/", "../")) or source in (".", ".."):
         return "which is not inside the workspace"
-    if not os.path.exists(path):  # noqa: PTH110 (It takes a name that is too long.)
+    if not os.path.exists(path):  # noqa: PTH110 (Path.exists raises on a long name.)
         return "which does not exist"
     if not name.isidentifier() or (path.is_file() and name == place):
         return "which Python cannot import by that name"
     if name in _USUAL_PARENTS and not (path / "__init__.py").exists():
         return "which holds packages and is not one"
-    if nested := [
-        each for each in found.roots if _is_inside(source, each) or _is_inside(each, source)
-    ]:
+    if nested := [e for e in found.roots if _is_inside(source, e) or _is_inside(e, source)]:
         return f"which overlaps {nested[0]}; subpackages ship with their parent"
     if is_part_of_jax(name) and name != "jax_plugins":  # That one is shared by JAX's plugins.
         return "which would replace a part of JAX"
@@ -120,7 +117,7 @@ def _is_inside(path: str, folder: str) -> bool:
     return path.startswith(f"{folder}/")
 
 
-class _Chooser:
+class _FileCollector:
     """Walks packages, and adds to `found` each file that ships."""
 
     def __init__(
@@ -129,7 +126,7 @@ class _Chooser:
         self._root, self._unignored, self._found = root, unignored, found
         self._is_included = matcher(manifest.wheel.include)
         self._is_excluded = matcher(manifest.wheel.exclude)
-        self._looks_everywhere = bool(manifest.wheel.include)
+        self._enters_hidden_folders = bool(manifest.wheel.include)
 
     def add_package(self, source: str) -> None:
         found, parent = self._found, posixpath.dirname(source)
@@ -138,16 +135,16 @@ class _Chooser:
             found.files[posixpath.relpath(each, parent or ".")] = each
             if len(found.files) >= MAX_MEMBERS:
                 advice = f"Leave some out with exclude in {TABLE}."
-                return found.refuse(f"{source} has more than {MAX_MEMBERS:,} files.", advice)
+                return found.add_problem(f"{source} has more than {MAX_MEMBERS:,} files.", advice)
         if (files, problems) == (len(found.files), len(found.problems)):
-            found.refuse(
+            found.add_problem(
                 f"No file of the package {source} would go into the wheel.",
                 f"Check .gitignore, and packages and exclude in {TABLE}.",
             )
         return None
 
     def _shipped(self, source: str, real_parent: Path, above: tuple[Path, ...]) -> Iterator[str]:
-        """`above` are the real folders that lead to it, by which a loop of links is noticed."""
+        """Yields the files at or below `source` that ship. `above` detects a loop of links."""
         path = real_parent / posixpath.basename(source)
         is_real_folder = path.is_dir() and not path.is_symlink()
         place = self._found.place_of(source) or source
@@ -156,18 +153,20 @@ class _Chooser:
             return
         is_named = self._is_included(source) or self._is_included(place)
         if is_real_folder:
-            is_wanted = self._looks_everywhere or "/." not in place
+            is_wanted = self._enters_hidden_folders or "/." not in place
         else:
             is_usual = "/." not in place and not place.endswith(COMPILED_SOURCES)
             is_wanted = is_named or (is_usual and self._is_unignored(path))
-        if not is_wanted or is_tools_own(path):
+        if not is_wanted or is_git_or_python_internal(path):
             return
         real = Path(os.path.realpath(path)) if path.is_symlink() else path
-        fault = self._fault_of_file(source, real, above)
+        fault = self._why_not_shippable(source, real, above)
         if not (fault or is_named or real.is_dir() or self._is_unignored(real)):
             fault = f"links to {real}, which git ignores"
         if fault:
-            self._found.refuse(f"{source!a} {fault}.", f"Mend it, or add it to exclude in {TABLE}.")
+            self._found.add_problem(
+                f"{source!a} {fault}.", f"Mend it, or add it to exclude in {TABLE}."
+            )
         elif real.is_dir():
             self._found.folders[source] = names = sorted(each.name for each in real.iterdir())
             for name in names:
@@ -178,7 +177,7 @@ class _Chooser:
     def _is_unignored(self, path: Path) -> bool:
         return os.path.relpath(path, self._root) in self._unignored
 
-    def _fault_of_file(self, source: str, real: Path, above: tuple[Path, ...]) -> str | None:
+    def _why_not_shippable(self, source: str, real: Path, above: tuple[Path, ...]) -> str | None:
         if not real.is_relative_to(self._root):
             return f"links to {real}, which is outside the workspace"
         if real.is_dir() and self._is_unignored(real):  # git lists no other folder.

@@ -35,14 +35,14 @@ _MODULE = re.compile(r"\s*([\w.]+)\s*(?:$|[:\[])", re.ASCII)
 
 @dataclass(frozen=True)
 class ProjectRepository:
-    """`version` is the one that the wheels get, with its stamp."""
+    """The folder behind `@kernel_project`. `version` is the wheels' version, with its stamp."""
 
     folder: Path
     project: KernelProject
     version: Version
 
     def ensure(self) -> None:
-        """For whoever holds the workspace's lock. It touches nothing that is up to date."""
+        """Rewrites the folder if it is out of date. The caller must hold the workspace's lock."""
         files = self._files()
         text = json.dumps(self._listing(files), ensure_ascii=False, default=str)
         content, listing = text.encode(errors="surrogateescape"), self.folder / _LISTING
@@ -96,7 +96,7 @@ class ProjectRepository:
         return {"for_bazel": for_bazel, "made_from": made_from}
 
     def _metadata_links(self) -> dict[Path, str]:
-        """Laid out from the folder that holds them all, which may be above the workspace."""
+        """Maps each metadata file to its link. The links keep the relative paths between them."""
         paths = (self.project.metadata.path, *self.project.metadata.files)
         top = os.path.commonpath([os.path.normpath(path.parent) for path in paths])
         return {path: f"metadata/{os.path.relpath(path, top)}" for path in paths}
@@ -112,13 +112,13 @@ def _ignored(project: KernelProject) -> dict[str, list[str]]:
     below = tuple(f"{name}/" for name in ignored)
     candidates = spelled_out(root, project.files)
     hidden = (name for name in candidates if f"{name}/".startswith(below))
-    named = {name for name in hidden if os.path.isfile(root / name)}  # noqa: PTH113 (Any text.)
+    named = {name for name in hidden if os.path.isfile(root / name)}  # noqa: PTH113 (Long names.)
     named.update(filter(matcher(project.manifest.wheel.include), ignored))
     return {"ignored": ignored, "named": sorted(named)}
 
 
 def _ignored_behind_links(project: KernelProject) -> Iterator[str]:
-    """A glob follows a link to a folder, and so knows the files there by other names than git."""
+    """Yields the ignored files in linked folders, by the names under which a glob finds them."""
     root, folders = project.root, project.packages.folders
     for folder, names in folders.items():
         if (real := os.path.relpath((root / folder).resolve(), root)) != folder:
@@ -127,7 +127,7 @@ def _ignored_behind_links(project: KernelProject) -> Iterator[str]:
 
 
 def _entry_modules(project: Project) -> dict[str, str]:
-    """The modules that entry points need the project to hold, each with one that names it."""
+    """Maps each of the project's modules that an entry point names to that entry point."""
     metadata = project.metadata
     requirements = chain(metadata.dependencies, *metadata.optional_dependencies.values())
     others = {canonicalize_name(requirement.name) for requirement in requirements}

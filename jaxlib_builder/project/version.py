@@ -42,9 +42,9 @@ class VersionFile:
 
 
 def dynamic_version(root: Path, manifest: Manifest, document: dict[str, Any]) -> Version:
-    """`document` is the whole of the project's pyproject.toml."""
+    """Returns the version from a file or from git. `document` is the whole pyproject.toml."""
     if manifest.version_file:
-        text, origin = _found_in(root / manifest.version_file, manifest), manifest.version_file
+        text, origin = _from_file(root / manifest.version_file, manifest), manifest.version_file
     elif _scm_table(document) is not None:
         text, origin = _from_scm(manifest.project), "setuptools-scm"
     else:
@@ -84,7 +84,7 @@ def _from_scm(pyproject: Path) -> str:
     from setuptools_scm import Configuration, _get_version
 
     try:
-        with warnings.catch_warnings(record=True) as said:
+        with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always")
             version = _get_version(Configuration.from_file(pyproject), False)
     except Exception as error:  # setuptools-scm's errors share no base class.
@@ -98,8 +98,9 @@ def _from_scm(pyproject: Path) -> str:
             f"The version comes from git, and setuptools-scm finds none in {pyproject.parent}.",
             f"Build from a clone or an sdist, {pretend}",
         )
-    # It would make up a version such as 0.1.dev1.
-    if any("is shallow" in str(each.message) for each in said) and _has_no_tag(pyproject.parent):
+    # Without a tag, setuptools-scm makes up a version such as 0.1.dev1.
+    is_shallow = any("is shallow" in str(each.message) for each in caught)
+    if is_shallow and process.ask(["git", "describe", "--tags"], cwd=pyproject.parent) is None:
         raise RefusedError(
             f"The version comes from git, and the shallow clone {pyproject.parent} has no tag.",
             f"Run `git fetch --unshallow --tags` (in GitHub Actions: fetch-depth: 0), {pretend}",
@@ -107,11 +108,7 @@ def _from_scm(pyproject: Path) -> str:
     return version
 
 
-def _has_no_tag(folder: Path) -> bool:
-    return process.ask(["git", "describe", "--tags"], cwd=folder) is None
-
-
-def _found_in(path: Path, manifest: Manifest) -> str:
+def _from_file(path: Path, manifest: Manifest) -> str:
     advice = f"Check version.file and version.regex in {TABLE}."
     try:
         pattern = re.compile(manifest.version_regex or _ASSIGNMENT, re.MULTILINE)

@@ -1,9 +1,8 @@
-"""Bundles, which carry toolchains to a machine with no network.
+"""Exports and imports bundles, which carry toolchains to a machine with no network.
 
 A bundle is a plain tar file: `bundle.json`, then the locks' archives as `archives/<sha256>/<file>`.
-An import trusts nothing in it. It installs only what this tool's own locks name, and checks each
-archive against its lock. Those of a project's libraries are only kept, by their hashes, until that
-project's lock asks for them.
+An import installs only what this tool's own locks name, and checks each archive against its lock.
+The archives of a project's libraries are stored by hash, and unpacked when a build needs them.
 """
 
 import io
@@ -15,6 +14,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, replace
 from pathlib import Path
+from typing import IO
 
 from jaxlib_builder.errors import BuilderError, RefusedError
 from jaxlib_builder.events import Emit, Notice, step
@@ -39,10 +39,10 @@ _EXPORT_AGAIN = "Copy it again, or make another with `jaxlib-builder toolchains 
 def export_bundle(
     store: Store, locks: Sequence[Lock], path: Path, emit: Emit, *, overwrite: bool = False
 ) -> None:
-    """The same locks give the same bytes. Only `overwrite` replaces a file that has others."""
+    """Writes a bundle, whose bytes depend on `locks` alone."""
     _refuse_unwritable(path)
     locks = sorted(locks, key=lambda lock: (lock.title, lock.digest))
-    contents = {"schema": _SCHEMA, "toolchains": list(map(_entry, locks))}
+    contents = {"schema": _SCHEMA, "toolchains": list(map(_index_entry, locks))}
     index = json.dumps(contents, indent=1).encode()
     if path.exists() and not (overwrite or _is_empty_or_has_index(path, index)):
         raise not_overwritten(path)
@@ -50,7 +50,7 @@ def export_bundle(
         bundle.addfile(_header(_INDEX, len(index)), io.BytesIO(index))
         added: set[str] = set()
         for lock in locks:
-            with step(f"Adding {lock.title}", emit), store.working_on(lock, emit) as scratch:
+            with step(f"Adding {lock.title}", emit), store.locked_scratch(lock, emit) as scratch:
                 downloads = store.download(lock, scratch, emit)
                 for archive in (each for each in lock.archives if each.sha256 not in added):
                     _add(bundle, archive, downloads.path_of(archive), path)
@@ -58,27 +58,27 @@ def export_bundle(
 
 
 def import_bundle(store: Store, path: Path, emit: Emit) -> list[Lock]:
-    """Installs nothing until every archive has passed its check."""
-    with _opened(path) as bundle:
+    """Checks every archive in a bundle, then installs its toolchains and returns their locks."""
+    with _open_bundle(path) as bundle:
         locks = _locks_in(bundle, path, emit)
         checked: set[str] = set()
         for lock in locks:
-            with step(f"Checking {lock.title}", emit), store.working_on(lock, emit) as scratch:
+            with step(f"Checking {lock.title}", emit), store.locked_scratch(lock, emit) as scratch:
                 downloads = Downloads(store.downloads_dir, scratch, lock.archives, emit)
                 for archive in (each for each in lock.archives if each.sha256 not in checked):
-                    _take(bundle, archive, downloads)
+                    _extract(bundle, archive, downloads)
                     checked.add(archive.sha256)
     for lock in (lock for lock in locks if lock.name != LIBRARIES):
         replace(store, offline=True).ensure(lock, emit, thorough=True)
     return locks
 
 
-def _entry(lock: Lock) -> dict[str, object]:
+def _index_entry(lock: Lock) -> dict[str, object]:
     packages = {"conda": list(map(asdict, lock.conda))} if lock.name == LIBRARIES else {}
     return {"name": lock.name, "version": lock.version, "lock": lock.digest, **packages}
 
 
-def _name_of(archive: Archive) -> str:
+def _member_name(archive: Archive) -> str:
     return f"archives/{archive.sha256}/{archive.file}"
 
 
@@ -91,8 +91,8 @@ def _header(name: str, size: int) -> tarfile.TarInfo:
 def _add(bundle: tarfile.TarFile, archive: Archive, source: Path, destination: Path) -> None:
     with source.open("rb") as file:
         try:
-            bundle.addfile(_header(_name_of(archive), archive.size), file)
-        except OSError as error:  # Said here, or the store would take the full disk for its own.
+            bundle.addfile(_header(_member_name(archive), archive.size), file)
+        except OSError as error:  # Otherwise the store would report that its own disk is full.
             raise BuilderError(
                 f"Cannot write {destination}: {error.strerror}.", "Choose a disk with more space."
             ) from error
@@ -107,14 +107,14 @@ def _refuse_unwritable(path: Path) -> None:
 
 
 def _is_empty_or_has_index(path: Path, index: bytes) -> bool:
-    """The index comes first and decides the rest, so this is known before anything is fetched."""
+    # The index comes first and decides the rest, so there is no need to fetch and compare it all.
     start = _header(_INDEX, len(index)).tobuf() + index
     with path.open("rb") as file:
         return file.read(len(start)) in (b"", start)
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[tarfile.TarFile]:
+def _open_bundle(path: Path) -> Iterator[tarfile.TarFile]:
     if not path.is_file():
         raise RefusedError(f"{path} is not a file.", "Name a bundle from `toolchains export`.")
     try:
@@ -132,9 +132,7 @@ def _opened(path: Path) -> Iterator[tarfile.TarFile]:
 
 def _locks_in(bundle: tarfile.TarFile, path: Path, emit: Emit) -> list[Lock]:
     try:
-        header = next((each for each in bundle if each.name.removeprefix("./") == _INDEX), None)
-        file = bundle.extractfile(header) if header and header.isfile() else None
-        if file is None:
+        if (file := _open_member(bundle, _INDEX)) is None:
             raise ValueError(f"it has no {_INDEX}")
         index = json.loads(file.read(_LARGEST_INDEX))
         if index["schema"] != _SCHEMA:
@@ -157,12 +155,14 @@ def _locks_in(bundle: tarfile.TarFile, path: Path, emit: Emit) -> list[Lock]:
     return locks
 
 
-def _take(bundle: tarfile.TarFile, archive: Archive, downloads: Downloads) -> None:
-    name = _name_of(archive)
+def _open_member(bundle: tarfile.TarFile, name: str, size: int | None = None) -> IO[bytes] | None:
     header = next((each for each in bundle if each.name.removeprefix("./") == name), None)
-    is_whole = header and header.isfile() and header.size == archive.size
-    file = bundle.extractfile(header) if header and is_whole else None
-    if file is None:
+    is_right = header and header.isfile() and size in (None, header.size)
+    return bundle.extractfile(header) if header and is_right else None
+
+
+def _extract(bundle: tarfile.TarFile, archive: Archive, downloads: Downloads) -> None:
+    if (file := _open_member(bundle, _member_name(archive), archive.size)) is None:
         raise BuilderError(
             f"The bundle has no {archive.file} of the size and sha256 that its lock gives. "
             "Nothing was installed.",
@@ -170,4 +170,4 @@ def _take(bundle: tarfile.TarFile, archive: Archive, downloads: Downloads) -> No
         )
     with (downloads.scratch / archive.file).open("wb") as copy:
         shutil.copyfileobj(file, copy)
-    downloads.admit(archive, _EXPORT_AGAIN)
+    downloads.verify_and_keep(archive, _EXPORT_AGAIN)

@@ -1,4 +1,4 @@
-"""Asks conda-forge what it has, and solves for the oldest machine that we build for."""
+"""Queries conda-forge, and solves for the oldest machine that the toolchains must run on."""
 
 import asyncio
 import sys
@@ -10,12 +10,13 @@ from typing import Any, TypeVar
 import rattler
 
 from jaxlib_builder.store.locks import OLDEST_GLIBC, CondaPackage
+from jaxlib_builder.targets.platform import LOCKED_PLATFORM
 
 T = TypeVar("T")
 
 CHANNEL = "conda-forge"
 
-_SUBDIRS = (rattler.Subdir("linux-64"), rattler.Subdir("noarch"))
+_SUBDIRS = (rattler.Subdir(LOCKED_PLATFORM.conda_subdir), rattler.Subdir("noarch"))
 
 
 class Channel:
@@ -24,7 +25,7 @@ class Channel:
         self._gateway = rattler.Gateway()
 
     async def records_of(self, specs: Collection[str]) -> list[rattler.RepoDataRecord]:
-        """Every build that matches, without its dependencies."""
+        """Returns every build that matches one of `specs`, without its dependencies."""
         if not specs:
             return []
         found = await self._gateway.query(self._sources, _SUBDIRS, list(specs), recursive=False)
@@ -36,9 +37,9 @@ class Channel:
         preferred: Sequence[rattler.RepoDataRecord] = (),
         glibc: str = OLDEST_GLIBC,
     ) -> list[rattler.RepoDataRecord]:
-        # Some packages have builds for newer processors than plain x86_64.
+        # Some packages have builds for newer processors, which not every machine has.
         machine = {
-            "__archspec": ("1", "x86_64"),
+            "__archspec": ("1", LOCKED_PLATFORM.machine),
             "__glibc": (glibc, "0"),
             "__linux": ("4.18", "0"),
             "__unix": ("0", "0"),
@@ -60,9 +61,9 @@ class Channel:
 
 
 def awaited(work: Coroutine[Any, Any, T]) -> T:
-    """Runs it, and waits until py-rattler's threads have left Python.
+    """Runs a coroutine, then waits until py-rattler's threads have left Python.
 
-    The one that hands over the result crashes the process if Python exits under it.
+    The thread that delivers the result crashes the process if Python exits first.
     """
     earlier = _native_threads_in_python()
     try:
@@ -76,8 +77,7 @@ def _native_threads_in_python() -> set[int]:
     return sys._current_frames().keys() - {thread.ident for thread in threading.enumerate()}
 
 
-def pinned(records: Iterable[rattler.RepoDataRecord]) -> tuple[CondaPackage, ...]:
-    """As a lock lists them."""
+def lock_entries(records: Iterable[rattler.RepoDataRecord]) -> tuple[CondaPackage, ...]:
     packages = []
     for record in sorted(records, key=lambda record: record.file_name):
         assert record.sha256 is not None

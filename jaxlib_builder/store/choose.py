@@ -1,26 +1,28 @@
-"""Chooses Bazel and clang: the one named, the one on PATH, or one from the store."""
+"""Chooses Bazel, clang and Python: the one named, the machine's own, or one from the store."""
 
 import shutil
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from jaxlib_builder.bazel.launcher import (
-    jdk_option,
-    provisioned_launcher,
-    users_launcher,
-)
-from jaxlib_builder.errors import Problem
+from jaxlib_builder.bazel.launcher import jdk_option, provisioned_launcher, users_launcher
+from jaxlib_builder.errors import Problem, RefusedError
+from jaxlib_builder.events import Emit
 from jaxlib_builder.settings.host import Host
 from jaxlib_builder.settings.model import Settings
 from jaxlib_builder.store import probes
 from jaxlib_builder.store.locks import Lock, find_lock, locked_versions, obstacle_to_locks
 from jaxlib_builder.store.store import Store
 from jaxlib_builder.system.versions import version_numbers
+from jaxlib_builder.targets.python import Python
+
+# For a workspace whose .bazelversion names no version.
+_DEFAULT_BAZEL = "7.7.1"
 
 
 @dataclass(frozen=True)
 class ChosenBazel:
-    """`launcher` starts each command line, and `startup` goes in the rc file."""
+    """A Bazel to run. `launcher` starts each command line, and `startup` goes in the rc file."""
 
     launcher: tuple[str, ...]
     startup: tuple[str, ...] = ()
@@ -32,7 +34,7 @@ class ChosenBazel:
 
 @dataclass(frozen=True)
 class ChosenClang:
-    """`major` is None for a program that is missing or is not clang. Preflight reports that."""
+    """A clang to compile with. `major` is None if the program is missing or is not clang."""
 
     path: Path
     cxx: Path | None
@@ -43,7 +45,7 @@ class ChosenClang:
 
 
 def fits(version: str, pinned_version: str | None) -> bool:
-    """Whether two versions of Bazel differ by their patch release at most."""
+    """Says whether two versions of Bazel differ by their patch release at most."""
     wanted = version_numbers(pinned_version)[:2]
     return version_numbers(version)[: len(wanted)] == wanted
 
@@ -55,7 +57,7 @@ def choose_bazel(
     prefer_path: bool,
     workspace: Path | None = None,
 ) -> ChosenBazel:
-    """Without `prefer_path`, PATH is searched only for a version that has no lock."""
+    """Chooses a Bazel. Without `prefer_path`, it searches PATH only if no lock fits."""
     if named := settings.bazel_path:
         if probes.is_program(named):
             return ChosenBazel(users_launcher(named))
@@ -66,14 +68,14 @@ def choose_bazel(
         for program in filter(None, (on_path(name, host) for name in ("bazel", "bazelisk"))):
             version = version_run_by(program, host, pinned_version, workspace)
             if version and fits(version, pinned_version):
-                notes = _unless_pinned(f"Bazel {version} from {program}", version, pinned_version)
+                notes = _mismatch_notes(f"Bazel {version} from {program}", version, pinned_version)
                 return ChosenBazel(users_launcher(program), notes=notes)
             what = f"is Bazel {version}" if version else "does not tell its version"
             passed_over.append(f"{program} {what}")
     obstacle = obstacle_to_locks(host) if prefer_path else None
     if not lock or obstacle:
         return ChosenBazel(("bazel",), problems=(_no_bazel(pinned_version, passed_over, obstacle),))
-    notes = _unless_pinned(f"Bazel {lock.version}, the nearest lock", lock.version, pinned_version)
+    notes = _mismatch_notes(f"Bazel {lock.version}, the nearest lock", lock.version, pinned_version)
     if prefer_path:
         why = " and ".join(passed_over) or "there is no Bazel on PATH"
         asked = f" for .bazelversion's {pinned_version}" if notes else ""
@@ -84,7 +86,7 @@ def choose_bazel(
 
 
 def choose_local_clang(settings: Settings, host: Host) -> ChosenClang:
-    """For a build that takes its compiler from `CC`."""
+    """Chooses the clang for a build that takes its compiler from `CC`."""
     if path := settings.clang_path or _clang_on_path(host):
         major = probes.clang_major(path) if probes.is_program(path) else None
         return ChosenClang(path, _cxx_beside(path), major)
@@ -122,16 +124,18 @@ def version_run_by(
 
 
 def _nearest_lock(pinned_version: str | None) -> Lock | None:
-    """The pinned version, else its next patch release, else its last."""
+    """Returns the lock of the pinned Bazel, else of its next patch release, else of its last."""
     wanted = version_numbers(pinned_version)
     if not wanted:
-        return find_lock("bazel")
+        return find_lock("bazel", _DEFAULT_BAZEL)
     fitting = [version for version in locked_versions("bazel") if fits(version, pinned_version)]
     later = [each for each in fitting if len(wanted) == 3 and version_numbers(each) >= wanted]
     return find_lock("bazel", later[0] if later else fitting[-1]) if fitting else None
 
 
-def _unless_pinned(choice: str, version: str | None, pinned_version: str | None) -> tuple[str, ...]:
+def _mismatch_notes(
+    choice: str, version: str | None, pinned_version: str | None
+) -> tuple[str, ...]:
     if pinned_version in (None, version):
         return ()
     return (f"Using {choice}; .bazelversion names {pinned_version}.",)
@@ -148,7 +152,7 @@ def _no_bazel(pinned_version: str | None, passed_over: list[str], obstacle: str 
 
 
 def _clang_on_path(host: Host) -> Path | None:
-    """Resolved, since clang finds its headers from its real place; but not as far as ccache."""
+    # clang finds its headers from its real path. A link to a wrapper such as ccache must stay.
     found = on_path("clang", host)
     return found.resolve() if found and "clang" in found.resolve().name else found
 
@@ -157,3 +161,15 @@ def _cxx_beside(clang: Path) -> Path | None:
     name = clang.name if "clang++" in clang.name else clang.name.replace("clang", "clang++")
     candidates = (clang.parent / name, clang.parent / "clang++")
     return next(filter(probes.is_program, candidates), None)
+
+
+def find_python(version: str | None, host: Host, emit: Emit) -> Path:
+    """Returns the running Python if it is `version` or none is asked for, else the store's."""
+    if version is None or version == host.python_version:
+        return Path(sys.executable)
+    advice = f"Run jaxlib-builder itself with Python {version}."
+    if obstacle_to_locks(host):
+        raise RefusedError(f"There is no locked Python {version} for this machine.", advice)
+    python = Python(version)
+    lock = find_lock("python-ft" if python.is_free_threaded else "python", python.number, advice)
+    return Store(host).ensure(lock, emit) / "bin" / f"python{python.number}"

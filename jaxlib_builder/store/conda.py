@@ -17,8 +17,8 @@ from jaxlib_builder.store.locks import CondaPackage
 _CONNECTIONS = 6
 _ATTEMPTS = 3
 _SECONDS_OF_SILENCE = 60.0
-# A file that is wrong by less than this is reported by its hash.
-_SURPLUS = 2**20
+# A download is stopped once it exceeds the size in its lock by this much.
+_MAX_EXTRA_BYTES = 2**20
 
 
 def download(packages: Sequence[CondaPackage], downloads: Downloads, mirror: str | None) -> None:
@@ -29,7 +29,7 @@ def download(packages: Sequence[CondaPackage], downloads: Downloads, mirror: str
         async def download_one(package: CondaPackage) -> None:
             async with connections:
                 await _fetch(client, package, downloads, mirror)
-            downloads.admit(package)
+            downloads.verify_and_keep(package)
 
         largest_first = sorted(packages, key=lambda package: -package.size)
         await asyncio.gather(*map(download_one, largest_first))
@@ -70,7 +70,7 @@ async def _fetch(
     client: Client, package: CondaPackage, downloads: Downloads, mirror: str | None
 ) -> None:
     def on_progress(received: int) -> None:
-        if received > package.size + _SURPLUS:
+        if received > package.size + _MAX_EXTRA_BYTES:
             raise ValueError(f"the server sends more than the lock's {package.size} bytes")
         downloads.report(package, received)
 
@@ -110,7 +110,7 @@ class _Sink:
 
 
 async def _transfer(client: Client, url: str, sink: _Sink) -> None:
-    """A slow link may take as long as it needs; only a silent one is given up on."""
+    """Downloads `url`, however slowly, and gives up only when no data arrives for a while."""
     transfer = asyncio.create_task(download_to_writer(client, url, sink))
     try:
         while not transfer.done():

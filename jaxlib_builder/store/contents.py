@@ -1,7 +1,7 @@
-"""What a store holds, who uses it, and pruning the rest.
+"""Lists what a store holds and who uses it, and prunes the rest.
 
-Only what proves to be the store's own is ever listed or deleted: a folder by the lock inside it,
-and an archive by its hash.
+Only what proves to be the store's own is listed or deleted: a folder by the lock inside it, and
+an archive by its hash.
 """
 
 import os
@@ -15,12 +15,11 @@ from pathlib import Path
 
 from jaxlib_builder.bazel.options import RC_FILE
 from jaxlib_builder.errors import RefusedError
-from jaxlib_builder.store.claims import unclaimed
-from jaxlib_builder.store.downloads import place_of
+from jaxlib_builder.store.downloads import archive_path
 from jaxlib_builder.store.inventory import size_on_disk
 from jaxlib_builder.store.locks import LIBRARIES, Lock, all_locks
 from jaxlib_builder.store.rules import Rules, rules_dir_of
-from jaxlib_builder.store.store import MANIFEST, Store
+from jaxlib_builder.store.store import MANIFEST, Store, try_exclusive_lock
 from jaxlib_builder.system.files import sha256_of
 
 IDLE_DAYS = 30
@@ -35,7 +34,7 @@ class Removal:
 
 
 def installed(store: Store) -> list[Lock]:
-    """By whichever version of this tool."""
+    """Returns the locks of the toolchains that any version of this tool has installed."""
     locks = []
     for manifest in sorted(store.toolchains_dir.glob(f"*/{MANIFEST}")):
         with suppress(OSError, RefusedError):
@@ -46,20 +45,19 @@ def installed(store: Store) -> list[Lock]:
 
 
 def workspaces_using(store: Store, lock: Lock) -> list[Path]:
-    """Those whose rc file names it, so that a plain `bazel` command there needs it."""
-    folder = store.path_of(lock)
-    return _configured_with(folder, [Path(f"{folder}.users")])
+    """Returns the workspaces whose rc file names a toolchain, so that plain `bazel` needs it."""
+    return _configured_with(store.path_of(lock), [store.users_file(lock)])
 
 
 def prune(store: Store, *, everything: bool, dry_run: bool) -> list[Removal]:
-    """Of the toolchains not in use, the superseded and the long idle; or `everything`."""
+    """Removes unused toolchains: those superseded or long idle, or with `everything`, all."""
     current = {lock.digest for lock in all_locks()}
     removals, kept = [], []
     for lock in installed(store):
         folder = store.path_of(lock)
         is_current = lock.digest in current or lock.name == LIBRARIES
-        is_wanted = is_current and not everything and not _is_idle(folder)
-        with unclaimed(Path(f"{folder}.users")) as is_free:
+        is_wanted = is_current and not everything and not _is_idle(store, lock)
+        with try_exclusive_lock(store.users_file(lock)) as is_free:
             if is_wanted or not is_free or workspaces_using(store, lock) or _is_running(folder):
                 kept.append(lock)
                 continue
@@ -68,8 +66,8 @@ def prune(store: Store, *, everything: bool, dry_run: bool) -> list[Removal]:
                 Path(f"{folder}.files").unlink(missing_ok=True)
                 _delete(folder)
     if store.toolchains_dir.is_dir():
-        # Whoever installs, exports or imports has a claim on this.
-        with unclaimed(store.downloads_claim) as is_free:
+        # Every install, export and import holds a shared lock on this file.
+        with try_exclusive_lock(store.downloads_lock_file) as is_free:
             for path in (*_leftovers(store, kept), *_old_rules(store)) if is_free else ():
                 removals.append(Removal(path, size_on_disk(path)))
                 if not dry_run:
@@ -78,7 +76,7 @@ def prune(store: Store, *, everything: bool, dry_run: bool) -> list[Removal]:
 
 
 def _delete(folder: Path) -> None:
-    """Renamed first: what an interruption leaves is then a leftover, which nothing trusts."""
+    # Rename it first, so that an interruption leaves nothing that passes for a toolchain.
     if not _PARTIAL.fullmatch(folder.name):
         shutil.rmtree(doomed := Path(f"{folder}.partial"), ignore_errors=True)
         folder = folder.rename(doomed)
@@ -86,12 +84,14 @@ def _delete(folder: Path) -> None:
 
 
 def _leftovers(store: Store, kept: list[Lock]) -> Iterator[Path]:
-    """What killed runs left, and the archives of toolchains that are gone."""
+    """Yields the folders that killed runs left, and the archives of removed toolchains."""
     places = (store.toolchains_dir, store.downloads_dir, rules_dir_of(store.host.cache_dir))
     for path in (path for place in places for path in sorted(place.glob("*.partial"))):
         if _PARTIAL.fullmatch(path.name) and path.is_dir() and not path.is_symlink():
             yield path
-    needed = {place_of(each, store.downloads_dir).parent for lock in kept for each in lock.archives}
+    needed = {
+        archive_path(each, store.downloads_dir).parent for lock in kept for each in lock.archives
+    }
     for folder in sorted(set(store.downloads_dir.glob("[0-9a-f]" * 12)) - needed):
         files = list(folder.iterdir()) if folder.is_dir() and not folder.is_symlink() else []
         if files and all(f.is_file() and sha256_of(f).startswith(folder.name) for f in files):
@@ -99,7 +99,7 @@ def _leftovers(store: Store, kept: list[Lock]) -> Iterator[Path]:
 
 
 def _old_rules(store: Store) -> Iterator[Path]:
-    """The copies that other versions of this tool made, and that no workspace still uses."""
+    """Yields other versions' copies of the Bazel rules that no workspace still uses."""
     current = Rules.of_this_tool(store.host.cache_dir).folder
     lists = list(store.toolchains_dir.glob("*.users"))
     for folder in sorted(current.parent.glob("[0-9a-f]" * 12)):
@@ -116,14 +116,14 @@ def _configured_with(folder: Path, lists_of_users: Iterable[Path]) -> list[Path]
     return [each for each in workspaces if folder.name.encode() in _bytes_of(each / RC_FILE)]
 
 
-def _is_idle(folder: Path) -> bool:
-    marks = filter(Path.exists, (folder / MANIFEST, Path(f"{folder}.users")))
+def _is_idle(store: Store, lock: Lock) -> bool:
+    marks = filter(Path.exists, (store.path_of(lock) / MANIFEST, store.users_file(lock)))
     last_used = max((mark.stat().st_mtime for mark in marks), default=0)
     return time.time() - last_used > IDLE_DAYS * 24 * 3600
 
 
 def _is_running(folder: Path) -> bool:
-    """A Bazel server outlives the build that started it."""
+    """Says whether a program in `folder` is running, as a Bazel server does after a build."""
     for process in Path("/proc").glob("[0-9]*"):
         with suppress(OSError):
             if (process / "exe").readlink().is_relative_to(folder):

@@ -1,4 +1,4 @@
-"""Archives that passed their sha256 check, shared between toolchains."""
+"""Keeps the archives that passed their sha256 check, which toolchains share."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -14,7 +14,7 @@ A = TypeVar("A", bound=Archive)
 _CHECK_THE_MIRROR = "Check your mirror or proxy, then try again."
 
 
-def place_of(archive: Archive, folder: Path) -> Path:
+def archive_path(archive: Archive, folder: Path) -> Path:
     return folder.joinpath(archive.sha256[:12], archive.file)
 
 
@@ -27,7 +27,7 @@ def no_space(what: str, folder: Path) -> BuilderError:
 
 
 class Downloads:
-    """Tracks one toolchain's archives on their way from `scratch` into `folder`."""
+    """One toolchain's archives: fetched into `scratch`, then checked and moved into `folder`."""
 
     def __init__(
         self, folder: Path, scratch: Path, archives: Iterable[Archive], emit: Emit
@@ -39,7 +39,7 @@ class Downloads:
         self.total = sum(archive.size for archive in self._received)
 
     def path_of(self, archive: Archive) -> Path:
-        return place_of(archive, self._folder)
+        return archive_path(archive, self._folder)
 
     def missing(self, archives: Iterable[A]) -> list[A]:
         return [archive for archive in archives if archive in self._received]
@@ -49,7 +49,7 @@ class Downloads:
             self._received[archive] = received
             self._emit(StepAdvanced(sum(self._received.values()), self.total, "bytes"))
 
-    def admit(self, archive: Archive, advice: str = _CHECK_THE_MIRROR) -> None:
+    def verify_and_keep(self, archive: Archive, advice: str = _CHECK_THE_MIRROR) -> None:
         """Moves a finished download out of `scratch`, if it is the file that the lock names."""
         download = self.scratch / archive.file
         if (found := sha256_of(download)) != archive.sha256:

@@ -1,6 +1,7 @@
-"""The size of each file of a toolchain as it was installed, to tell when one is lost or cut.
+"""Records the size of each file of a toolchain, to notice when one goes missing or is cut short.
 
-The file has two lines of JSON. The first is short enough to check before every build.
+An inventory has two lines of JSON. The first lists the vital files (programs, large files and
+those at the top), and is short enough to check before every build.
 """
 
 import json
@@ -23,7 +24,7 @@ def write_inventory(tree: Path, path: Path) -> None:
 
 
 def first_damaged(tree: Path, path: Path, *, thorough: bool) -> str | None:
-    """The name of a file that has changed. With no inventory that it can read, it finds none."""
+    """Returns the first file whose size has changed. An unreadable inventory reports none."""
     try:
         with path.open() as file:
             parts = [json.loads(line) for line in (file if thorough else [file.readline()])]

@@ -13,15 +13,14 @@ from packaging.version import Version
 from jaxlib_builder.errors import RefusedError
 from jaxlib_builder.settings.host import Host
 from jaxlib_builder.store.rules import HOME
+from jaxlib_builder.targets.platform import LOCKED_PLATFORM
 
 _SCHEMA = 1
 _RESTORE = "Restore it from version control, or reinstall jaxlib-builder."
-LOCKS_DIR = HOME / "toolchains" / "locks" / "linux-64"
+LOCKS_DIR = HOME / "toolchains" / "locks" / LOCKED_PLATFORM.conda_subdir
 OLDEST_GLIBC = "2.28"
-# The name of a lock that a project has made, which is in no list of this tool's.
+# The name of every lock that holds a project's libraries rather than a toolchain.
 LIBRARIES = "libraries"
-# Where the default is not the newest.
-_DEFAULT_VERSIONS = {"bazel": "7.7.1", "cuda": "12.9"}
 
 
 @dataclass(frozen=True)
@@ -31,7 +30,7 @@ class Archive:
     size: int
 
     def __post_init__(self) -> None:
-        """Both become parts of a path, and a lock may come from anywhere."""
+        # `file` and `sha256` become parts of a path, and a lock may come from anywhere.
         is_sound = re.fullmatch(r"\w[\w.!+-]*", self.file) and isinstance(self.size, int)
         if not (is_sound and re.fullmatch("[0-9a-f]{64}", self.sha256)):
             raise ValueError(f"its entry for {self.file!r} is malformed")
@@ -89,7 +88,7 @@ class Lock:
     def to_json(self) -> str:
         document = {"schema": _SCHEMA, **asdict(self)}
         if not self.files:
-            del document["files"]  # Locks from before this key keep their digests.
+            del document["files"]  # An empty key would change the digests of existing locks.
         return json.dumps(document, indent=1) + "\n"
 
 
@@ -104,25 +103,26 @@ def _parse(content: bytes) -> Lock:
 
 
 def libraries_lock(packages: tuple[CondaPackage, ...]) -> Lock:
-    """What the store fetches, keeps and exports for a project's libraries."""
+    """Returns the lock under which the store keeps a project's libraries."""
     return Lock(LIBRARIES, "1", packages)
 
 
 def obstacle_to_locks(host: Host) -> str | None:
-    """Why the locked toolchains cannot run on `host`, as a sentence."""
-    if (host.system, host.machine) != ("Linux", "x86_64"):
-        found = f"{host.system} {host.machine}"
+    """Returns a sentence on why the locked toolchains cannot run on `host`, if they cannot."""
+    if (machine := f"{host.system} {host.machine}") != str(LOCKED_PLATFORM):
+        found = machine
     elif host.glibc_version is None:
         found = "no glibc"
     elif Version(host.glibc_version) < Version(OLDEST_GLIBC):
         found = f"glibc {host.glibc_version}"
     else:
         return None
-    return f"The toolchains need Linux x86_64 with glibc {OLDEST_GLIBC} or later; found {found}."
+    needed = f"{LOCKED_PLATFORM} with glibc {OLDEST_GLIBC} or later"
+    return f"The toolchains need {needed}; found {found}."
 
 
 def locked_versions(name: str) -> list[str]:
-    """The versions of a toolchain that have a lock file, oldest first."""
+    """Returns the versions of a toolchain that have a lock file, oldest first."""
     paths = LOCKS_DIR.glob(f"{name}-[0-9]*.json")
     return sorted((path.stem.removeprefix(f"{name}-") for path in paths), key=Version)
 
@@ -133,8 +133,8 @@ def all_locks() -> list[Lock]:
 
 
 def find_lock(name: str, version: str | None = None, advice: str = _RESTORE) -> Lock:
-    """The lock for `version`, or for the default version when none is given."""
-    version = _DEFAULT_VERSIONS.get(name) if version is None else version
+    """Returns the lock of a toolchain: that of `version`, or else the newest."""
+    version = version or {"bazel": "7.7.1", "cuda": "12.9"}.get(name)  # SHIM
     versions = locked_versions(name)
     if not versions:
         raise RefusedError(f"{LOCKS_DIR} has no lock file for {name}.", _RESTORE)

@@ -25,8 +25,8 @@ def is_bazelisk(program: Path) -> bool:
 
 
 def bazel_version(program: Path, workspace: Path | None) -> str | None:
-    """Never call this on Bazelisk, which downloads a Bazel in order to answer."""
-    if not program.stat().st_size:  # What a failed download leaves.
+    """Asks a Bazel for its version. Never pass Bazelisk, which downloads a Bazel to answer."""
+    if not program.stat().st_size:  # A failed download leaves an empty file.
         return None
     # In the workspace, because Debian's `bazel` is a script that reads .bazelversion.
     answer = process.ask([str(program), "--version"], cwd=workspace)
@@ -35,7 +35,7 @@ def bazel_version(program: Path, workspace: Path | None) -> str | None:
 
 
 def clang_major(program: Path) -> int | None:
-    """None for any other compiler. The preprocessor knows, whatever a wrapper is called."""
+    """Returns a clang's major version, even behind a wrapper, or None for another compiler."""
     answer = process.ask([str(program), "-E", "-P", "-"], given="__clang_major__\n")
     found = re.search(r"^\s*([0-9]{1,3})\s*$", answer or "", re.MULTILINE)
     return int(found[1]) if found else None

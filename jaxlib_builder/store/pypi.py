@@ -22,7 +22,7 @@ _PROGRESS = re.compile(r"Progress (\d+) of \d+")
 def download(wheels: Sequence[PypiWheel], downloads: Downloads, emit: Emit) -> None:
     for wheel in wheels:
         _fetch(wheel, downloads, emit)
-        downloads.admit(wheel)
+        downloads.verify_and_keep(wheel)
 
 
 def unpack(archive: Path, members: str, folder: Path) -> None:
@@ -58,14 +58,12 @@ def pip_download(
 
 
 def _pip() -> tuple[str, ...]:
-    """The pip that this process would import. In an isolated build, `-m pip` finds another."""
+    """Returns the command for the pip that this process would import."""
     spec = importlib.util.find_spec("pip")
     runner = Path(spec.origin).with_name("__pip-runner__.py") if spec and spec.origin else None
-    return (
-        sys.executable,
-        "-I",
-        *([str(runner)] if runner and runner.is_file() else ["-m", "pip"]),
-    )
+    # In an isolated build, `-m pip` would find another one.
+    arguments = [str(runner)] if runner and runner.is_file() else ["-m", "pip"]
+    return (sys.executable, "-I", *arguments)
 
 
 def _fetch(wheel: PypiWheel, downloads: Downloads, emit: Emit) -> None:

@@ -15,7 +15,7 @@ from typing import Self
 from jaxlib_builder.bazel.options import quote
 
 _PACKAGE = Path(__file__).parent.parent
-# What is beside the package in a checkout is inside it once installed.
+# The rules are beside the package in a checkout, and inside it once it is installed.
 HOME = _PACKAGE / "rules" if (_PACKAGE / "rules").is_dir() else _PACKAGE.parent
 
 _RC_FILE = ".bazelrc"
@@ -25,7 +25,7 @@ _FOLDERS = ("libs", "toolchains", "plugins/runtime")
 
 @dataclass(frozen=True)
 class Rules:
-    """`folder` is named after the files and appears in one rename: if it exists, it is right."""
+    """A copy of the rules. `folder` is named after their contents, so it is never out of date."""
 
     folder: Path
     files: Mapping[str, Path] = field(repr=False)
@@ -41,7 +41,7 @@ class Rules:
 
     @property
     def rc_file(self) -> Path:
-        """Defines the configs, as `.bazelrc` does in this tool's own repository."""
+        """The copy of this tool's `.bazelrc`, which defines the `--config` names."""
         return self.folder / _RC_FILE
 
     def ensure(self) -> None:
@@ -73,12 +73,12 @@ def rules_dir_of(cache_dir: Path) -> Path:
 def _files() -> Iterator[tuple[str, Path]]:
     yield from ((name, HOME / name) for name in _FILES)
     for name in _FOLDERS:
-        yield from _below(HOME / name, name, without="locks")
+        yield from _files_below(HOME / name, name, without="locks")
     # The wheel rule runs a part of this package.
-    yield from _below(_PACKAGE, _PACKAGE.name, without="rules")
+    yield from _files_below(_PACKAGE, _PACKAGE.name, without="rules")
 
 
-def _below(top: Path, prefix: str, without: str) -> Iterator[tuple[str, Path]]:
+def _files_below(top: Path, prefix: str, without: str) -> Iterator[tuple[str, Path]]:
     for folder, subfolders, names in os.walk(top):
         subfolders[:] = [name for name in subfolders if name not in (without, "__pycache__")]
         for name in names:

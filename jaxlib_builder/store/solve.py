@@ -24,12 +24,13 @@ import rattler
 from jaxlib_builder.errors import BuilderError, RefusedError
 from jaxlib_builder.events import Emit, Notice, step
 from jaxlib_builder.store import pypi
-from jaxlib_builder.store.channel import CHANNEL, Channel, awaited, pinned
+from jaxlib_builder.store.channel import CHANNEL, Channel, awaited, lock_entries
 from jaxlib_builder.store.locks import CondaPackage, Lock, PypiWheel
 from jaxlib_builder.system.files import replacing, sha256_of
+from jaxlib_builder.targets.platform import LOCKED_PLATFORM
 
 # In order of preference. pip does not take one of these to include the older ones.
-_MANYLINUX = ("manylinux2014", "manylinux_2_27", "manylinux_2_28")
+_PLATFORMS = [f"manylinux{each}_{LOCKED_PLATFORM.machine}" for each in ("2014", "_2_27", "_2_28")]
 
 
 def update_locks(locks_dir: Path, names: Sequence[str], emit: Emit) -> list[Path]:
@@ -83,7 +84,9 @@ def _pin_packages(stem: str, request: dict[str, Any]) -> tuple[CondaPackage, ...
             details=str(error),
         ) from error
     omitted = request.get("omit", [])
-    return pinned(r for r in records if not any(fnmatch(r.name.normalized, p) for p in omitted))
+    return lock_entries(
+        r for r in records if not any(fnmatch(r.name.normalized, p) for p in omitted)
+    )
 
 
 async def _solve_conda(specs: list[str], without: list[str]) -> list[rattler.RepoDataRecord]:
@@ -97,7 +100,7 @@ async def _solve_conda(specs: list[str], without: list[str]) -> list[rattler.Rep
 
 def _pin_wheel(requirement: str, members: str, emit: Emit) -> PypiWheel:
     with tempfile.TemporaryDirectory() as folder:
-        target = ("--python-version=3.12", *(f"--platform={tag}_x86_64" for tag in _MANYLINUX))
+        target = ("--python-version=3.12", *(f"--platform={tag}" for tag in _PLATFORMS))
         pypi.pip_download(requirement, [*target, f"--dest={folder}", requirement], emit)
         (path,) = Path(folder).iterdir()
         return PypiWheel(path.name, sha256_of(path), path.stat().st_size, members)

@@ -1,4 +1,4 @@
-"""Lends a build one library that is installed under /usr, and nothing else from there.
+"""Gives a build one library that is installed under /usr, and nothing else from there.
 
 JAX's rules put a library's whole `include` folder on the search path. With /usr/include, the
 machine's C headers would then hide those of the compiler's own sysroot.
@@ -6,11 +6,12 @@ machine's C headers would then hide those of the compiler's own sysroot.
 
 import hashlib
 import os
-import shutil
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
+
+from jaxlib_builder.system.files import scratch_folder
 
 SYSTEM_PREFIX = Path("/usr")
 LIBRARIES = {"LOCAL_CUDNN_PATH": "cudnn", "LOCAL_NCCL_PATH": "nccl"}
@@ -18,7 +19,7 @@ LIBRARIES = {"LOCAL_CUDNN_PATH": "cudnn", "LOCAL_NCCL_PATH": "nccl"}
 
 @dataclass(frozen=True)
 class StagedLibrary:
-    """`folder` is named after its `links`, so that Bazel notices an upgrade."""
+    """A folder of links to a library's files, named after them so that Bazel sees an upgrade."""
 
     folder: Path
     links: Mapping[str, Path]
@@ -43,15 +44,14 @@ class StagedLibrary:
         return cls(parent / f"{name}-{digest[:12]}", links)
 
     def ensure(self) -> None:
-        """For whoever holds the workspace's lock."""
+        """Creates the folder if it is missing. The caller must hold the workspace's lock."""
         if self.folder.is_dir():
             return
-        draft = Path(f"{self.folder}.partial")
-        shutil.rmtree(draft, ignore_errors=True)
-        for name, target in self.links.items():
-            (draft / name).parent.mkdir(parents=True, exist_ok=True)
-            (draft / name).symlink_to(target)
-        draft.rename(self.folder)
+        with scratch_folder(Path(f"{self.folder}.partial")) as draft:
+            for name, target in self.links.items():
+                (draft / name).parent.mkdir(exist_ok=True)
+                (draft / name).symlink_to(target)
+            draft.rename(self.folder)
 
 
 def is_system_prefix(folder: Path) -> bool:

@@ -1,13 +1,13 @@
 """The per-user toolchain store.
 
-A toolchain's folder is named after its lock and appears in one rename, so a folder that exists
-was complete. Archives are unpacked verbatim: every store holds the same bytes, wherever it is,
-and so gives Bazel the same cache keys. Beside a folder are:
+A toolchain's folder is named after its lock and appears in one rename, so it is never half
+installed. Archives are unpacked unchanged: every store holds the same bytes, wherever it is,
+and so gives Bazel the same cache keys. Beside each folder are files with these suffixes:
 
-    .lock     held while it is being installed
-    .partial  where that happens
+    .lock     locked while the toolchain is being installed
+    .partial  the folder in which it is unpacked
     .files    its inventory
-    .users    the workspaces that have used it, one a line; claimed while a build uses it
+    .users    the workspaces that have used it, one a line; each running build has a shared lock
 """
 
 import errno
@@ -17,16 +17,16 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import BinaryIO
 
 from jaxlib_builder.bazel.launcher import postdate_install_base
 from jaxlib_builder.errors import BuilderError, InterruptedRunError, RefusedError
 from jaxlib_builder.events import Emit, Notice, StepAdvanced, step
 from jaxlib_builder.settings.host import Host
-from jaxlib_builder.store.claims import claimed
-from jaxlib_builder.store.downloads import Downloads, no_space, place_of
+from jaxlib_builder.store.downloads import Downloads, archive_path, no_space
 from jaxlib_builder.store.inventory import first_damaged, write_inventory
 from jaxlib_builder.store.locks import Lock
-from jaxlib_builder.system.files import locked
+from jaxlib_builder.system.files import locked, scratch_folder
 
 # The repository rules read the toolchain's version from this copy of its lock.
 MANIFEST = "toolchain.json"
@@ -51,17 +51,20 @@ class Store:
         return self.host.cache_dir / "downloads"
 
     @property
-    def downloads_claim(self) -> Path:
+    def downloads_lock_file(self) -> Path:
         return self.host.cache_dir / "downloads.lock"
 
     def path_of(self, lock: Lock) -> Path:
         return self.toolchains_dir / f"{lock.name}-{lock.version}-{lock.digest}"
 
+    def users_file(self, lock: Lock) -> Path:
+        return Path(f"{self.path_of(lock)}.users")
+
     def has(self, lock: Lock) -> bool:
         return (self.path_of(lock) / MANIFEST).is_file()
 
     def damage_to(self, lock: Lock, *, thorough: bool = False) -> str | None:
-        """A file that is lost or cut. Unless `thorough`, only programs and large files count."""
+        """Names a missing or resized file. Unless `thorough`, only vital files are checked."""
         folder = self.path_of(lock)
         return first_damaged(folder, Path(f"{folder}.files"), thorough=thorough)
 
@@ -69,16 +72,16 @@ class Store:
         return self.has(lock) and not self.damage_to(lock, thorough=thorough)
 
     def left_to_download(self, lock: Lock) -> int:
-        """In bytes. It takes an archive that is there to be sound."""
+        """Returns the bytes still to fetch, without checking the archives that are present."""
         if self.is_ready(lock):
             return 0
         folder = self.downloads_dir
-        return sum(each.size for each in lock.archives if not place_of(each, folder).is_file())
+        return sum(each.size for each in lock.archives if not archive_path(each, folder).is_file())
 
     def ensure(self, lock: Lock, emit: Emit, *, thorough: bool = False) -> Path:
         folder = self.path_of(lock)
         if not self.is_ready(lock, thorough=thorough):
-            with self.working_on(lock, emit) as scratch:
+            with self.locked_scratch(lock, emit) as scratch:
                 if self.has(lock) and (name := self.damage_to(lock, thorough=thorough)):
                     emit(Notice(f"{folder / name} is damaged; reinstalling.", is_warning=True))
                     (folder / MANIFEST).unlink()
@@ -91,12 +94,15 @@ class Store:
 
     @contextmanager
     def using(self, locks: Iterable[Lock], workspace: Path, emit: Emit) -> Iterator[None]:
-        """Provides toolchains, keeps pruning off them, and says so if a failure is their fault."""
+        """Installs toolchains and keeps them from being pruned while the block runs.
+
+        If the block fails and one of them is damaged, the error says so.
+        """
         needed = list({self.path_of(lock): lock for lock in locks}.values())
-        with ExitStack() as claims:
+        with ExitStack() as held:
             for lock in needed:
-                users = claims.enter_context(claimed(Path(f"{self.path_of(lock)}.users")))
-                with suppress(OSError):  # A full disk is better explained by what follows.
+                users = held.enter_context(shared_lock(self.users_file(lock)))
+                with suppress(OSError):  # On a full disk, `ensure` gives the better message.
                     if os.fsencode(workspace) not in users.read().splitlines():
                         users.write(os.fsencode(workspace) + b"\n")
                     os.utime(users.fileno())
@@ -105,28 +111,24 @@ class Store:
                 yield
             except BuilderError as error:
                 if not isinstance(error, InterruptedRunError):
-                    self._blame_damage(needed, error)
+                    self._raise_if_damaged(needed, error)
                 raise
 
     @contextmanager
-    def working_on(self, lock: Lock, emit: Emit) -> Iterator[Path]:
-        """Keeps other runs from installing a toolchain, and gives an empty folder beside it."""
+    def locked_scratch(self, lock: Lock, emit: Emit) -> Iterator[Path]:
+        """Keeps other runs from installing a toolchain, and yields an empty folder beside it."""
         folder = self.path_of(lock)
-        scratch = Path(f"{folder}.partial")
         with (
             locked(Path(f"{folder}.lock"), f"another run to install {lock.title}", emit),
-            claimed(self.downloads_claim),
+            shared_lock(self.downloads_lock_file),
         ):
-            shutil.rmtree(scratch, ignore_errors=True)  # What a killed run left behind.
             try:
-                scratch.mkdir()
-                yield scratch
+                with scratch_folder(Path(f"{folder}.partial")) as scratch:
+                    yield scratch
             except OSError as error:
                 if error.errno in (errno.ENOSPC, errno.EDQUOT):
                     raise no_space(lock.title, self.host.cache_dir) from error
                 raise
-            finally:
-                shutil.rmtree(scratch, ignore_errors=True)
 
     def download(self, lock: Lock, scratch: Path, emit: Emit) -> Downloads:
         """Makes sure that the store has each archive of `lock`, intact."""
@@ -147,7 +149,7 @@ class Store:
         folder, tree = self.path_of(lock), scratch / "tree"
         downloads = self.download(lock, scratch, emit)
         emit(StepAdvanced(downloads.total, downloads.total, "bytes", "unpacking"))
-        shutil.rmtree(folder, ignore_errors=True)  # One that has lost its manifest.
+        shutil.rmtree(folder, ignore_errors=True)  # It may exist without its manifest.
         tree.mkdir()
         for package in lock.conda:
             conda.unpack(downloads.path_of(package), tree, tree / PACKAGE_RECORDS / package.name)
@@ -163,7 +165,7 @@ class Store:
         write_inventory(tree, Path(f"{folder}.files"))
         tree.rename(folder)
 
-    def _blame_damage(self, locks: Iterable[Lock], error: BuilderError) -> None:
+    def _raise_if_damaged(self, locks: Iterable[Lock], error: BuilderError) -> None:
         for lock in locks:
             if name := self.damage_to(lock, thorough=True):
                 (self.path_of(lock) / MANIFEST).unlink(missing_ok=True)
@@ -173,3 +175,37 @@ class Store:
                     details=error.details,
                     log=error.log,
                 ) from error
+
+
+@contextmanager
+def shared_lock(path: Path) -> Iterator[BinaryIO]:
+    """Holds a shared lock on a file, and yields the file open for reading and appending.
+
+    Every version of this tool shares one store, so this must stay `flock`. filelock's
+    ReadWriteLock is an SQLite database: it neither sees these locks nor opens these files.
+    """
+    import fcntl
+
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("a+b", buffering=0) as file:
+        with suppress(OSError):  # Some network file systems have no locks.
+            fcntl.flock(file, fcntl.LOCK_SH)
+        file.seek(0)
+        yield file
+
+
+@contextmanager
+def try_exclusive_lock(path: Path) -> Iterator[bool]:
+    """Yields whether nobody has locked a file, and if so locks it. It never creates the file."""
+    import fcntl
+
+    if not path.exists():
+        yield True
+        return
+    with path.open("ab") as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            is_free = True
+        except OSError:
+            is_free = False
+        yield is_free

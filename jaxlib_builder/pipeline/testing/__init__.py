@@ -12,14 +12,14 @@ from jaxlib_builder.pipeline.compile_commands import refresh_compile_commands
 from jaxlib_builder.pipeline.testing.environment import KeptEnvironment
 from jaxlib_builder.pipeline.testing.pytest_run import PytestRun, run_pytest
 from jaxlib_builder.pipeline.testing.requirements import Requirements
-from jaxlib_builder.pipeline.testing.sanitizer_runtime import SanitizerRuntime
 from jaxlib_builder.plan import Plan
 from jaxlib_builder.settings.host import Host
 from jaxlib_builder.settings.model import Settings
 from jaxlib_builder.settings.selectors import CUDA_PLUGIN, JAXLIB
+from jaxlib_builder.store.store import Store
 from jaxlib_builder.workspaces.kernels import KernelWorkspace
 
-_FINE = ("passed", "skipped", "flaky")
+_ACCEPTED_STATUSES = ("passed", "skipped", "flaky")
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Request:
 
 @dataclass(frozen=True)
 class Results:
-    """`cc_tests` has a status for each label, and `runs` one run for each Python."""
+    """What `test` found: a status for each cc_test label, and a pytest run for each Python."""
 
     plans: Sequence[Plan]
     outcome: Outcome
@@ -41,18 +41,18 @@ class Results:
 
     @property
     def failure(self) -> BuilderError | None:
-        if faults := list(self._faults()):
+        if messages := list(self._failure_messages()):
             reports = (text for run in self.runs for text in run.sanitizer_reports)
             advice = "Mend the cause above and run again; finished work is kept."
-            return BuilderError("\n".join(faults), advice, details="\n".join(reports))
+            return BuilderError("\n".join(messages), advice, details="\n".join(reports))
         if all(run.found_nothing for run in self.runs) and "passed" not in self.cc_tests.values():
             advice = "Add a test_*.py file or a cc_test, or check what pytest is told to select."
             return BuilderError("No test ran.", advice)
         return None
 
-    def _faults(self) -> Iterator[str]:
+    def _failure_messages(self) -> Iterator[str]:
         for label, status in self.cc_tests.items():
-            if status not in _FINE:
+            if status not in _ACCEPTED_STATUSES:
                 yield f"The cc_test {label} did not pass ({status})."
         for run in self.runs:
             if run.sanitizer_reports:
@@ -62,9 +62,9 @@ class Results:
 
 
 def build_and_test(request: Request, host: Host, emit: Emit) -> Results:
-    """A test that fails is in the results, and stops no other. Any other failure is raised."""
+    """Builds the wheels and runs every test. A failed test is in the results, and is not raised."""
     workspace, project = request.workspace, request.workspace.project
-    pipeline = Pipeline(workspace, _with_own_wheel(request), host, emit)
+    pipeline = Pipeline(workspace, _with_main_wheel(request), host, emit)
     requirements = Requirements.of(project, oldest_jax=request.oldest_jax)
     offline = request.settings.offline
     environments = [
@@ -81,14 +81,14 @@ def build_and_test(request: Request, host: Host, emit: Emit) -> Results:
     for plan, environment in zip(pipeline.plans, environments, strict=True):
         names = outcome.by_python[plan.python_version]
         wheels = [wheel.path for wheel in outcome.wheels if wheel.path.name in names]
-        with environment.holding(wheels) as ready:
-            runtime = SanitizerRuntime.of(plan, host)
-            runs.append(run_pytest(ready, project, request.pytest_arguments, runtime, emit))
+        with environment.with_wheels(wheels) as ready:
+            toolchains = {lock.name: Store(host).path_of(lock) for lock in plan.toolchains}
+            runs.append(run_pytest(ready, project, request.pytest_arguments, toolchains, emit))
     return Results(pipeline.plans, outcome, cc_tests, runs)
 
 
-def _with_own_wheel(request: Request) -> Settings:
-    """A plugin requires it, and pip would otherwise look for a namesake in an index."""
+def _with_main_wheel(request: Request) -> Settings:
+    """Adds the project's main wheel, or pip would look in an index for what plugins require."""
     if JAXLIB not in request.workspace.targets:
         raise RefusedError(
             "This workspace builds only plugins, so there is no package to test.",
@@ -101,7 +101,7 @@ def _with_own_wheel(request: Request) -> Settings:
 def _refresh_for_clangd(
     bazel: ConfiguredBazel, tests: Sequence[str], workspace: KernelWorkspace, emit: Emit
 ) -> None:
-    """It is no reason to stop: a fault in a BUILD file is reported by the steps that follow."""
+    """Updates compile_commands.json. A failure is only a notice: later steps report its cause."""
     try:
         sources = refresh_compile_commands(bazel, tests, emit)
     except InterruptedRunError:

@@ -17,7 +17,7 @@ class _Finder:
     def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
         spec = PathFinder.find_spec(name, [_SITE_PACKAGES]) if name in self._names else None
         if spec and spec.submodule_search_locations is not None:
-            # That of a namespace package would otherwise follow `sys.path`.
+            # The search path of a namespace package would otherwise follow `sys.path`.
             spec.submodule_search_locations = [f"{_SITE_PACKAGES}/{name}"]
         return spec
 

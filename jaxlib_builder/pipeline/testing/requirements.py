@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
+from packaging.dependency_groups import CyclicDependencyGroup, DependencyGroupResolver
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 from packaging.version import Version
@@ -14,13 +15,18 @@ from jaxlib_builder.settings.toml import read_toml
 
 _TEST_NAMES = ("test", "tests", "testing")
 _JAX_NAMES = ("jax", "jaxlib")
+_GROUP_FAULTS: dict[type, str] = {
+    CyclicDependencyGroup: "includes itself",
+    LookupError: "includes a group that is not defined",
+    InvalidRequirement: "has an entry that is not a requirement",
+}
 
 
 @dataclass(frozen=True)
 class Requirements:
-    """pip is given `asked`, and finds `implied` in the project's wheel.
+    """The requirements to give to pip (`asked`), and those that the wheel brings (`implied`).
 
-    `oldest_jax` is None when the newest is wanted.
+    `oldest_jax` is None when the newest jax is wanted.
     """
 
     asked: tuple[str, ...]
@@ -44,7 +50,7 @@ class Requirements:
         )
 
     def allow_jax(self, version: Version, python: str) -> bool:
-        """Whether jax and jaxlib may both have that version, under a Python such as 3.12."""
+        """Says whether jax and jaxlib may both have `version`, under a Python such as 3.12."""
         markers = {"python_version": python, "python_full_version": f"{python}.0"}
         bounds = _on_jax(map(Requirement, (*self.asked, *self.implied)))
         return all(
@@ -61,7 +67,7 @@ def _on_jax(requirements: Iterable[Requirement]) -> list[Requirement]:
 
 
 def _jax_of_extras(extras: Mapping[str, list[Requirement]]) -> list[Requirement]:
-    """The versions that the extra named jax allows, or else the first extra that names jax."""
+    """Returns the bounds on jax from the extra named jax, or else the first extra with any."""
     found = filter(None, map(_on_jax, (extras.get("jax", []), *extras.values())))
     # Without jax's own extras, which bring gigabytes of GPU libraries.
     return [
@@ -73,34 +79,23 @@ def _jax_of_extras(extras: Mapping[str, list[Requirement]]) -> list[Requirement]
 def _through_extras(
     asked: Iterable[Requirement], project: str, extras: Mapping[str, list[Requirement]]
 ) -> Iterator[Requirement]:
-    """What requirements such as `project[plots]` stand for."""
+    """Yields the requirements that references such as `project[plots]` stand for."""
     waiting, left = list(asked), dict(extras)
     while waiting:
         requirement = waiting.pop()
         if canonicalize_name(requirement.name) == canonicalize_name(project):
-            found = [
-                r for name in requirement.extras for r in left.pop(canonicalize_name(name), [])
-            ]
+            names = map(canonicalize_name, requirement.extras)
+            found = [each for name in names for each in left.pop(name, [])]
             waiting += found
             yield from found
 
 
-def _group(
-    name: str, groups: Mapping[str, Any], within: tuple[str, ...] = ()
-) -> Iterator[Requirement]:
-    def refusal(fault: str) -> RefusedError:
+def _group(name: str, groups: Mapping[str, Any]) -> tuple[Requirement, ...]:
+    try:
+        return DependencyGroupResolver(groups).resolve(name)
+    except ExceptionGroup as errors:
+        error = errors.exceptions[0]
+        fault = _GROUP_FAULTS.get(type(error), "is not a list of requirements")
+        message = f"The dependency group {name!r} {fault}."
         advice = "Correct [dependency-groups] in pyproject.toml."
-        return RefusedError(f"The dependency group {name!r} {fault}.", advice)
-
-    if name in within:
-        raise refusal("includes itself")
-    if not isinstance(groups.get(name), list):
-        raise refusal("is not a list" if name in groups else "is included, but not defined")
-    for entry in groups[name]:
-        if isinstance(entry, dict) and isinstance(entry.get("include-group"), str):
-            yield from _group(canonicalize_name(entry["include-group"]), groups, (*within, name))
-        else:
-            try:
-                yield Requirement(str(entry))
-            except InvalidRequirement:
-                raise refusal(f"has {entry!r}, which is not a requirement") from None
+        raise RefusedError(message, advice, details=str(error)) from None

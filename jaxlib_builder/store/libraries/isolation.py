@@ -13,11 +13,11 @@ from pathlib import Path
 from jaxlib_builder.binaries.elf_tables import ElfTables, Section
 
 _SHT_DYNSYM = 11
-_SHT_VERSIONS = (0x6FFFFFFD, 0x6FFFFFFE)  # Those that it defines, and those that it needs.
+_SHT_VERSIONS = (0x6FFFFFFD, 0x6FFFFFFE)  # Version definitions and version requirements.
 _STB_WEAK, _STB_GNU_UNIQUE = 2, 10
 _SYMBOL_SIZE, _BINDING_OFFSET = 24, 4
 _RUNTIME_VERSION = re.compile(rb"(?<=\0)(GLIBCXX|CXXABI)(_[\w.]+)(?=\0)")
-# Of the same lengths, so that nothing in the file moves.
+# Each new name is as long as the old, so that nothing in the file moves.
 _PRIVATE = {b"GLIBCXX": b"WHEELXX", b"CXXABI": b"WHLABI"}
 
 
@@ -42,7 +42,7 @@ def _weaken_unique_symbols(content: bytearray, symbols: Section) -> None:
 
 
 def _rename_versions(content: bytearray, strings: Section) -> dict[bytes, bytes]:
-    """Returns the hash of each new name, by that of the old."""
+    """Renames the C++ runtime's symbol versions, and maps each old name's hash to the new one."""
     hashes = {}
     end = strings.offset + strings.size
     for found in _RUNTIME_VERSION.finditer(bytes(content), strings.offset, end):

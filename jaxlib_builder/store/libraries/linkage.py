@@ -1,7 +1,7 @@
 """Decides which libraries are linked statically, and which travel in the wheel."""
 
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -18,7 +18,7 @@ _NOT_OFFERED = (UNWINDER, _CXX_RUNTIME, "libgomp.so.1", "libarcher.so", "libompd
 
 @dataclass(frozen=True)
 class Linkage:
-    """What code that uses one package links, and the shared libraries that the package owns."""
+    """The archives and shared libraries that a package's users link, and those that it owns."""
 
     archives: list[Path]
     shared: list[SharedLibrary]
@@ -26,7 +26,7 @@ class Linkage:
 
 
 class Linker:
-    """Looks at the libraries of one prefix. `clang` is the folder of the locked compiler."""
+    """Decides how each package in a prefix is linked. `clang` is the locked compiler's folder."""
 
     def __init__(self, prefix: Path, packages: Iterable[Package], clang: Path) -> None:
         self._clang = clang
@@ -36,7 +36,8 @@ class Linker:
         read = {path: SharedLibrary.read(path) for path in set(real.values()) if _is_elf(path)}
         # By each of its names: libz.so, libz.so.1 and libz.so.1.3.
         self.by_name = {name: read[path] for name, path in real.items() if path in read}
-        self._imports = {path: self._imports_of(path) for path in set(self._all_archives())}
+        self._archives = [path for package in self._packages for path in _archives(package)]
+        self._imports = {p: self._imports_of(p) for p in set(map(Path.resolve, self._archives))}
         self._must_be_shared = self._find_shared()
 
     def linkage_of(self, package: Package) -> Linkage:
@@ -48,15 +49,12 @@ class Linker:
         owned = [each for each in self.by_name.values() if each.path in files]
         return Linkage(list({path.resolve(): path for path in archives}.values()), shared, owned)
 
-    def _all_archives(self) -> Iterator[Path]:
-        return (path.resolve() for package in self._packages for path in _archives(package))
-
     def _linkable(self, package: Package) -> list[SharedLibrary]:
-        """Those that `-l` would find."""
+        """Returns the package's shared libraries that a module may link with `-l`."""
         found = (self.by_name.get(Path(name).name) for name in package.matching(r"lib/lib.*\.so"))
         return [each for each in found if each and each.elf.soname not in _NOT_OFFERED]
 
-    def _twin_of(self, archive: Path) -> Path | None:
+    def _shared_version_of(self, archive: Path) -> Path | None:
         twin = self.by_name.get(archive.with_suffix(".so").name)
         return twin.path if twin else None
 
@@ -64,28 +62,33 @@ class Linker:
         return self._imports[archive.resolve()] is not None
 
     def _is_static(self, archive: Path) -> bool:
-        return self._is_pic(archive) and self._twin_of(archive) not in self._must_be_shared
+        return (
+            self._is_pic(archive) and self._shared_version_of(archive) not in self._must_be_shared
+        )
 
     def _find_shared(self) -> set[Path]:
-        """Those with no fit archive, and all that they need, lest a library be there twice."""
-        archives = (path for package in self._packages for path in _archives(package))
-        replaceable = {self._twin_of(path) for path in archives if self._is_pic(path)}
+        """Returns the shared libraries with no usable archive, and all that they depend on."""
+        replaceable = {
+            self._shared_version_of(path) for path in self._archives if self._is_pic(path)
+        }
         linkable = (each for package in self._packages for each in self._linkable(package))
         shared = [each for each in linkable if each.path not in replaceable]
-        return {each.path for each in (*shared, *self._needed_by(shared).values())}
-
-    def _needed_by(self, libraries: list[SharedLibrary]) -> Mapping[str, SharedLibrary]:
-        return needed_by(libraries, {name: each.path for name, each in self.by_name.items()})
+        # A dependency that was also linked statically would be in the process twice.
+        needed = needed_by(shared, {name: each.path for name, each in self.by_name.items()})
+        return {each.path for each in (*shared, *needed.values())}
 
     def _needs_newer_runtime(self, archives: list[Path], shared: list[SharedLibrary]) -> bool:
-        """C++ objects that pass between a module and a library must come from one runtime."""
+        """Says whether a package needs conda-forge's C++ runtime in place of the compiler's.
+
+        C++ objects that pass between a module and a library must come from one runtime.
+        """
         if any(_CXX_RUNTIME in each.elf.needed for each in shared):
             return True
         missing = {name for path in archives for name in self._imports[path.resolve()] or ()}
         return bool(missing and missing & self.by_name[_CXX_RUNTIME].symbols(defined=True))
 
     def _imports_of(self, archive: Path) -> set[str] | None:
-        """What it needs beyond our C++ runtime, or None if no shared library can hold it."""
+        """Returns the symbols that an archive needs from elsewhere, or None if it is not PIC."""
         with tempfile.TemporaryDirectory() as scratch:
             trial = Path(scratch, "trial.so")
             command = [
@@ -103,6 +106,6 @@ def _archives(package: Package) -> list[Path]:
 
 
 def _is_elf(path: Path) -> bool:
-    """A file named like a library may be a linker script."""
+    # A file that is named like a library may be a linker script.
     with path.open("rb") as file:
         return file.read(4) == b"\x7fELF"

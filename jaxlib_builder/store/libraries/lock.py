@@ -19,14 +19,14 @@ _MAX_BYTES = 1 << 20
 
 @dataclass(frozen=True)
 class LibraryLock:
-    """`ranges` are those that were solved. The lock is stale once the project has others."""
+    """The locked packages, and the `ranges` that they were solved from."""
 
     ranges: Mapping[str, str]
     packages: tuple[CondaPackage, ...]
 
     @classmethod
     def read(cls, workspace: Path) -> Self | None:
-        """None if the workspace has no lock."""
+        """Reads a workspace's lock. Returns None if it has none."""
         path = workspace / LOCK_FILE
         if not path.exists():
             return None

@@ -13,7 +13,7 @@ from jaxlib_builder.store.store import PACKAGE_RECORDS
 
 @dataclass(frozen=True)
 class Package:
-    """`files` are relative to `prefix`."""
+    """An unpacked conda package. `files` are relative to `prefix`."""
 
     prefix: Path
     name: str
@@ -25,16 +25,14 @@ class Package:
     @classmethod
     def read(cls, prefix: Path, record: Path) -> Self:
         index = json.loads((record / "index.json").read_bytes())
-        names = [
-            each["_path"] for each in json.loads((record / "paths.json").read_bytes())["paths"]
-        ]
+        paths = json.loads((record / "paths.json").read_bytes())["paths"]
         return cls(
             prefix,
             index["name"],
             index["version"],
             index.get("license") or "",
             tuple(dict.fromkeys(each.split()[0] for each in index.get("depends", ()))),
-            tuple(sorted(name for name in names if (prefix / name).is_file())),
+            tuple(sorted(each["_path"] for each in paths if (prefix / each["_path"]).is_file())),
         )
 
     def matching(self, pattern: str) -> list[str]:
@@ -54,21 +52,17 @@ class Package:
 
     @property
     def includes(self) -> list[str]:
-        """Its own folder, such as include/eigen3, comes from what it tells pkg-config."""
-        flags = (flag for flag in self._compiler_flags() if flag.startswith("-I"))
+        """The include folders: `include`, and any that its pkg-config files name."""
+        flags = (f for each in self._pkg_config_flags() for f in each if f.startswith("-I"))
         found = (re.search(r"(lib/[^/]+/)?include(/.*)?$", flag.rstrip("/")) for flag in flags)
-        folders = {"include"}
-        folders.update(each[0] for each in found if each)
+        folders = {"include", *(each[0] for each in found if each)}
         return sorted(name for name in folders if self.headers and (self.prefix / name).is_dir())
 
     @property
     def defines(self) -> list[str]:
-        """Those that it tells pkg-config, where each of its libraries has them."""
+        """The macros that all of its pkg-config files define."""
         each = [{f[2:] for f in flags if f.startswith("-D")} for flags in self._pkg_config_flags()]
         return sorted(set.intersection(*each)) if each else []
-
-    def _compiler_flags(self) -> Iterator[str]:
-        return (flag for flags in self._pkg_config_flags() for flag in flags)
 
     def _pkg_config_flags(self) -> Iterator[list[str]]:
         for name in self.matching(r"(lib|share)/pkgconfig/[^/]+\.pc"):
@@ -81,7 +75,7 @@ def read_packages(prefix: Path) -> dict[str, Package]:
 
 
 def cflags_in(text: str) -> list[str]:
-    """The compiler flags in a pkg-config file, with its variables filled in."""
+    """Returns the compiler flags in a pkg-config file, with its variables filled in."""
     variables: dict[str, str] = {}
     for name, sign, value in re.findall(r"^(\w+)[ \t]*([=:])(.*)", text, re.MULTILINE):
         value = re.sub(r"\$\{(\w+)\}", lambda used: variables.get(used[1], ""), value.strip())

@@ -29,7 +29,10 @@ _FORMAT = 2
 
 @dataclass(frozen=True)
 class LibraryRepository:
-    """`public` are the packages that BUILD files may name. The other folders are the store's."""
+    """The folder behind `@libraries`. `public` are the packages that BUILD files may name.
+
+    `prefix`, `clang` and `patchelf` are folders in the store.
+    """
 
     folder: Path
     public: tuple[str, ...]
@@ -39,15 +42,15 @@ class LibraryRepository:
 
     @classmethod
     def within(cls, parent: Path, public: tuple[str, ...], *inputs: Path) -> Self:
-        """Its folder is named after all that it is made from: if it exists, it is right."""
+        """Names a folder in `parent` after all of its inputs, so that it is never out of date."""
         made_from = ascii((_FORMAT, __version__, public, inputs)).encode()
         return cls(parent / hashlib.sha256(made_from).hexdigest()[:12], public, *inputs)
 
     def ensure(self) -> None:
-        """For whoever holds the workspace's lock."""
+        """Creates the folder if it is missing. The caller must hold the workspace's lock."""
         if self.folder.is_dir():
             return
-        shutil.rmtree(self.folder.parent, ignore_errors=True)  # It holds those of earlier locks.
+        shutil.rmtree(self.folder.parent, ignore_errors=True)  # Drops earlier locks' folders.
         with scratch_folder(self.folder.with_suffix(".partial")) as draft:
             self._write(draft)
             draft.rename(self.folder)
@@ -70,11 +73,8 @@ class LibraryRepository:
             | {"depends": [other for other in each.depends if other in packages]}
             for name, each in packages.items()
         }
-        listing = {
-            "packages": described,
-            "shared": sorted(set(names.values())),
-            "system": [UNWINDER],
-        }
+        shared = sorted(set(names.values()))
+        listing = {"packages": described, "shared": shared, "system": [UNWINDER]}
         (folder / "libraries.json").write_text(json.dumps(listing))
 
     def _describe(
@@ -94,9 +94,9 @@ class LibraryRepository:
         }
 
     def _copy(self, library: "SharedLibrary", copy: Path, renames: Mapping[str, str]) -> None:
-        """Stripped first, since stripping a patched library can misalign it."""
         from jaxlib_builder.store.libraries.isolation import isolate
 
+        # Strip first, since stripping a patched library can misalign it.
         _run(self.clang / "bin" / "llvm-strip", "--strip-unneeded", "-o", copy, library.path)
         copy.chmod(0o755)
         isolate(copy)
@@ -108,17 +108,17 @@ class LibraryRepository:
 
 
 def _private_name(library: "SharedLibrary", keep: str) -> str:
-    """`libz.so.1` becomes `libz-1a2b3c4d.so.1`, as auditwheel would name it."""
+    """Returns a name such as `libz-1a2b3c4d.so.1` for `libz.so.1`, as auditwheel would."""
     soname = library.elf.soname or library.path.name
     stem, suffix, version = soname.partition(".so")
     return soname if soname == keep else f"{stem}-{sha256_of(library.path)[:8]}{suffix}{version}"
 
 
 def _run(*command: Path | str) -> None:
-    said: list[str] = []
-    if process.run(list(map(str, command)), said.append, lambda _: None):
+    output: list[str] = []
+    if process.run(list(map(str, command)), output.append, lambda _: None):
         raise BuilderError(
             f"{Path(command[0]).name} cannot prepare {Path(command[-1]).name} for a wheel.",
             "Check the free disk space, or choose another version of its package.",
-            details="\n".join(said),
+            details="\n".join(output),
         )

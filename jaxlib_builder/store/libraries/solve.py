@@ -11,7 +11,7 @@ from jaxlib_builder.errors import BuilderError, Problem, ProblemsError, RefusedE
 from jaxlib_builder.events import Emit, Notice, step
 from jaxlib_builder.settings.host import Host
 from jaxlib_builder.settings.shown import without_secrets
-from jaxlib_builder.store.channel import CHANNEL, Channel, awaited, pinned
+from jaxlib_builder.store.channel import CHANNEL, Channel, awaited, lock_entries
 from jaxlib_builder.store.libraries.lock import LOCK_FILE, LibraryLock
 from jaxlib_builder.store.locks import OLDEST_GLIBC
 
@@ -27,7 +27,10 @@ def lock_libraries(
     emit: Emit,
     renewed: Collection[str] | None = None,
 ) -> None:
-    """Writes the lock. Packages not in `renewed` keep their versions if they can; None is all."""
+    """Solves `ranges` and writes the lock.
+
+    If `renewed` is given, all other packages keep their locked versions where they can.
+    """
     kept: set[str] = set()
     with suppress(RefusedError):  # A damaged lock is replaced.
         if renewed is not None and (old := LibraryLock.read(workspace)):
@@ -43,7 +46,7 @@ def lock_libraries(
                 "Check the network, and JAXLIB_BUILDER_CONDA_MIRROR if it is set.",
                 details=without_secrets(str(error)),
             ) from error
-    LibraryLock(ranges, pinned(_without_python(records, ranges))).write(workspace)
+    LibraryLock(ranges, lock_entries(_without_python(records, ranges))).write(workspace)
     chosen = (f"{r.name.normalized} {r.version}" for r in records if r.name.normalized in ranges)
     emit(Notice(f"Wrote {LOCK_FILE}, with {', '.join(sorted(chosen))}. Commit it."))
 
@@ -67,7 +70,7 @@ async def _solve(
 
 
 async def _problem_with(channel: Channel, name: str, versions: str) -> Problem | None:
-    """Why one library cannot be had even by itself."""
+    """Returns the reason why one library cannot be solved even by itself, if there is one."""
     asked = f'{name} = "{versions}"'
     if not (records := await channel.records_of([name])):
         return Problem(f"{CHANNEL} has no package named {name}.", f"Correct it in {_TABLE}.")
@@ -99,7 +102,7 @@ async def _is_solvable(channel: Channel, spec: str, glibc: str) -> bool:
 def _without_python(
     records: list[rattler.RepoDataRecord], names: Collection[str]
 ) -> list[rattler.RepoDataRecord]:
-    """Some libraries bring a Python for their scripts, and no module may link that one."""
+    """Drops Python and what only it needs. Some libraries bring one, and no module may link it."""
     available = {record.name.normalized: record for record in records}
     available.pop("python", None)
     needed, waiting = [], list(names)

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from jaxlib_builder import backend
-from jaxlib_builder.backend.request import Request
+from jaxlib_builder.backend import Request
 from jaxlib_builder.scaffold import draft_project, write_project
 from jaxlib_builder.system import process
 from support import CHECKOUT
@@ -92,7 +92,8 @@ def test_a_stamp_is_written_into_the_sdist_and_not_added_again(project, tmp_path
 
     write(tmp_path / "unpacked", {name: text.decode() for name, text in members.items()})
     monkeypatch.chdir(tmp_path / "unpacked")
-    assert str(Request.read(NIGHTLY).project().version) == "0.1.0.dev20300102"
+    request = Request.read(NIGHTLY)
+    assert str(request.workspace.stamped_project(request.settings).version) == "0.1.0.dev20300102"
 
 
 def test_this_repositorys_kernel_sdist_builds_with_its_own_backend(workspace, tmp_path):

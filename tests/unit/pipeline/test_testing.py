@@ -5,7 +5,7 @@ import json
 import pytest
 from packaging.version import Version
 
-from jaxlib_builder.backend.sdist.sources import sources_of
+from jaxlib_builder.backend.sdist import sources_of
 from jaxlib_builder.bazel.compile_commands import entry_for, own_entries
 from jaxlib_builder.errors import RefusedError
 from jaxlib_builder.pipeline.cc_tests import own_packages
