@@ -16,9 +16,10 @@ from pathlib import Path
 from typing import Any
 
 import zstandard
+from google.protobuf.proto import serialize_length_prefixed
 
+from jaxlib_builder.explain.execution_log import message_class
 from jaxlib_builder.explain.journal import Journal
-from jaxlib_builder.explain.spawn_proto import message_class
 from jaxlib_builder.plan import state_dir_of
 from jaxlib_builder.settings.host import Host
 
@@ -42,11 +43,9 @@ def entries(option: bytes) -> Iterator[dict[str, Any]]:
 
 
 def write_log(path: Path, option: bytes) -> None:
-    entry, wrapper = message_class("ExecLogEntry"), message_class("Variable")
     with zstandard.open(path, "wb") as log:
         for fields in entries(option):
-            # After its tag, a field of bytes is what a log holds: a length and the content.
-            log.write(wrapper(value=entry(**fields).SerializeToString()).SerializeToString()[1:])
+            serialize_length_prefixed(message_class("ExecLogEntry")(**fields), log)
 
 
 def main() -> None:

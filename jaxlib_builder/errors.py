@@ -15,7 +15,7 @@ class Problem:
 
 
 class BuilderError(Exception):
-    """Work began and failed. `details` holds another program's own words."""
+    """A failure after work began. `details` holds the output of the program that failed."""
 
     exit_status = 1
 
@@ -38,13 +38,13 @@ class BuilderError(Exception):
 
 
 class RefusedError(BuilderError):
-    """The request cannot succeed, and no work was done."""
+    """A request that cannot succeed, refused before any work was done."""
 
     exit_status = 2
 
 
 class ProblemsError(RefusedError):
-    """Several reasons to refuse, each with its own advice."""
+    """A refusal with several reasons, each with its own advice."""
 
     def __init__(self, problems: Sequence[Problem]) -> None:
         super().__init__(
@@ -66,7 +66,7 @@ class InterruptedRunError(BuilderError):
 
 
 def did_you_mean(name: str, known: Iterable[str]) -> str:
-    """A sentence to add to a message, or nothing if no known name is close."""
+    """Returns a sentence that suggests the closest known name, or "" if none is close."""
     import difflib
 
     names = list(known)

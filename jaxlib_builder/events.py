@@ -1,4 +1,4 @@
-"""What the library says while it works. It never prints; `cli` renders these."""
+"""The events that report progress. The library emits them, and only `cli` prints."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -53,7 +53,7 @@ Emit = Callable[[Event], None]
 
 @contextmanager
 def step(title: str, emit: Emit) -> Iterator[None]:
-    """Brackets one step. A step that raises is never reported as finished."""
+    """Emits a step's start and, unless the block raises, its end."""
     emit(StepStarted(title))
     yield
     emit(StepFinished())

@@ -1,4 +1,4 @@
-"""compile_commands.json: Bazel's compiler commands in a form that clangd can follow."""
+"""Turns Bazel's compiler commands into entries of compile_commands.json, for clangd."""
 
 import json
 import re
@@ -12,23 +12,23 @@ COMPILE_COMMANDS = "compile_commands.json"
 # The format has no comments, so this goes in each entry's `output`, which clangd does not need.
 _SIGNATURE = "written by jaxlib-builder"
 
-# Such as stddef.h, which conda-forge's clangd comes without.
+# Headers such as stddef.h, which conda-forge's clangd comes without.
 _CLANGS_HEADERS = "external/hermetic_clang/clangd"
 _BAZELS_FOLDER = re.compile(r"^(-[\w+-]*?=?)?(external|bazel-out)/")
-_OF_OUTPUTS = re.compile(r"-MD$|-frandom-seed=|-cuid=")
-_OF_OUTPUTS_WITH_VALUE = ("-MF", "-o")
+_OUTPUT_OPTION = re.compile(r"-MD$|-frandom-seed=|-cuid=")
+_OUTPUT_OPTIONS_WITH_VALUE = ("-MF", "-o")
 _NVCC_MACROS = re.compile(r"-[DUI].")
 
 Entry = dict[str, Any]
 
 
-def is_clangds(path: Path, workspace: Path) -> bool:
-    """Whether it is the file or the index that clangd keeps. Both hold this machine's paths."""
+def belongs_to_clangd(path: Path, workspace: Path) -> bool:
+    """Says whether `path` is clangd's command file or index. Both hold this machine's paths."""
     return path == workspace / COMPILE_COMMANDS or path.is_relative_to(workspace / ".cache/clangd")
 
 
 def own_entries(path: Path) -> list[Entry] | None:
-    """None if something is there that this tool did not write."""
+    """Returns the entries that this tool wrote to `path`, or None if another made that file."""
     if not (path.exists() or path.is_symlink()):
         return []
     with suppress(OSError, ValueError, TypeError, KeyError):
@@ -39,7 +39,7 @@ def own_entries(path: Path) -> list[Entry] | None:
 
 
 def entry_for(command: Sequence[str], workspace: Path, execution_root: Path) -> Entry:
-    """`command` is a compiler's, as Bazel would run it in `execution_root`."""
+    """Returns the entry for a compiler command that Bazel would run in `execution_root`."""
     # The execution root links only to the repositories that the last command used.
     parents = {"external": execution_root.parent.parent, "bazel-out": execution_root}
 
@@ -48,8 +48,8 @@ def entry_for(command: Sequence[str], workspace: Path, execution_root: Path) -> 
 
     source = command[command.index("-c") + 1]
     if Path(command[0]).name == "nvcc":
-        command = _for_clang(command, source)
-    words = list(_without_outputs(_with_files_read(command, execution_root)))
+        command = _nvcc_as_clang(command, source)
+    words = list(_without_outputs(_expand_response_files(command, execution_root)))
     words.insert(1, f"-idirafter{_CLANGS_HEADERS}/include")
     if "-xcuda" in words or "-xhip" in words:
         # clangd reads a source once, and the host's pass sees all of it.
@@ -62,8 +62,8 @@ def entry_for(command: Sequence[str], workspace: Path, execution_root: Path) -> 
     }
 
 
-def _for_clang(nvcc: Sequence[str], source: str) -> list[str]:
-    """The host compiler's own command, made to read CUDA."""
+def _nvcc_as_clang(nvcc: Sequence[str], source: str) -> list[str]:
+    """Rewrites an nvcc command as one for its host compiler, with options to read CUDA."""
 
     def values_of(option: str) -> list[str]:
         return [word.removeprefix(option) for word in nvcc if word.startswith(option)]
@@ -80,18 +80,21 @@ def _for_clang(nvcc: Sequence[str], source: str) -> list[str]:
     ]
 
 
-def _with_files_read(words: Sequence[str], folder: Path) -> Iterator[str]:
-    """Puts the options that each `@FILE` holds in its place."""
+def _expand_response_files(words: Sequence[str], folder: Path) -> Iterator[str]:
+    """Replaces each `@FILE` with the options in that file."""
     for word in words:
         if word.startswith("@") and (folder / word[1:]).is_file():
-            yield from _with_files_read(shlex.split((folder / word[1:]).read_text()), folder)
+            yield from _expand_response_files(shlex.split((folder / word[1:]).read_text()), folder)
         else:
             yield word
 
 
 def _without_outputs(words: Iterator[str]) -> Iterator[str]:
     for word in words:
-        if word in _OF_OUTPUTS_WITH_VALUE:
+        if word in _OUTPUT_OPTIONS_WITH_VALUE:
             next(words)
-        elif not _OF_OUTPUTS.match(word):
+        elif not _OUTPUT_OPTION.match(word):
             yield word
+
+
+is_clangds = belongs_to_clangd  # SHIM

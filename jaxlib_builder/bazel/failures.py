@@ -1,9 +1,9 @@
 """Turns a failed Bazel command into its cause and the next step."""
 
+import codecs
 import re
 from pathlib import Path
 
-from jaxlib_builder.bazel.byte_order_marks import byte_order_mark_in
 from jaxlib_builder.bazel.transcript import Transcript
 from jaxlib_builder.errors import BuilderError, InterruptedRunError, Problem
 
@@ -50,12 +50,19 @@ _BY_TEXT = {
     ),
 }
 
+_ENCODINGS = {
+    codecs.BOM_UTF8: "UTF-8",
+    codecs.BOM_UTF16_LE: "UTF-16",
+    codecs.BOM_UTF16_BE: "UTF-16",
+}
+
 
 class BadInvocationError(BuilderError):
-    """The program or its options are at fault, not the workspace."""
+    """A failure caused by the Bazel program or its options, and not by the workspace."""
 
 
 def failure(status: int, transcript: Transcript, log: Path) -> BuilderError:
+    """Returns the error to raise for a Bazel command that exited with `status`."""
     details = transcript.errors()
     kind = BuilderError
     if transcript.ran_tool:
@@ -77,6 +84,24 @@ def failure(status: int, transcript: Transcript, log: Path) -> BuilderError:
 
 
 def _files_with_a_mark(details: str) -> list[Problem]:
-    """Bazel calls a byte order mark an invalid character, and prints it as garbage."""
+    """Finds the byte order marks behind the "invalid character" errors that Bazel printed."""
     names = dict.fromkeys(re.findall(r"^ERROR: (.+?):1:\d+: invalid character", details, re.M))
     return [problem for name in names if (problem := byte_order_mark_in(Path(name)))]
+
+
+def byte_order_mark_in(path: Path, *, is_rc_file: bool = False) -> Problem | None:
+    """Returns a problem if a file starts with a byte order mark, as Windows editors write."""
+    try:
+        with path.open("rb") as file:
+            line = file.readline(1024)
+    except OSError:
+        return None
+    mark = next(filter(line.startswith, _ENCODINGS), None)
+    # In an rc file the mark spoils only the first line, so a comment or a blank there is safe.
+    says_nothing = line.removeprefix(codecs.BOM_UTF8).strip()[:1] in (b"", b"#")
+    if mark is None or (is_rc_file and says_nothing):
+        return None
+    return Problem(
+        f"{path} starts with a {_ENCODINGS[mark]} byte order mark, which Bazel cannot read.",
+        "Save it as UTF-8 without a byte order mark (BOM).",
+    )

@@ -15,9 +15,9 @@ _NEEDS_NO_QUOTES = re.compile(r"[\w@%+=:,./-]+", re.ASCII)
 
 @dataclass(frozen=True)
 class OptionSet:
-    """`repositories` are the options that `bazel query` needs as much as `bazel build` does.
+    """The Bazel options of a run, by the section of the rc file that they go in.
 
-    `imports` are the rc files that define configs, where the workspace's own does not.
+    `repositories` are those that `bazel query` needs too. `imports` are rc files with more configs.
     """
 
     startup: tuple[str, ...] = ()
@@ -72,14 +72,14 @@ class OptionSet:
 
 
 def quote(word: str) -> str:
-    """Quotes for an rc file, where, unlike in a shell, a backslash escapes inside any quotes."""
+    """Quotes a word for an rc file, where a backslash escapes even inside single quotes."""
     if _NEEDS_NO_QUOTES.fullmatch(word):
         return word
     return '"' + re.sub(r'(["\\])', r"\\\1", word) + '"'
 
 
 def last_value(options: Sequence[str], name: str) -> str | None:
-    """The value that Bazel would use for `--name=value`."""
+    """Returns the value of the last `--name=value`, which is the one that Bazel uses."""
     prefix = f"--{name}="
     values = [option.removeprefix(prefix) for option in options if option.startswith(prefix)]
     return values[-1] if values else None

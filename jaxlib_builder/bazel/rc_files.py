@@ -14,13 +14,13 @@ _PIECE = re.compile(r"""(["'])((?:\\.|(?!\1).)*)\1?|\\.""")
 # The weakest first: a `build` line beats a `common` line wherever the two stand.
 _BUILD_VERBS = ("always", "common", "build")
 _PLATFORM_CONFIGS = {"linux": "linux", "darwin": "macos", "win32": "windows"}
-_MAY_STAND_APART = re.compile(
+_TAKES_NEXT_WORD = re.compile(
     r"--(action_env|config|repo_env|\w*(execution_log|build_event)_\w*file)"
 )
 
 
 def split_line(line: str) -> list[str]:
-    """The inverse of `options.quote`."""
+    """Splits a line of an rc file into words, without their quotes and without any comment."""
 
     def unquote(piece: re.Match[str]) -> str:
         return re.sub(r"\\(.)", r"\1", piece[2] if piece[1] else piece[0])
@@ -54,7 +54,7 @@ class RcFiles:
         return config in self._options
 
     def expand(self, options: Sequence[str], within: tuple[str, ...] = ()) -> Iterator[str]:
-        """Puts each config's options in its place."""
+        """Replaces each `--config` with the options that it stands for."""
         for option in options:
             if (config := _config_named_by(option)) is None:
                 yield option
@@ -62,11 +62,11 @@ class RcFiles:
                 yield from self.expand(self._options_of(config), (*within, config))
 
     def in_effect(self, options: Sequence[str] = ()) -> list[str]:
-        """All that a command gets when `options` follow the files' own."""
+        """Returns the files' options and then `options`, with every config expanded."""
         return list(self.expand([*self._options_of(""), *options]))
 
     def configs_in_effect(self, options: Sequence[str] = ()) -> set[str]:
-        """The names of those that a command gets, whether or not these files define them."""
+        """Returns the names of the configs that a command uses, defined in these files or not."""
         names, waiting = set(), [*self._options_of(""), *options]
         while waiting:
             if (config := _config_named_by(waiting.pop())) and config not in names:
@@ -75,7 +75,7 @@ class RcFiles:
         return names
 
     def repository_variables(self, options: Sequence[str] = ()) -> dict[str, str]:
-        """What repository rules then see."""
+        """Returns the environment variables that the options give to repository rules."""
         expanded = self.in_effect(options)
         # In this order: --repo_env wins wherever it stands.
         return dict(
@@ -108,7 +108,7 @@ class RcFiles:
 
 
 def written_options(workspace: Path, verbs: Sequence[str] = _BUILD_VERBS) -> list[str]:
-    """The options that the last build left in the workspace's rc file."""
+    """Returns the options that the last build left in the workspace's rc file."""
     lines = _lines(_text_of(workspace / RC_FILE))
     return [word for verb, *words in lines if verb in verbs for word in words]
 
@@ -131,4 +131,4 @@ def _config_named_by(option: str) -> str | None:
 def _with_values_attached(words: Iterable[str]) -> Iterator[str]:
     rest = iter(words)
     for word in rest:
-        yield f"{word}={next(rest, '')}" if _MAY_STAND_APART.fullmatch(word) else word
+        yield f"{word}={next(rest, '')}" if _TAKES_NEXT_WORD.fullmatch(word) else word

@@ -1,19 +1,19 @@
 """Runs the Bazel commands of one build, and gathers what they did."""
 
 import os
+import signal
 from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol, Self
 
-from jaxlib_builder.bazel.build_events import BuildEvents, read_build_events
 from jaxlib_builder.bazel.cache.credentials import Credentials
 from jaxlib_builder.bazel.cache.failover import Failover
 from jaxlib_builder.bazel.failures import BadInvocationError, failure
 from jaxlib_builder.bazel.options import OptionSet
-from jaxlib_builder.bazel.orphans import stop_orphans
 from jaxlib_builder.bazel.rc_files import RcFiles
-from jaxlib_builder.bazel.reports import Reports
+from jaxlib_builder.bazel.reports import BuildEvents, Reports, read_build_events
 from jaxlib_builder.bazel.startup import rc_files_read
 from jaxlib_builder.bazel.transcript import Transcript
 from jaxlib_builder.errors import BuilderError
@@ -26,7 +26,7 @@ _PLAIN = ("--color=no", "--curses=no", "--noshow_timestamps")
 
 @dataclass(frozen=True)
 class Actions:
-    """`remote` counts those of the executed ones that a remote executor ran."""
+    """Counts of the actions of a build. `remote` is the part of `executed` that ran remotely."""
 
     executed: int = 0
     cached: int = 0
@@ -63,7 +63,7 @@ class Recorder(Protocol):
 
 
 class Runner:
-    """The options must be in the workspace's rc file. What is added here changes no action."""
+    """Runs Bazel with the options in the workspace's rc file, adding none that change an action."""
 
     def __init__(
         self, workspace: Path, folder: Path, options: OptionSet, journal: Recorder, emit: Emit
@@ -75,7 +75,7 @@ class Runner:
         self._log = folder / "bazel.log"
 
     def __enter__(self) -> Self:
-        """Brackets all the commands of a run, which `explain` treats as one build."""
+        """Starts a run, all of whose commands `explain` treats as one build."""
         self._folder.chmod(0o700)
         write_private(self._log, "")
         self._failover.drop_unreachable()
@@ -87,18 +87,20 @@ class Runner:
     def build(
         self, command: Sequence[str], options: OptionSet, environment: Mapping[str, str]
     ) -> Built:
+        """Runs `bazel build`, again if a cache or executor fails it, and returns what it made."""
         self._journal.note_options(options.shared)
-        reports = Reports(self._in_effect(command, options), self._workspace, self._folder)
+        rc_files = RcFiles(self._workspace, *rc_files_read(command, os.environ))
+        reports = Reports(rc_files.in_effect(options.build), self._workspace, self._folder)
         built, finished = Built(), False
         while not finished:
             try:
-                with reports.being_written(), self._credentials.guarding(command, reports.events):
+                with reports.recording(), self._credentials.protect_logs(command, reports.events):
                     finished = self._attempt([*command, *reports.arguments], environment)
             except BuilderError as error:
                 if "Server terminated abruptly" in error.details:
                     # A server that died early wrote no events; a first build has made no links.
                     _stop_actions_of(reports.events)
-                    stop_orphans((self._workspace / "bazel-out").resolve().parent)
+                    _stop_orphans((self._workspace / "bazel-out").resolve().parent)
                 raise
             except KeyboardInterrupt:
                 _stop_actions_of(reports.events)
@@ -113,12 +115,12 @@ class Runner:
                 f"{command[0]} exited with 0 but reported no build.",
                 "Check that --bazel_path names Bazel.",
             )
-        self._failover.review(built.actions.executed, built.actions.remote)
+        self._failover.warn_of_fallback(built.actions.executed, built.actions.remote)
         return built
 
     def run_tool(self, command: Sequence[str], environment: Mapping[str, str]) -> None:
-        """A `bazel run` command."""
-        with self._credentials.guarding(command):
+        """Runs a command whose events are not needed, such as `bazel run`."""
+        with self._credentials.protect_logs(command):
             while not self._attempt(command, environment):
                 pass
 
@@ -129,28 +131,23 @@ class Runner:
         events = self._folder / "other_events.json"
         events.unlink(missing_ok=True)
         asking = (f"--build_event_json_file={events}", "--nobuild_event_json_file_path_conversion")
-        with self._credentials.guarding(command, events):
+        with self._credentials.protect_logs(command, events):
             while not self._attempt([*command, *asking], environment, accepted):
                 pass
         return read_build_events(events)
 
     def labels_from(self, command: Sequence[str], environment: Mapping[str, str]) -> list[str]:
-        """The answer to a `bazel query` command."""
+        """Runs a `bazel query` command, and returns the labels that it prints."""
         lines: list[str] = []
         status, transcript = self._run([*command, *_PLAIN], environment, lines.append)
         if status:
             raise failure(status, transcript, self._log)
         return [line for line in lines if line.startswith("//")]
 
-    def _in_effect(self, command: Sequence[str], options: OptionSet) -> list[str]:
-        """With those of the user's own rc files, and with configs expanded."""
-        files = RcFiles(self._workspace, *rc_files_read(command, os.environ))
-        return files.in_effect(options.build)
-
     def _attempt(
         self, command: Sequence[str], environment: Mapping[str, str], accepted: Collection[int] = ()
     ) -> bool:
-        """False if a cache or executor spoilt it, and the next attempt will do without that."""
+        """Runs a command once. Returns False if it should run again without a failed service."""
         end = command.index("--") if "--" in command else len(command)
         command = [*command[:end], *_PLAIN, *self._failover.overrides, *command[end:]]
         status, transcript = self._run(command, environment)
@@ -164,24 +161,40 @@ class Runner:
         self,
         command: Sequence[str],
         environment: Mapping[str, str],
-        hear: Callable[[str], None] = lambda _: None,
+        also_on_line: Callable[[str], None] = lambda _: None,
     ) -> tuple[int, Transcript]:
-        transcript = Transcript(self._emit, self._failover.hear)
+        transcript = Transcript(self._emit, self._failover.on_cache_trouble)
         with self._log.open("a", encoding="utf-8", buffering=1) as log:
 
             def on_line(line: str) -> None:
-                line = self._credentials.hidden_in(line)
+                line = self._credentials.redact(line)
                 log.write(line + "\n")
                 transcript.add(line)
-                hear(line)
+                also_on_line(line)
 
-            watch = self._failover.watching
+            watch = self._failover.watch_services
             status = process.run(command, on_line, self._emit, self._workspace, environment, watch)
         return status, transcript
 
 
 def _stop_actions_of(events: Path) -> None:
-    """A command that still waited for its turn has no events, and the actions are another's."""
+    """Kills a command's leftover actions. One that was still waiting for Bazel has none."""
     execution_root = read_build_events(events).execution_root
     if execution_root.is_absolute():
-        stop_orphans(execution_root)
+        _stop_orphans(execution_root)
+
+
+def _stop_orphans(execution_root: Path) -> None:
+    """Kills the unsandboxed actions that a killed or interrupted Bazel has left running."""
+    # An action is known by its output, which Bazel sends to a file in this folder.
+    logs = (execution_root / "bazel-out" / "_tmp" / "actions").resolve()
+    for entry in Path("/proc").glob("[0-9]*"):
+        with suppress(OSError):
+            if (entry / "fd" / "1").readlink().parent == logs:
+                _kill_with_children(int(entry.name))
+
+
+def _kill_with_children(pid: int) -> None:
+    # An action leads a process group. Its wrapper shares that of the server, which must live.
+    kill = os.killpg if os.getpgid(pid) == pid else os.kill
+    kill(pid, signal.SIGKILL)

@@ -10,7 +10,7 @@ from jaxlib_builder.bazel.startup import rc_files_read
 ASAN = "asan"
 
 _ANY_SANITIZER = re.compile(r"^--(config|features)=(a|hwa|l|m|t|ub)san$|-fsanitize=")
-_OPTIONS = {
+_RUNTIME_OPTIONS = {
     "ASAN_OPTIONS": (
         # Python and JAX keep memory to their end.
         "detect_leaks=0",
@@ -25,7 +25,7 @@ _OPTIONS = {
 def options_in_effect(
     workspace: Path, launcher: Sequence[str], options: Sequence[str], environment: Mapping[str, str]
 ) -> list[str]:
-    """Those of the user's rc files and then `options`, with each config that they reach named."""
+    """Returns a `--config` for each config in use, then the rc files' options and `options`."""
     files = RcFiles(workspace, *rc_files_read(launcher, environment))
     configs = (f"--config={name}" for name in sorted(files.configs_in_effect(options)))
     return [*configs, *files.in_effect(options)]
@@ -35,12 +35,14 @@ def asks_for_asan(options: Sequence[str]) -> bool:
     return f"--config={ASAN}" in options or f"--features={ASAN}" in options
 
 
-def sanitizing(options: Sequence[str]) -> list[str]:
-    """Those that turn any sanitizer on."""
+def sanitizer_options(options: Sequence[str]) -> list[str]:
     return list(filter(_ANY_SANITIZER.search, options))
 
 
 def runtime_variables(clang: Path) -> dict[str, str]:
-    """`clang` is the locked toolchain, whose symbolizer turns addresses into source lines."""
-    options = {name: ":".join(each) for name, each in _OPTIONS.items()}
+    """Returns the variables to run sanitized code with, given the locked clang's folder."""
+    options = {name: ":".join(each) for name, each in _RUNTIME_OPTIONS.items()}
     return {**options, "ASAN_SYMBOLIZER_PATH": str(clang / "bin" / "llvm-symbolizer")}
+
+
+sanitizing = sanitizer_options  # SHIM

@@ -1,15 +1,101 @@
-"""What Bazel's startup options decide: the rc files that it reads, and where its outputs go."""
+"""How Bazel starts: its version, its program, the rc files that it reads and its output folder.
+
+conda-forge's Bazel runs only from the install base that it ships with, and needs to be given a JDK.
+The install base stays out of the rc file, where it would break any other Bazel.
+"""
 
 import getpass
 import hashlib
 import os
+import re
+import time
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from jaxlib_builder.bazel.options import last_value
-from jaxlib_builder.bazel.version import is_pinned_before
+from jaxlib_builder.events import Emit, Notice
+from jaxlib_builder.system import process
+from jaxlib_builder.system.versions import version_numbers
 
-_PLACING = ("output_base", "output_user_root")
+# Not bin/bazel, a script that splits its arguments at spaces.
+_REAL_PROGRAM = "bin/bazel-real"
+_YEAR = 365 * 24 * 3600
+
+_OUTPUT_OPTIONS = ("output_base", "output_user_root")
+
+# A new server spends a third of its CPU time on optimising Java code that a short build has
+# finished with by then. These thresholds make its JIT wait for code that runs far more often.
+_JIT_THRESHOLDS = {
+    "Invocation": 100_000,
+    "MinInvocation": 20_000,
+    "Compile": 200_000,
+    "BackEdge": 400_000,
+}
+QUICK_START = tuple(
+    f"--host_jvm_args=-XX:Tier4{name}Threshold={count}" for name, count in _JIT_THRESHOLDS.items()
+)
+
+
+def read_bazel_pin(workspace: Path) -> str | None:
+    """Returns the version that the workspace's .bazelversion names, if any."""
+    pin = workspace / ".bazelversion"
+    text = pin.read_text(encoding="utf-8-sig", errors="replace") if pin.is_file() else ""
+    found = re.search(r"^\s*([^#\s]\S*)", text, re.MULTILINE)
+    return found[1] if found else None
+
+
+def is_pinned_before(workspace: Path, major: int, minor: int) -> bool:
+    """Says whether the workspace pins an older Bazel. A pin such as 7.x counts as the last 7."""
+    pinned = version_numbers(read_bazel_pin(workspace))[:2]
+    return bool(pinned) and pinned < (major, minor)[: len(pinned)]
+
+
+def provisioned_launcher(toolchain: Path) -> tuple[str, ...]:
+    """Returns the start of a command line for the locked Bazel in `toolchain`."""
+    return (str(toolchain / _REAL_PROGRAM), f"--install_base={toolchain / 'install_base'}")
+
+
+def variables_to_start(toolchain: Path | None, emit: Emit) -> dict[str, str]:
+    """Returns the variables that the locked Bazel needs if LD_LIBRARY_PATH stops it starting.
+
+    The cause is an older libstdc++, such as a conda environment's. The variable is changed only
+    when Bazel fails with it, since a JAX checkout's actions get it too.
+    """
+    theirs = os.environ.get("LD_LIBRARY_PATH")
+    if not (toolchain and theirs) or process.ask([str(toolchain / _REAL_PROGRAM), "--version"]):
+        return {}
+    emit(Notice("Bazel cannot start with this LD_LIBRARY_PATH, so its own libraries go first."))
+    return {"LD_LIBRARY_PATH": f"{toolchain / 'lib'}:{theirs}"}
+
+
+def users_launcher(program: Path) -> tuple[str, ...]:
+    """Returns the start of a command line for the user's Bazel, which may be conda-forge's."""
+    prefix = program.resolve().parent.parent
+    install_bases = list(prefix.glob("share/bazel/install/*/"))
+    if len(install_bases) == 1 and (prefix / "lib" / "jvm").is_dir():
+        if program.resolve() == prefix / "bin" / "bazel" and (prefix / _REAL_PROGRAM).is_file():
+            program = prefix / _REAL_PROGRAM
+        return (str(program), f"--install_base={install_bases[0]}", jdk_option(prefix))
+    return (str(program),)
+
+
+def postdate_install_base(toolchain: Path) -> None:
+    """Dates Bazel's own files over nine years ahead, or else Bazel calls them corrupt.
+
+    Some packages leave that to their installer, a plain copy undoes it, and so does time.
+    """
+    install_base, now = toolchain / "install_base", time.time()
+    server = install_base / "A-server.jar"
+    if server.is_file() and server.stat().st_mtime < now + 9.5 * _YEAR:
+        # The server goes last, so that an interrupted run is repeated.
+        for path in (*(each for each in install_base.rglob("*") if each != server), server):
+            with suppress(OSError):  # In a store that is not ours, Bazel will say what is wrong.
+                os.utime(path, (now, now + 11 * _YEAR))
+
+
+def jdk_option(prefix: Path) -> str:
+    return f"--server_javabase={prefix / 'lib' / 'jvm'}"
 
 
 def named_rc_files(startup: Sequence[str]) -> list[str]:
@@ -17,7 +103,7 @@ def named_rc_files(startup: Sequence[str]) -> list[str]:
 
 
 def rc_files_read(startup: Sequence[str], environment: Mapping[str, str]) -> list[str]:
-    """In Bazel's order. A relative name starts from the workspace."""
+    """Returns the rc files that Bazel reads, in order. Relative names start at the workspace."""
     home = environment.get("HOME")
     usual = {
         "--nosystem_rc": "/etc/bazel.bazelrc",
@@ -29,14 +115,14 @@ def rc_files_read(startup: Sequence[str], environment: Mapping[str, str]) -> lis
 
 
 def option_placing_outputs(startup: Sequence[str]) -> str | None:
-    """The name of the option that says where they go, if there is one."""
+    """Returns the name of the startup option that moves Bazel's outputs, if one is given."""
     return next(
-        (name for name in _PLACING if any(o.startswith(f"--{name}") for o in startup)), None
+        (name for name in _OUTPUT_OPTIONS if any(o.startswith(f"--{name}") for o in startup)), None
     )
 
 
 def output_root(startup: Sequence[str], workspace: Path, environment: Mapping[str, str]) -> Path:
-    """The folder that the options name, or else Bazel's own for this user."""
+    """Returns the folder for Bazel's outputs that the options name, or else Bazel's default."""
     if given := last_value(startup, "output_base") or last_value(startup, "output_user_root"):
         return workspace / os.path.expanduser(given)  # noqa: PTH111
     chosen = None if is_pinned_before(workspace, 7, 2) else environment.get("XDG_CACHE_HOME")
@@ -45,7 +131,7 @@ def output_root(startup: Sequence[str], workspace: Path, environment: Mapping[st
 
 
 def output_base(startup: Sequence[str], workspace: Path, environment: Mapping[str, str]) -> Path:
-    """Asking Bazel would start its server."""
+    """Works out the workspace's output base, since asking Bazel would start its server."""
     root = output_root(startup, workspace, environment)
     if last_value(startup, "output_base"):
         return root

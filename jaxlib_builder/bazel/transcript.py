@@ -27,7 +27,7 @@ _Part = Literal["routine", "warning", "error", "command"]
 
 
 class Transcript:
-    """Bazel's complaints about a cache go to `on_cache_trouble`, without their stack traces."""
+    """The output of one Bazel command. Complaints about a cache go to `on_cache_trouble`."""
 
     def __init__(self, emit: Emit, on_cache_trouble: Callable[[str], None]) -> None:
         self.ran_tool = False
@@ -38,7 +38,7 @@ class Transcript:
 
     def add(self, line: str) -> None:
         if not self.ran_tool:
-            self._inside = self._part_of(line)
+            self._inside = self._classify(line)
         if line.startswith("INFO: Running command line"):
             self.ran_tool = True
             self._last_lines.clear()
@@ -51,8 +51,8 @@ class Transcript:
         if self._inside == "command" and line.startswith("# Execution platform:"):
             self._inside = "error"
 
-    def _part_of(self, line: str) -> _Part:
-        """A message runs on until a line that starts another."""
+    def _classify(self, line: str) -> _Part:
+        """Returns the kind of message that a line starts or continues, and reports progress."""
         if progress := _PROGRESS.match(line):
             done, total = (int(count.replace(",", "")) for count in progress.group(1, 2))
             self._emit(StepAdvanced(done, total, "actions", progress[3]))
@@ -72,7 +72,7 @@ class Transcript:
         return "command" if self._inside == "error" and line.startswith("  (cd ") else self._inside
 
     def errors(self) -> str:
-        """The first errors in full, since later ones tend to follow from them."""
+        """Returns the first errors in full, since later ones tend to follow from them."""
         if self.ran_tool:
             return "\n".join(self._last_lines)
         lines = _from_first_error(self._errors) or list(self._last_lines)[-1:]

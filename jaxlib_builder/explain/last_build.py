@@ -46,7 +46,7 @@ class Group:
 
 @dataclass
 class LastBuild:
-    """`options` are those of its last command, and `option_changes` cover all its commands."""
+    """The record of a run. `options` are those of its last Bazel command."""
 
     options: list[str] = field(default_factory=list)
     option_changes: list[str] = field(default_factory=list)

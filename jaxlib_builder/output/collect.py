@@ -21,13 +21,15 @@ class Artifact:
 
 
 def empty_tool_outputs(plan: Plan) -> None:
-    """So that whatever is found there afterwards is this build's."""
+    """Empties the folders that `bazel run` targets write to, so that no old file is collected."""
     for folder in filter(None, (wheel.tool_output for wheel in plan.wheels)):
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir(parents=True)
 
 
 class Collector:
+    """Gathers the artifacts of a run's plans, as copies in a scratch folder."""
+
     def __init__(self, scratch: Path) -> None:
         self._scratch = scratch
         self._by_name: dict[str, Artifact] = {}
@@ -37,7 +39,7 @@ class Collector:
         return list(self._by_name.values())
 
     def add(self, plan: Plan, outputs: Mapping[str, Sequence[Path]]) -> None:
-        for made in (each for wheel in plan.wheels for each in _made(wheel, outputs)):
+        for made in (each for wheel in plan.wheels for each in _artifacts_of(wheel, outputs)):
             earlier = self._by_name.get(made.path.name)
             if earlier is None:
                 copy = _copy(made.path, self._scratch / made.path.name)
@@ -50,19 +52,19 @@ class Collector:
                 )
 
 
-def _made(wheel: PlannedWheel, outputs: Mapping[str, Sequence[Path]]) -> Iterator[Artifact]:
+def _artifacts_of(wheel: PlannedWheel, outputs: Mapping[str, Sequence[Path]]) -> Iterator[Artifact]:
     written = wheel.tool_output
     files = list(written.glob("*")) if written else outputs.get(wheel.target, [])
     if wheel.editable_folder and not wheel.linked_to:
         yield Artifact("editable", wheel, _project_folder(wheel, files))
     else:
-        yield Artifact("wheel", wheel, _only(files, ".whl", wheel.target, wheel.selector))
+        yield Artifact("wheel", wheel, _only_file(files, ".whl", wheel.target, wheel.selector))
     if target := wheel.sdist_target:
-        sdist = _only(outputs.get(target, []), ".tar.gz", target, wheel.selector)
+        sdist = _only_file(outputs.get(target, []), ".tar.gz", target, wheel.selector)
         yield Artifact("sdist", wheel, sdist)
 
 
-def _only(files: Sequence[Path], suffix: str, target: str, selector: str) -> Path:
+def _only_file(files: Sequence[Path], suffix: str, target: str, selector: str) -> Path:
     found = [file for file in files if file.name.endswith(suffix)]
     if len(found) != 1:
         what = "wheels" if suffix == ".whl" else "source packages"
@@ -86,7 +88,7 @@ def _project_folder(wheel: PlannedWheel, files: Sequence[Path]) -> Path:
 
 
 def _copy(source: Path, destination: Path) -> Path:
-    """Bazel's outputs are read-only, and their copies are not."""
+    """Copies a file or folder as writable, which Bazel's outputs are not."""
     if source.is_dir():
         destination.mkdir()
         for child in source.iterdir():

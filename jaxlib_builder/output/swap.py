@@ -7,7 +7,6 @@ whoever finds a stopped swap can tell whether to take it back or to finish it.
 
 import os
 import shutil
-import sys
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
@@ -26,7 +25,7 @@ _LOCK = "in-use.lock"
 
 
 class Swap:
-    """Fill `new`, then commit."""
+    """One swap in its staging folder. The caller fills `new`, and then calls `commit`."""
 
     def __init__(self, staging: Path) -> None:
         self.new = staging / "new"
@@ -35,7 +34,7 @@ class Swap:
         self._overwritten = staging / "overwritten"
 
     def commit(self, leaving: Sequence[str], arriving: Sequence[str]) -> None:
-        """Moves in the order given. A file that is not leaving is overwritten in one step."""
+        """Moves `leaving` out and `arriving` in, in order. A failure undoes every move."""
         folder = self._folder
         # Whatever needs space or time comes first, so that only renames are left to go wrong.
         self._old.mkdir()
@@ -58,7 +57,7 @@ class Swap:
             raise
 
     def settle(self) -> None:
-        """Moves out whatever the folder lacks. The staging folder may then be deleted."""
+        """Finishes or undoes a stopped swap, so that its staging folder can be deleted."""
         try:
             for entry in (self._arriving if self._arriving.exists() else self._old).glob("*"):
                 # A folder can take the place only of an empty one.
@@ -85,23 +84,23 @@ class Swap:
 
 
 @contextmanager
-def holding(folder: Path) -> Iterator[None]:
-    """Keeps other runs on this machine out of a settled folder. A new one stays only if filled."""
+def locked_output_folder(folder: Path) -> Iterator[None]:
+    """Makes and locks `folder`, and settles any stopped swaps. If new and left empty, it goes."""
+    import fcntl  # Windows has none, and loads this module for --dry_run.
+
     with ExitStack() as stack:
         make_folders(folder, stack)
-        if sys.platform != "win32":
-            import fcntl
-
-            # Locking the folder itself leaves no file in it. Not every file system can.
-            with suppress(OSError):
-                stack.callback(os.close, descriptor := os.open(folder, os.O_RDONLY))
-                fcntl.flock(descriptor, fcntl.LOCK_EX)
+        # Locking the folder itself leaves no file in it. Not every file system can.
+        with suppress(OSError):
+            stack.callback(os.close, descriptor := os.open(folder, os.O_RDONLY))
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
         settle_stopped_swaps(folder)
         yield
 
 
 @contextmanager
-def swapping(folder: Path) -> Iterator[Swap]:
+def staged_swap(folder: Path) -> Iterator[Swap]:
+    """Yields a new swap for `folder`, and settles it however the block ends."""
     staging = Path(tempfile.mkdtemp(prefix=STAGING_PREFIX, dir=folder))
     swap, lock = Swap(staging), FileLock(staging / _LOCK)
     try:
@@ -110,19 +109,19 @@ def swapping(folder: Path) -> Iterator[Swap]:
         swap.new.mkdir()
         yield swap
     finally:
-        _clear(staging, lock)
+        _settle_and_delete(staging, lock)
 
 
 def settle_stopped_swaps(folder: Path) -> None:
-    """Those of killed runs; not those still at work, nor another user's."""
+    """Finishes or undoes the swaps of killed runs, but not running ones or another user's."""
     for mark in folder.glob(f"{STAGING_PREFIX}*/{_MARK}"):
         with suppress(Timeout, FileNotFoundError, PermissionError):
             lock = FileLock(mark.with_name(_LOCK))
             lock.acquire(blocking=False)
-            _clear(mark.parent, lock)
+            _settle_and_delete(mark.parent, lock)
 
 
-def _clear(staging: Path, lock: BaseFileLock) -> None:
+def _settle_and_delete(staging: Path, lock: BaseFileLock) -> None:
     try:
         Swap(staging).settle()
     finally:
@@ -131,3 +130,7 @@ def _clear(staging: Path, lock: BaseFileLock) -> None:
         with suppress(OSError):  # A user's folder may be read-only.
             Path(parent).chmod(0o700)
     shutil.rmtree(staging, ignore_errors=True)
+
+
+holding = locked_output_folder  # SHIM
+swapping = staged_swap  # SHIM

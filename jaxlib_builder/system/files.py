@@ -20,8 +20,8 @@ def sha256_of(path: Path) -> str:
 
 
 @contextmanager
-def drafting(path: Path, *, overwrite: bool) -> Iterator[Path]:
-    """Yields a name to write to, and then renames that file to `path`.
+def atomic_path(path: Path, *, overwrite: bool) -> Iterator[Path]:
+    """Yields a temporary path to write to, and then renames that file to `path`.
 
     Without `overwrite`, it refuses to replace anything but a file with the same bytes.
     """
@@ -32,12 +32,12 @@ def drafting(path: Path, *, overwrite: bool) -> Iterator[Path]:
         if overwrite or not os.path.lexists(path):
             draft.replace(path)
         elif not (path.is_file() and filecmp.cmp(draft, path, shallow=False)):
-            raise not_overwritten(path)
+            raise overwrite_refusal(path)
     finally:
         draft.unlink(missing_ok=True)
 
 
-def not_overwritten(path: Path) -> RefusedError:
+def overwrite_refusal(path: Path) -> RefusedError:
     return RefusedError(
         f"{path} exists with other contents, and is left as it is.",
         "Write somewhere else, or pass --force to replace it.",
@@ -45,17 +45,17 @@ def not_overwritten(path: Path) -> RefusedError:
 
 
 @contextmanager
-def replacing(path: Path, mode: int = 0o666, *, overwrite: bool = True) -> Iterator[BinaryIO]:
-    """What is written appears under `path` whole, or not at all."""
+def atomic_write(path: Path, mode: int = 0o666, *, overwrite: bool = True) -> Iterator[BinaryIO]:
+    """Yields a file to write, which then appears at `path` whole or not at all."""
     with (
-        drafting(path, overwrite=overwrite) as draft,
+        atomic_path(path, overwrite=overwrite) as draft,
         open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file,
     ):
         yield file
 
 
 def is_draft(path: Path) -> bool:
-    """Of `drafting`. A killed run leaves one."""
+    """Says whether `path` is a temporary file of `atomic_path`, as a killed run leaves behind."""
     return bool(re.fullmatch(r"\.[0-9a-f]{16}\.partial", path.name))
 
 
@@ -63,12 +63,12 @@ def write_private(path: Path, text: str) -> None:
     """Replaces `path` with a file that only its owner reads, if the text differs."""
     content = os.fsencode(text)
     if not (path.is_file() and path.read_bytes() == content):
-        with replacing(path, 0o600) as file:
+        with atomic_write(path, 0o600) as file:
             file.write(content)
 
 
 def make_folders(folder: Path, undo: ExitStack) -> None:
-    """`undo` removes those that were missing, if they are still empty."""
+    """Makes `folder` and its parents. Closing `undo` removes the new ones that are still empty."""
     for missing in reversed([path for path in (folder, *folder.parents) if not path.exists()]):
         undo.callback(_remove_if_empty, missing)
         missing.mkdir(exist_ok=True)
@@ -80,7 +80,7 @@ def _remove_if_empty(folder: Path) -> None:
 
 
 def obstacle_to_writing(folder: Path) -> str | None:
-    """Why `folder` can be neither written to nor made, as a sentence."""
+    """Returns a sentence on why `folder` cannot be written to or made, or None if it can."""
     nearest = next(path for path in (folder, *folder.parents) if os.path.lexists(path))
     if nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK):
         return None
@@ -90,7 +90,7 @@ def obstacle_to_writing(folder: Path) -> str | None:
 
 @contextmanager
 def scratch_folder(path: Path) -> Iterator[Path]:
-    """An empty folder with a fixed name, so that what a killed run leaves does not pile up."""
+    """Yields `path` as an empty folder, clearing a killed run's files, and then deletes it."""
     shutil.rmtree(path, ignore_errors=True)
     path.mkdir(parents=True)
     try:
@@ -116,7 +116,7 @@ def restored_on(failure: type[Exception], *paths: Path) -> Iterator[None]:
 
 @contextmanager
 def locked(path: Path, waiting_for: str, emit: Emit) -> Iterator[None]:
-    """Holds a lock that the system drops if this process dies."""
+    """Holds a lock file for the block, and says so if it must wait for another process."""
     import filelock
 
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -130,3 +130,8 @@ def locked(path: Path, waiting_for: str, emit: Emit) -> Iterator[None]:
         yield
     finally:
         lock.release()
+
+
+drafting = atomic_path  # SHIM
+replacing = atomic_write  # SHIM
+not_overwritten = overwrite_refusal  # SHIM

@@ -1,4 +1,4 @@
-"""Questions for git. Each has an answer where there is no repository, or no git."""
+"""Asks git about a folder. The answer is None where there is no repository, or no git."""
 
 from pathlib import Path
 
@@ -6,14 +6,14 @@ from jaxlib_builder.system import process
 
 
 def revision_of(folder: Path) -> str | None:
-    """None for a folder that is no clone of its own, even if it lies inside another."""
+    """Returns the commit that is checked out, if `folder` is itself the top of a clone."""
     if not (folder / ".git").exists():
         return None
     return (process.ask(["git", "rev-parse", "HEAD"], cwd=folder) or "").strip() or None
 
 
 def last_commit(folder: Path) -> tuple[str, str] | None:
-    """Its hash and its date."""
+    """Returns the hash and the date of the commit that is checked out."""
     answer = process.ask(["git", "show", "--no-patch", "--format=%H %as", "HEAD"], cwd=folder)
     if not answer:
         return None

@@ -1,4 +1,4 @@
-"""What this process's control groups allow, where that is less than the machine has."""
+"""Reads the limits on CPUs and memory that this process's control groups (cgroups) set."""
 
 import math
 import os
@@ -8,8 +8,7 @@ from pathlib import Path
 from typing import Self
 
 GIB = 2**30
-# What one compiler needs, and Bazel's server as much again. XLA's sources are the heavier.
-MEMORY_PER_JOB = {"jax": 2 * GIB, "kernels": GIB}
+MEMORY_PER_JOB = {"jax": 2 * GIB, "kernels": GIB}  # SHIM
 
 _MEMBERSHIPS = Path("/proc/self/cgroup")
 _HIERARCHIES = Path("/sys/fs/cgroup")
@@ -17,7 +16,7 @@ _HIERARCHIES = Path("/sys/fs/cgroup")
 
 @dataclass(frozen=True)
 class Limits:
-    """None is no limit below the machine's own."""
+    """The CPUs and bytes that this process may use. None stands for all that the machine has."""
 
     cpus: int | None = None
     memory: int | None = None
@@ -33,12 +32,16 @@ class Limits:
             cpus if cpus < _usable_cpus() else None, memory if memory < machine_memory else None
         )
 
-    def jobs(self, workspace_kind: str) -> int | None:
-        """How many actions fit at once, if that is fewer than Bazel would start."""
+    def jobs_that_fit(self, memory_per_job: int) -> int | None:
+        """Returns how many actions fit at once, or None if as many fit as Bazel would start."""
         fitting = self.cpus or _usable_cpus()
         if self.memory is not None:
-            fitting = min(fitting, max(1, self.memory // MEMORY_PER_JOB[workspace_kind] - 1))
+            # Bazel's server takes the memory of one job.
+            fitting = min(fitting, max(1, self.memory // memory_per_job - 1))
         return fitting if fitting < _usable_cpus() else None
+
+    def jobs(self, workspace_kind: str) -> int | None:  # SHIM
+        return self.jobs_that_fit(MEMORY_PER_JOB[workspace_kind])  # SHIM
 
 
 def _usable_cpus() -> int:
@@ -59,10 +62,7 @@ def _memory_limits() -> Iterator[int]:
 
 
 def _groups(controller: str) -> Iterator[Path]:
-    """This process's groups and those above them, whose limits hold too.
-
-    In a container, only the topmost exists, and it is the container's own.
-    """
+    """Yields the folders of this process's groups and of their parents, whose limits hold too."""
     for line in _text_of(_MEMBERSHIPS).splitlines():
         _, controllers, group = line.split(":", 2)
         if not controllers or controller in controllers.split(","):

@@ -40,7 +40,7 @@ def run(
             stderr=subprocess.STDOUT,
             encoding="utf-8",
             errors="replace",
-            preexec_fn=_ending_with_this_process(),
+            preexec_fn=_stop_with_parent(),
         )
     except OSError as error:
         raise BuilderError(
@@ -59,7 +59,7 @@ def run(
 
 
 def ask(arguments: Sequence[str], *, given: str = "", cwd: Path | None = None) -> str | None:
-    """What a quick program that changes nothing prints, or None if it fails or hangs."""
+    """Runs a quick, read-only program and returns its output, or None if it fails or hangs."""
     try:
         return subprocess.run(
             arguments,
@@ -75,8 +75,8 @@ def ask(arguments: Sequence[str], *, given: str = "", cwd: Path | None = None) -
         return None
 
 
-def _ending_with_this_process() -> Callable[[], object] | None:
-    """On Linux, even SIGKILL of this process then sends its child a SIGTERM."""
+def _stop_with_parent() -> Callable[[], object] | None:
+    """Returns a `preexec_fn` by which Linux stops the child even if this process is killed."""
     if sys.platform != "linux":
         return None
     import ctypes

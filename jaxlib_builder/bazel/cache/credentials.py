@@ -17,7 +17,7 @@ from jaxlib_builder.settings.shown import without_secrets
 _HEADER = re.compile(r"--\w+_header=([^=]*=(.+))", re.DOTALL)
 _USER_OF_URL = re.compile(r"://([^/\s:]*:?([^/\s]*)@)")
 _EVENT_FILES = tuple(f"build_event_{form}_file" for form in ("json", "text", "binary"))
-# A shorter value, alone, would match innocent text.
+# A shorter secret is hidden only together with its name, since it could match innocent text.
 _SHORTEST_ALONE = 8
 
 
@@ -26,8 +26,8 @@ class Credentials:
         self._options, self._workspace = options, workspace
         self._secrets = sorted(set(_secrets_in(options.shared)), key=len, reverse=True)
 
-    def hidden_in(self, line: str) -> str:
-        """Also hides those of other rc files, which --announce_rc prints."""
+    def redact(self, line: str) -> str:
+        """Hides the credentials in a line, even those from other rc files (--announce_rc)."""
         if "_header=" in line or "://" in line:
             line = "".join(map(without_secrets, re.split(r"(?= --)", line)))
         for secret in self._secrets:
@@ -35,7 +35,7 @@ class Credentials:
         return line
 
     @contextmanager
-    def guarding(self, command: Sequence[str], *reports: Path) -> Iterator[None]:
+    def protect_logs(self, command: Sequence[str], *reports: Path) -> Iterator[None]:
         """Keeps other users from Bazel's logs while a command runs, and then cleans the logs."""
         if not self._secrets:
             yield
@@ -58,7 +58,7 @@ class Credentials:
                         self._erase_from(path)
 
     def _erase_from(self, path: Path) -> None:
-        """In place and at the same length: the server is still appending to some of these."""
+        """Overwrites each secret in place, since Bazel's server may still append to the file."""
         path.chmod(0o600)
         forms = (form for secret in self._secrets for form in _spellings(secret))
         pattern = re.compile(b"|".join(re.escape(os.fsencode(form)) for form in forms))
@@ -79,6 +79,6 @@ def _secrets_in(options: Iterable[str]) -> Iterator[str]:
 
 
 def _spellings(secret: str) -> tuple[str, ...]:
-    """As it is, and as Bazel's JSON writer escapes it."""
+    """Returns a secret as Bazel's JSON writer escapes it, and as it is."""
     quoted = json.dumps(secret, ensure_ascii=False)[1:-1]
     return re.sub("[<>&=']", lambda match: f"\\u{ord(match[0]):04x}", quoted), quoted, secret

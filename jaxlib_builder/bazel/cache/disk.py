@@ -1,8 +1,8 @@
-"""The disk cache: where it is, and keeping it within its bound.
+"""Finds the disk cache, and keeps it within its size limit.
 
 Bazel's own collector needs version 7.4 and a server that idles for minutes, which one in CI never
-does. So each build trims the cache too. Entries are spread over 512 folders, and the size of each
-is remembered with its modification time: a build that stored nothing lists none of them.
+does. So each build trims the cache too. Entries are spread over 512 folders (shards), whose sizes
+are saved with their modification times, so that a build that stored nothing lists none of them.
 """
 
 import json
@@ -35,7 +35,7 @@ _NANOSECONDS_TO_SETTLE = 2 * 10**9
 
 @dataclass(frozen=True)
 class DiskCache:
-    """A folder that the user names may serve other projects, so it has no bound until asked."""
+    """A cache folder and its limit in bytes. One that the user names has no limit by default."""
 
     folder: Path
     bound: int | None
@@ -43,7 +43,7 @@ class DiskCache:
 
     @classmethod
     def of(cls, settings: Settings, host: Host, workspace: Path) -> Self | None:
-        """None if the cache is turned off."""
+        """Returns the cache that the settings ask for, or None if it is turned off."""
         size = settings.disk_cache_size
         bound = None if size is None else parse_size(size)
         given = last_value(settings.bazel_options, "disk_cache")
@@ -97,8 +97,8 @@ class DiskCache:
 
 
 @contextmanager
-def trimmed(cache: DiskCache | None) -> Iterator[None]:
-    """A build that fails has stored results too."""
+def trim_afterwards(cache: DiskCache | None) -> Iterator[None]:
+    """Trims the cache after the block, even if it raises: a failed build stores results too."""
     try:
         yield
     finally:
@@ -108,7 +108,7 @@ def trimmed(cache: DiskCache | None) -> Iterator[None]:
 
 
 def parse_size(text: str) -> int:
-    """Bytes, from a size such as 500M or 1.5GiB."""
+    """Returns the bytes in a size such as 500M or 1.5GiB."""
     match = _SIZE.fullmatch(text.strip())
     size = int(float(match[1]) * 1024 ** " KMGT".index((match[2] or " ").upper())) if match else 0
     if not 0 < size < 2**62:
@@ -120,10 +120,13 @@ def parse_size(text: str) -> int:
 
 
 def _entries(shard: str) -> Iterator[tuple[float, int, str]]:
-    """The time of last use, the size and the path of each file that Bazel has stored."""
+    """Yields the time of last use, the size and the path of each file that Bazel has stored."""
     with suppress(OSError), os.scandir(shard) as files:
         for file in files:
             if _ENTRY.fullmatch(file.name) and file.is_file(follow_symlinks=False):
                 with suppress(FileNotFoundError):
                     status = file.stat()
                     yield status.st_mtime, max(status.st_size, status.st_blocks * 512), file.path
+
+
+trimmed = trim_afterwards  # SHIM

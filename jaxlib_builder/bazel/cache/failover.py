@@ -4,11 +4,12 @@ Bazel alone would wait out a timeout for every action, or for ever on a frozen e
 """
 
 import re
+import socket
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
-from jaxlib_builder.bazel.cache.probe import SILENT, fault_of
+from jaxlib_builder.bazel.cache.options import address_of
 from jaxlib_builder.bazel.options import last_value
 from jaxlib_builder.events import Emit, Notice
 from jaxlib_builder.settings.shown import without_secrets
@@ -20,9 +21,16 @@ _BY_EXIT_STATUS = {32: "has failed", 34: "has failed", 39: "has lost results tha
 _TIMEOUT = re.compile(r"timed out|Timeout|DEADLINE_EXCEEDED")
 _SECONDS_BETWEEN_PROBES = 3
 
+_SECONDS_TO_ANSWER = 4
+_SILENT = f"gives no answer in {_SECONDS_TO_ANSWER} s"
+
+# Any server answers these, if only to refuse. They hold no credentials and name no entry.
+_HTTP_GREETING = b"OPTIONS * HTTP/1.0\r\n\r\n"
+_HTTP2_GREETING = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n" + bytes([0, 0, 0, 4, 0, 0, 0, 0, 0])
+
 
 class Failover:
-    """`overrides` turn off what has been dropped, for the rest of the run."""
+    """The remote services of a run. `overrides` are the options that turn the failed ones off."""
 
     def __init__(self, options: Sequence[str], emit: Emit) -> None:
         self.overrides: list[str] = []
@@ -34,19 +42,20 @@ class Failover:
         self._interrupted_for: dict[str, str] = {}
 
     def drop_unreachable(self) -> bool:
-        return self._drop(self._faults())
+        """Turns off each service that does not answer, and says whether there was one."""
+        return self._drop(self._probe_all())
 
     @contextmanager
-    def watching(self, interrupt: Callable[[], None]) -> Iterator[None]:
-        """Interrupts Bazel if a service falls silent. One that refuses costs it no time."""
+    def watch_services(self, interrupt: Callable[[], None]) -> Iterator[None]:
+        """Probes the services while the block runs, and interrupts Bazel if one falls silent."""
         finished = threading.Event()
 
         def watch() -> None:
             while not finished.wait(_SECONDS_BETWEEN_PROBES):
-                if SILENT in self._faults().values() and not finished.is_set():
-                    faults = self._faults()
-                    if SILENT in faults.values() and not finished.is_set():
-                        self._stop_for(faults)
+                if _SILENT in self._probe_all().values() and not finished.is_set():
+                    faults = self._probe_all()
+                    if _SILENT in faults.values() and not finished.is_set():
+                        self._interrupt_once(faults)
 
         self._interrupt, self._interrupted_for = interrupt, {}
         if self._urls:
@@ -56,15 +65,15 @@ class Failover:
         finally:
             finished.set()
 
-    def hear(self, complaint: str) -> None:
-        """Bazel has carried on after a failed request."""
+    def on_cache_trouble(self, complaint: str) -> None:
+        """Handles Bazel's warning of a failed request: a timeout stops it, to go on locally."""
         if self._urls and _TIMEOUT.search(complaint):
-            self._stop_for(dict.fromkeys(self._urls, "lets requests time out"))
+            self._interrupt_once(dict.fromkeys(self._urls, "lets requests time out"))
         else:
             self._warn_once(f"A cache is failing, and the build goes on: {complaint}")
 
     def recovers_from(self, status: int) -> bool:
-        """Whether a command that failed may succeed with the overrides as they now are."""
+        """Turns off any service that made a command fail, and says whether to run it again."""
         if self._drop(self._interrupted_for) or self.drop_unreachable():
             return True
         if status not in _BY_EXIT_STATUS or self.overrides == _ALL_LOCAL:
@@ -75,8 +84,8 @@ class Failover:
         self.overrides = list(_ALL_LOCAL)
         return True
 
-    def review(self, executed: int, remote: int) -> None:
-        """Bazel falls back from a failed executor without a word."""
+    def warn_of_fallback(self, executed: int, remote: int) -> None:
+        """Warns if a failed service left the actions to this machine, which Bazel does not say."""
         if executed > remote:
             self.drop_unreachable()
         if executed and not remote and "remote_executor" in self._urls:
@@ -85,15 +94,15 @@ class Failover:
                 "--bazel_options=--noremote_local_fallback and --verbose."
             )
 
-    def _stop_for(self, faults: dict[str, str]) -> None:
+    def _interrupt_once(self, faults: dict[str, str]) -> None:
         # Once: a third signal makes Bazel's client kill its server.
         if self._interrupt and not self._interrupted_for:
             self._interrupted_for = faults
             self._interrupt()
 
-    def _faults(self) -> dict[str, str]:
+    def _probe_all(self) -> dict[str, str]:
         urls = dict(self._urls) if self._can_probe else {}
-        faults = {url: fault_of(url) for url in set(urls.values())}
+        faults = {url: _probe(url) for url in set(urls.values())}
         return {name: fault for name, url in urls.items() if (fault := faults[url])}
 
     def _drop(self, faults: dict[str, str]) -> bool:
@@ -111,3 +120,33 @@ class Failover:
     def _warn(self, text: str) -> None:
         self._has_warned = True
         self._emit(Notice(text, is_warning=True))
+
+
+def _probe(url: str) -> str | None:
+    """Returns a phrase such as "cannot be reached" if a service is down or silent, else None."""
+    import ssl
+
+    try:
+        scheme, host, port = address_of(url)
+        if scheme == "unix":
+            connection = socket.socket(socket.AF_UNIX)
+        else:
+            connection = socket.create_connection((host, port), _SECONDS_TO_ANSWER)
+        # A refused handshake is an answer too. Whom to trust is for Bazel to judge.
+        with connection, suppress(ssl.SSLError, ConnectionResetError):
+            connection.settimeout(_SECONDS_TO_ANSWER)
+            if scheme == "unix":
+                connection.connect(host)
+            if scheme in ("https", "grpcs"):
+                context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+                context.wrap_socket(connection, server_hostname=host).close()
+            else:
+                connection.sendall(_HTTP_GREETING if scheme == "http" else _HTTP2_GREETING)
+                connection.recv(4096)
+    except TimeoutError:
+        return _SILENT
+    except OSError as error:
+        return f"cannot be reached: {error.strerror or error}"
+    except ValueError:
+        pass  # A form of address that only Bazel knows.
+    return None

@@ -6,7 +6,7 @@ from jaxlib_builder.bazel.options import quote
 from jaxlib_builder.bazel.rc_files import RcFiles, split_line
 from jaxlib_builder.bazel.reports import Reports
 from jaxlib_builder.bazel.startup import output_root
-from jaxlib_builder.explain.changes import changes
+from jaxlib_builder.explain.journal import describe_changes
 
 AWKWARD = st.sampled_from("\\\"'#$ \t")
 WORDS = st.text(AWKWARD | st.characters(exclude_characters="\0\n\r"), min_size=1)
@@ -58,7 +58,7 @@ def test_a_report_that_an_rc_file_asks_for_is_read_where_it_goes(tmp_path):
 def test_changes_name_what_costs_work_and_no_secret():
     before = ["--repo_env=PY=3.12", "--config=avx", "--copt=-O2", "--jobs=1", "--distdir=d"]
     after = ["--repo_env=PY=3.13", "--copt=-O2", "--copt=-g", "--remote_header=token=secret"]
-    assert changes(before, after) == [
+    assert describe_changes(before, after) == [
         "changed --repo_env=PY from 3.12 to 3.13",
         "added --copt=-g",
         "removed --config=avx",

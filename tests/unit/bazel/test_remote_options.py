@@ -3,13 +3,14 @@
 import json
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from jaxlib_builder.bazel.cache.credentials import Credentials
 from jaxlib_builder.bazel.options import OptionSet
 
 SECRET = "s3cr3t-t0ken"
+BAZELS_JSON_ESCAPES = {ord(each): f"\\u{ord(each):04x}" for each in "<>&='"}
 
 
 def test_a_read_only_cache(plan):
@@ -56,20 +57,21 @@ def test_a_dry_run_shows_no_secret(run, flag, form):
 
 def test_a_secret_from_another_rc_file_is_hidden_too(tmp_path):
     line = f"  'build' options: --remote_header=a=Bearer {SECRET} --jobs=2"
-    shown = Credentials(OptionSet(), tmp_path).hidden_in(line)
+    shown = Credentials(OptionSet(), tmp_path).redact(line)
     assert shown == "  'build' options: --remote_header=a=<hidden> --jobs=2"
 
 
 def test_any_header_is_erased_from_bazels_logs(tmp_path):
     @given(st.text(st.characters(min_codepoint=32, max_codepoint=126), max_size=12))
+    @example("<=")
     def check(tail):
         option = f"--remote_header=a={SECRET}{tail}"
         credentials = Credentials(OptionSet(build=(option,)), tmp_path)
         log, events = tmp_path / "base" / "java.log.1", tmp_path / "events"
-        with credentials.guarding(["--output_base=base"], events):
+        with credentials.protect_logs(["--output_base=base"], events):
             log.write_text(f"args [{option}, --jobs=2]\n")
-            events.write_text(json.dumps({"option": option}).replace("=", "\\u003d"))
-        assert SECRET not in log.read_text() + credentials.hidden_in(option)
+            events.write_text(json.dumps({"option": option}).translate(BAZELS_JSON_ESCAPES))
+        assert SECRET not in log.read_text() + credentials.redact(option)
         assert SECRET not in json.loads(events.read_text())["option"]
         assert not any(path.stat().st_mode & 0o077 for path in (log, log.parent, events))
 

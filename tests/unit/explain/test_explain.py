@@ -1,12 +1,16 @@
-"""`explain`, over logs in Bazel's compact form."""
+"""`explain`, over execution logs in Bazel's forms."""
+
+import io
+import json
 
 import pytest
+from google.protobuf.proto import serialize_length_prefixed
 from hypothesis import given
 from hypothesis import strategies as st
 
-from jaxlib_builder.explain.history import HISTORY_FILE
+from jaxlib_builder.explain.causes import HISTORY_FILE
+from jaxlib_builder.explain.execution_log import message_class
 from jaxlib_builder.explain.journal import Journal
-from jaxlib_builder.explain.spawn_proto import message_class
 from jaxlib_builder.plan import state_dir_of
 from jaxlib_builder.settings.host import Host
 
@@ -51,9 +55,8 @@ def log_of(files, *sources, options=("-O2",), environment=(), status=b"", cache_
 
 
 def delimited(entry):
-    # A field of bytes is a tag, and then what a log holds: the length and the content.
-    body = entry.SerializeToString()
-    return message_class("Variable")(value=body).SerializeToString()[1:]
+    serialize_length_prefixed(entry, stream := io.BytesIO())
+    return stream.getvalue()
 
 
 @pytest.fixture
@@ -61,12 +64,12 @@ def build(workspace, run):
     folder = state_dir_of(workspace, Host.current())
     folder.mkdir(parents=True)
 
-    def record(*logs, options=("--config=clang",), succeeded=True):
+    def record(*logs, options=("--config=clang",), succeeded=True, form="compact"):
         journal = Journal(folder, record.notices.append)
         journal.note_options(options)
         for log in logs:
             (folder / "log").write_bytes(log)
-            record.compiled = journal.read(folder / "log", "compact")
+            record.compiled = journal.read(folder / "log", form)
         journal.save(succeeded=succeeded)
         return run("explain").out
 
@@ -164,3 +167,32 @@ def test_a_cut_or_garbled_log_never_fails_a_build(build):
         assert len(journal.read(build.folder / "log", "compact")) <= 2
 
     check()
+
+
+def test_only_damage_before_the_end_of_a_log_is_warned_of(build):
+    log = log_of(USUAL, "a.cc", "b.cc")
+    build(log[:-5])
+    assert (build.compiled, build.notices) == (["a.cc", "b.cc"], [])
+    build(b"\x02\xff\xff" + log)
+    assert len(build.notices) == 1
+
+
+@pytest.mark.parametrize("form", ["binary", "json"])
+def test_a_log_in_the_form_that_the_user_asked_for_is_read(build, form):
+    arguments, output = [CLANG, "-O2", "-c", "a.cc"], "bazel-out/a.cc.o"
+    if form == "json":
+        spawn = {"commandArgs": arguments, "listedOutputs": [output], "mnemonic": "CppCompile"}
+        inputs = [{"path": "a.cc", "digest": {"hash": "2"}}]
+        log = json.dumps({**spawn, "inputs": inputs}, indent=2).encode()
+    else:
+        source = message_class("File")(path=b"a.cc", digest={"hash": b"2"})
+        spawn = message_class("SpawnExec")(
+            arguments=map(str.encode, arguments),
+            listed_outputs=[output.encode()],
+            mnemonic=b"CppCompile",
+            inputs=[source.SerializeToString()],
+            target=b"//a_label_that_makes_this_log_longer_than_an_empty_one",
+        )
+        log = delimited(spawn)
+    assert "file a.cc changed" in build(log, form=form)
+    assert build.compiled == ["a.cc"]

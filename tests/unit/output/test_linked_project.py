@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from jaxlib_builder.output.linked_project import BACKEND_FOLDER, link_project
+from jaxlib_builder.output.editable import BACKEND_FOLDER, link_project
 from support import members_of, write_zip
 from support.projects import project_in, write_files
 
