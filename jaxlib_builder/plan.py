@@ -2,12 +2,12 @@
 
 import hashlib
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal, Protocol
+from typing import Any, Literal, Protocol
 
-from jaxlib_builder.bazel.options import OptionSet, last_value
+from jaxlib_builder.bazel.options import OptionSet
 from jaxlib_builder.errors import Problem, RefusedError
 from jaxlib_builder.project import KernelProject
 from jaxlib_builder.settings.host import Host
@@ -30,20 +30,51 @@ class Staged(Protocol):
 
 
 @dataclass(frozen=True)
-class PlannedWheel:
-    """`tool_output` is the fresh folder that a target writes to when it is run, not built.
+class WorkspaceKind:
+    """The facts in which kinds of workspace differ, for the steps that they share."""
 
-    With `editable_folder`, the result is a folder of that name in the output folder. With
-    `linked_to` too, the target makes a wheel, and that folder is made from it and these sources.
-    """
+    name: Literal["jax", "kernels"]
+    # Its own preflight checks, each a `preflight.check.Check`.
+    checks: tuple[Callable[[Any], Iterator[Problem]], ...]
+    # What one compiler needs, in bytes. Bazel's server needs as much again.
+    memory_per_job: int
+    # Its rules download their own dependencies.
+    fetches_repositories: bool = False
+    # Its rules give every Linux wheel one tag, whatever the compiler and its libraries.
+    has_fixed_platform_tag: bool = False
+    # Its rules mark a wheel as a development build unless they are told otherwise.
+    stamps_by_default: bool = False
+    # Its files depend on the built-in rules and flags of the Bazel major version that it pins.
+    needs_pinned_bazel: bool = False
+    # Its own build script has a shell split each Bazel option, which callers may rely on.
+    own_script_splits_options: bool = False
+    # The settings that have no effect in it.
+    unused_settings: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class DiskUse:
+    """Roughly what Bazel's outputs take. The default is that of a kernel project."""
+
+    size: int = 2**30
+    files: int = 50_000
+
+
+@dataclass(frozen=True)
+class PlannedWheel:
+    """One wheel that the build is to make. `selector` is its `--wheels` name."""
 
     selector: str
     target: str
     gpu_code: GpuCode = field(default_factory=GpuCode)
     sdist_target: str | None = None
+    # The fresh folder that the target writes to, if it is a program that Bazel runs.
     tool_output: Path | None = None
+    # The name of the result in the output folder, if it is a folder for `pip install -e`.
     editable_folder: str | None = None
+    # The project whose sources that folder imports, if the target itself makes a wheel.
     linked_to: KernelProject | None = None
+    is_compiled: bool = True
 
 
 @dataclass(frozen=True)
@@ -67,30 +98,44 @@ class ClangChoice:
 
 @dataclass(frozen=True)
 class CudaChoice:
+    """The CUDA toolkit, the architectures and the device compiler."""
+
     version: str
     capabilities: tuple[Capability, ...]
     device_compiler: Literal["nvcc", "clang"] = "nvcc"
     local_toolkit: Path | None = None
+    # The major version of the clang for `.cu` files, if that is not the host's clang.
+    device_clang: int | None = None
+    # The workspace's own releases are built this way, so it works whatever our tables say.
+    is_proven: bool = False
 
 
 @dataclass(frozen=True)
 class RocmChoice:
+    """The ROCm installation and the AMD GPUs."""
+
     version: str | None
     targets: tuple[str, ...]
     path: Path | None = None
 
 
 @dataclass(frozen=True)
+class XlaChoice:
+    """The commit of XLA that a workspace pins, and the folder that replaces it, if one does."""
+
+    pinned: str | None
+    path: Path | None
+
+
+@dataclass(frozen=True)
 class Plan:
-    """`launcher` is the Bazel program with its startup options, and `locked_bazel` its toolchain.
+    """All that a build for one Python will do."""
 
-    `problems` are those that planning met. Their errors stop a build even with --skip_checks.
-    """
-
-    workspace_kind: Literal["jax", "kernels"]
+    kind: WorkspaceKind
     workspace: Path
     python_version: Python
     toolchains: tuple[Lock, ...]
+    # The Bazel program with its startup options, and its toolchain if it comes from the store.
     launcher: tuple[str, ...]
     locked_bazel: Path | None
     options: OptionSet
@@ -101,22 +146,32 @@ class Plan:
     clang: ClangChoice | None = None
     cuda: CudaChoice | None = None
     rocm: RocmChoice | None = None
-    # For a kernel workspace that has none of its own.
+    xla: XlaChoice | None = None
+    disk_use: DiskUse = field(default_factory=DiskUse)
+    # This tool's rules, for a kernel workspace that has none of its own.
     rules: Rules | None = None
     staged: tuple[Staged, ...] = ()
     # The version ranges of a project's libraries, while its lock is missing or stale.
     unlocked_libraries: Mapping[str, str] = field(default_factory=dict)
-    # The commit of XLA that a JAX checkout pins.
-    xla_revision: str | None = None
+    # What planning found wrong. An error here stops a build even with --skip_checks.
     problems: tuple[Problem, ...] = ()
     notes: tuple[str, ...] = ()
 
     @property
-    def local_xla(self) -> Path | None:
-        value = last_value(self.options.shared, "override_repository=xla")
-        if not value or self.workspace_kind != "jax":
-            return None
-        return self.workspace / value.removeprefix("%workspace%/")
+    def workspace_kind(self) -> str:  # SHIM
+        return self.kind.name
+
+    @property
+    def local_xla(self) -> Path | None:  # SHIM
+        return self.xla.path if self.xla else None
+
+    @property
+    def xla_revision(self) -> str | None:  # SHIM
+        return self.xla.pinned if self.xla else None
+
+    @property
+    def local_clang(self) -> Path | None:
+        return self.clang.path if self.clang else None
 
     def arguments_of(self, command: Command) -> tuple[str, ...]:
         tool = ("--", *command.tool_arguments) if command.tool_arguments else ()
@@ -128,7 +183,7 @@ def toolchains_of(plans: Iterable[Plan]) -> list[Lock]:
 
 
 def refuse_unlocked(plan: Plan, work: str) -> None:
-    """For `work` that must use what the project has committed, and so never solves."""
+    """Refuses `work`, which may use only a committed lock, if the libraries are not locked."""
     if plan.unlocked_libraries:
         names = ", ".join(plan.unlocked_libraries)
         message = f"{LOCK_FILE} is missing or stale, and {work} needs {names} locked."
@@ -136,5 +191,5 @@ def refuse_unlocked(plan: Plan, work: str) -> None:
 
 
 def state_dir_of(workspace: Path, host: Host) -> Path:
-    """Where a workspace's logs, saved settings and Bazel outputs go."""
+    """Returns the folder for a workspace's logs, saved settings and Bazel outputs."""
     return host.cache_dir / "workspaces" / hashlib.sha256(os.fsencode(workspace)).hexdigest()[:12]

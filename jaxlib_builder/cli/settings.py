@@ -12,7 +12,7 @@ from jaxlib_builder.cli.render.output import Output
 from jaxlib_builder.events import Notice
 from jaxlib_builder.settings import selectors
 from jaxlib_builder.settings.layers import KNOWN
-from jaxlib_builder.settings.model import SETTINGS, Setting, Settings
+from jaxlib_builder.settings.model import SETTINGS, Form, Setting, Settings
 from jaxlib_builder.settings.sources import Sources, misspelt_variables
 from jaxlib_builder.settings.values import choices_of, kind_of
 
@@ -20,7 +20,7 @@ _PROFILE = f"{__name__}.profile"
 
 
 def setting_flags(*names: str) -> list[click.Parameter]:
-    """For `click.command(params=...)`: the settings named, or all of them, and --profile."""
+    """Returns flags for the settings named, or for all of them, and --profile."""
     profile = click.Option(
         ["--profile"],
         metavar="NAME",
@@ -32,7 +32,7 @@ def setting_flags(*names: str) -> list[click.Parameter]:
 
 
 def read_settings(ctx: click.Context, workspace: Path | None) -> Settings:
-    """With no workspace there are no files to read: only flags and variables count."""
+    """Returns a command's settings. With no workspace, only flags and variables count."""
     return read_sources(ctx, workspace).settings()
 
 
@@ -55,7 +55,7 @@ def _keep_profile(ctx: click.Context, _: click.Parameter, name: str | None) -> N
 
 
 class _Switch(click.Option):
-    """Its opposite undoes a file's `true`, and would only crowd the help."""
+    """A flag whose opposite, which undoes a file's `true`, is left out of the help."""
 
     def get_help_record(self, ctx: click.Context) -> tuple[str, str]:
         return self.opts[0], self.help or ""
@@ -71,9 +71,9 @@ def _flag(setting: Setting) -> click.Option:
         case "choice":
             traits["type"] = click.Choice(choices_of(setting), case_sensitive=False)
         case "path":
-            shell_type = "dir" if about.metavar == "DIR" else "file"
+            shell_type = "file" if setting.form is Form.PROGRAM else "dir"
             traits["shell_complete"] = lambda _, __, typed: [CompletionItem(typed, shell_type)]
-        case "list" if name == "wheels":
+        case "list" if setting.form is Form.WHEELS:
             traits["shell_complete"] = lambda _, __, typed: _complete_wheels(typed)
     return click.Option([f"--{name}"], metavar=about.metavar, help=about.full_help, **traits)
 

@@ -25,7 +25,7 @@ _NEED_NO_COMPILER = (None, "clean", "help", "shutdown", "version")
 
 @dataclass(frozen=True)
 class Invocation:
-    """`environment` is added to this process's."""
+    """A command to run, with the variables to add to this process's environment."""
 
     arguments: tuple[str, ...]
     folder: Path
@@ -35,7 +35,7 @@ class Invocation:
 def prepare_bazel(
     arguments: Sequence[str], workspace: Workspace, host: Host, emit: Emit
 ) -> Invocation | None:
-    """None if there is nothing to do."""
+    """Returns the command that runs Bazel with `arguments`, or None if there is nothing to do."""
     # Inside the workspace, relative labels keep their meaning.
     folder = Path.cwd() if Path.cwd().is_relative_to(workspace.root) else workspace.root
     words = [argument for argument in arguments if not argument.startswith("-")]
@@ -68,7 +68,7 @@ def _last_request(workspace: Workspace, host: Host) -> tuple[Settings, Host]:
 
 
 def _needs_no_configuring(plan: Plan) -> bool:
-    """Stopping or cleaning must work when a build would not, and leave the rc file as it is."""
+    """Says whether to leave the rc file alone: stopping must work even when a build would not."""
     has_a_bazel = plan.locked_bazel is not None or is_program(Path(plan.launcher[0]))
     is_refused = any(not problem.is_warning for problem in plan.problems)
     return has_a_bazel and (is_refused or (plan.workspace / RC_FILE).exists())

@@ -36,7 +36,7 @@ from jaxlib_builder.workspaces.matrix import plan_matrix
 
 @dataclass(frozen=True)
 class Outcome:
-    """`by_python` has the names of the files that each Python's build made."""
+    """What a build made and did. `by_python` has the names of each Python's files."""
 
     wheels: list[PublishedWheel]
     actions: Actions
@@ -60,7 +60,7 @@ class ConfiguredBazel:
 
 
 class Pipeline:
-    """Making one plans and checks the request, and changes nothing."""
+    """One build. Creating it plans and checks the request, and changes nothing."""
 
     def __init__(
         self,
@@ -87,17 +87,23 @@ class Pipeline:
             self._lock_libraries()
         needed = toolchains_of(self.plans)
         with (
-            self._holding(lock for lock in needed if lock.name == "bazel" or not bazel_only),
+            self._workspace_locked(
+                lock for lock in needed if lock.name == "bazel" or not bazel_only
+            ),
             self._configured(replace(self.plans[-1], staged=()) if bazel_only else self.plans[-1]),
         ):
             pass
 
     @contextmanager
     def bazel(self) -> Iterator[ConfiguredBazel]:
-        """Holds the workspace, set up for the first Python."""
+        """Locks the workspace and sets it up for the first Python, for other Bazel commands."""
         self._lock_libraries()
         plan = self.plans[0]
-        with self._holding(plan.toolchains), self._runner() as runner, self._configured(plan):
+        with (
+            self._workspace_locked(plan.toolchains),
+            self._runner() as runner,
+            self._configured(plan),
+        ):
             yield ConfiguredBazel(plan, runner, self._variables)
 
     def fetch(self) -> None:
@@ -106,9 +112,9 @@ class Pipeline:
         needed = toolchains_of(self.plans)
         for lock in needed:
             self._store.ensure(lock, self._emit, thorough=True)
-        with self._holding(needed):
-            # Only JAX's rules download. Analysis fetches each repository that the targets need.
-            for plan in (plan for plan in self.plans if plan.workspace_kind == "jax"):
+        with self._workspace_locked(needed):
+            # Analysis fetches each repository that the targets need.
+            for plan in (plan for plan in self.plans if plan.kind.fetches_repositories):
                 with (
                     self._runner() as runner,
                     self._configured(plan),
@@ -119,10 +125,10 @@ class Pipeline:
                         runner.run_tool(plan.arguments_of(analysis), self._variables)
 
     def build(self, *, may_retag: bool = False) -> Outcome:
-        """With `may_retag`, a JAX wheel whose platform tag is untrue gets its true one."""
+        """Builds, verifies and publishes the wheels of every plan."""
         self._lock_libraries()
         with (
-            self._holding(toolchains_of(self.plans)),
+            self._workspace_locked(toolchains_of(self.plans)),
             scratch_folder(self._state_dir / "collected") as scratch,
             self._runner() as runner,
         ):
@@ -175,7 +181,7 @@ class Pipeline:
         return built
 
     @contextmanager
-    def _holding(self, toolchains: Iterable[Lock]) -> Iterator[None]:
+    def _workspace_locked(self, toolchains: Iterable[Lock]) -> Iterator[None]:
         """Fetches the toolchains, and keeps other builds out of the workspace."""
         with (
             self._store.using(toolchains, self.plans[0].workspace, self._emit),
@@ -185,6 +191,7 @@ class Pipeline:
 
     @contextmanager
     def _configured(self, plan: Plan) -> Iterator[None]:
+        """Writes the plan's rc file and staged folders, for the commands that run inside."""
         if plan.rules:
             plan.rules.ensure()
         for staged in plan.staged:

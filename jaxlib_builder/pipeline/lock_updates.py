@@ -13,6 +13,7 @@ from jaxlib_builder.store.libraries.lock import LOCK_FILE
 from jaxlib_builder.store.store import Store
 from jaxlib_builder.system import process
 from jaxlib_builder.system.files import locked
+from jaxlib_builder.targets.platform import LOCKED_PLATFORM
 from jaxlib_builder.workspaces.jax.lock_update import LockUpdate
 
 
@@ -37,7 +38,7 @@ def update_python_locks(update: LockUpdate, workspace: Path, host: Host, emit: E
 def update_kernel_locks(
     project: KernelProject, names: Sequence[str], host: Host, emit: Emit, *, dry_run: bool
 ) -> list[Path]:
-    """The locks of the libraries and toolchains in `names`, or all that the workspace has."""
+    """Solves the libraries and toolchains in `names` again, or all, and returns their locks."""
     ranges, locks = project.manifest.libraries, project.root / "toolchains" / "locks"
     libraries = [name.lower() for name in names if name.lower() in ranges]
     toolchains = [name for name in names if name.lower() not in ranges]
@@ -57,7 +58,9 @@ def update_kernel_locks(
 
             lock_libraries(project.root, ranges, host, emit, renewed=libraries or None)
     if toolchains or (has_toolchains and not names):
-        paths += _update_toolchain_locks(locks / "linux-64", toolchains, emit, dry_run=dry_run)
+        paths += _update_toolchain_locks(
+            locks / LOCKED_PLATFORM.conda_subdir, toolchains, emit, dry_run=dry_run
+        )
     return paths
 
 

@@ -5,62 +5,47 @@ from collections.abc import Sequence
 from jaxlib_builder.errors import Problem, ProblemsError, RefusedError
 from jaxlib_builder.events import Emit, Notice
 from jaxlib_builder.plan import Plan
-from jaxlib_builder.preflight import (
-    cuda,
-    flags,
-    machine,
-    paths,
-    programs,
-    rocm,
-    storage,
-    toolkits,
-    xla,
-)
+from jaxlib_builder.preflight import flags, gpus, machine, programs, storage
 from jaxlib_builder.preflight.check import Check, Request
 from jaxlib_builder.settings.host import Host
 from jaxlib_builder.settings.model import Settings
 
 PLANNING = "request_can_be_planned"
 
-# `doctor` shows each by its function's name.
+# Those for every kind of workspace. `doctor` shows each by its function's name.
 _CHECKS: tuple[Check, ...] = (
     flags.version_stamp_is_valid,
     flags.flags_have_an_effect,
-    flags.configs_are_defined,
     flags.no_rc_file_overrides_the_flags,
     machine.toolchains_run_here,
     machine.toolchains_are_at_hand,
     machine.memory_suffices,
     programs.bazel_fits_the_workspace,
     programs.clang_works,
-    programs.helper_programs_are_installed,
-    paths.folders_are_writable,
-    paths.bazel_can_read_the_paths,
-    paths.files_have_no_byte_order_mark,
+    machine.folders_are_writable,
+    machine.bazel_can_read_the_paths,
+    machine.files_have_no_byte_order_mark,
     storage.disk_has_room,
     storage.file_system_suits_bazel,
-    cuda.cuda_version_exists,
-    cuda.cuda_knows_the_architectures,
-    cuda.clang_suits_cuda,
-    toolkits.nvidia_folders_are_complete,
-    toolkits.rocm_folder_is_complete,
-    rocm.compiler_knows_the_amd_targets,
-    xla.local_xla_is_the_pinned_one,
+    gpus.cuda_knows_the_architectures,
+    gpus.clang_suits_cuda,
 )
 
 
 def examine(plans: Sequence[Plan], settings: Settings, host: Host) -> dict[str, list[Problem]]:
-    """What planning and each check found, by name. No problem is in it twice."""
+    """Returns the problems that planning and each check found, by the check's name, each once."""
     found = {PLANNING: list(dict.fromkeys(problem for plan in plans for problem in plan.problems))}
     request = Request(tuple(plans), settings, host)
-    for check in () if settings.skip_checks else _CHECKS:
+    for check in () if settings.skip_checks else (*_CHECKS, *request.plan.kind.checks):
         problems = dict.fromkeys(_problems_of(check, request))
         found[check.__name__] = [each for each in problems if each not in found[PLANNING]]
     return found
 
 
 def preflight(plans: Sequence[Plan], settings: Settings, host: Host, emit: Emit) -> None:
-    problems = [each for found in examine(plans, settings, host).values() for each in found]
+    """Shows the plans' notes and warnings, and raises all of their errors together."""
+    found = examine(plans, settings, host)
+    problems = [each for of_check in found.values() for each in of_check]
     for note in notes_of(plans):
         emit(Notice(note))
     for problem in problems:
@@ -75,7 +60,7 @@ def notes_of(plans: Sequence[Plan]) -> list[str]:
 
 
 def _problems_of(check: Check, request: Request) -> list[Problem]:
-    """A check that cannot finish must not hide what the others find."""
+    """Runs one check. If it cannot finish, that is its problem, and the others still run."""
     try:
         return list(check(request))
     except RefusedError as error:

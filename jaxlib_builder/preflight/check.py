@@ -15,23 +15,20 @@ from jaxlib_builder.store.locks import Lock
 
 @dataclass(frozen=True)
 class Request:
+    """The plans to check, with the settings and the machine that they were made for."""
+
     plans: tuple[Plan, ...]
     settings: Settings
     host: Host
 
     @property
     def plan(self) -> Plan:
-        """It stands for all of them, which differ only in their Python."""
+        """The first plan, which stands for all: they differ only in their Python."""
         return self.plans[0]
 
     @property
-    def is_jax(self) -> bool:
-        return self.plan.workspace_kind == "jax"
-
-    @property
     def compiles(self) -> bool:
-        """The `jax` wheel is pure Python."""
-        return any(wheel.selector != "jax" for wheel in self.plan.wheels)
+        return any(wheel.is_compiled for wheel in self.plan.wheels)
 
     @property
     def toolchains(self) -> list[Lock]:

@@ -5,8 +5,6 @@ from collections.abc import Iterator
 from datetime import date
 from typing import get_args
 
-from packaging.version import InvalidVersion, Version
-
 from jaxlib_builder.bazel.options import last_value
 from jaxlib_builder.bazel.rc_files import RcFiles
 from jaxlib_builder.bazel.startup import rc_files_read
@@ -14,15 +12,7 @@ from jaxlib_builder.errors import Problem
 from jaxlib_builder.preflight.check import Request, warning
 from jaxlib_builder.settings.model import SETTINGS, WheelType
 from jaxlib_builder.settings.stamp import Stamp
-
-_ACCELERATOR_FLAGS = {
-    "CUDA": (
-        *("cuda_version", "cuda_major_version", "cuda_compute_capabilities", "cuda_path"),
-        *("build_cuda_with_clang", "cudnn_version", "nccl_version"),
-    ),
-    "ROCm": ("rocm_path", "rocm_version", "rocm_amdgpu_targets"),
-    "oneAPI": ("oneapi_version", "oneapi_intelgpu_targets"),
-}
+from jaxlib_builder.targets.accelerator import CUDA, VENDORS
 
 # The types of stamp that use each of these flags.
 _STAMP_FLAGS = {
@@ -59,38 +49,31 @@ def version_stamp_is_valid(request: Request) -> Iterator[Problem]:
             f"The suffix {stamp.custom_suffix!r} would become part of the version's last number.",
             "Write --wheel_version_suffix or ML_WHEEL_VERSION_SUFFIX as in .post1, rc1 or +1.",
         )
-    # A kernel workspace's plan has tried the stamp on the project's own version.
-    elif request.is_jax and not _is_version(f"1.0{stamp.suffix}"):
-        yield Problem(
-            f"A version that ends in {stamp.suffix!r} is not valid under PEP 440.",
-            "Write --wheel_version_suffix or ML_WHEEL_VERSION_SUFFIX as in rc1, .post1 or +local.",
-        )
 
 
 def flags_have_an_effect(request: Request) -> Iterator[Problem]:
-    """Only those on the command line: a settings file serves many builds."""
+    """Warns of idle flags on the command line. A settings file serves many builds, so is spared."""
     settings = request.settings
 
     def is_given(name: str) -> bool:
         is_set = getattr(settings, name) != SETTINGS[name].default
-        # A kernel workspace's plan speaks of those that are for JAX.
-        is_ours = request.is_jax or not SETTINGS[name].about.jax_only
-        return is_set and is_ours and settings.source_of(name) == "flag"
+        # The plan has already warned of those that this kind of workspace never uses.
+        is_used = name not in request.plan.kind.unused_settings
+        return is_set and is_used and settings.source_of(name) == "flag"
 
-    wanted = " ".join([*settings.wheels, "cuda" * settings.keep_cuda_options])
-    for accelerator, names in _ACCELERATOR_FLAGS.items():
-        given = [f"--{name}" for name in names if is_given(name)]
-        if given and accelerator.lower() not in wanted:
-            keep = ", or pass --keep_cuda_options" if accelerator == "CUDA" else ""
+    for vendor in (each for each in VENDORS if each not in settings.vendors):
+        names = (name for name, setting in SETTINGS.items() if setting.about.vendor == vendor)
+        if given := [f"--{name}" for name in names if is_given(name)]:
+            keep = ", or pass --keep_cuda_options" if vendor == CUDA else ""
             yield warning(
                 f"{', '.join(given)} {'have' if given[1:] else 'has'} no effect, "
-                f"because no {accelerator} wheel is being built.",
-                f"Add jax-{accelerator.lower()}-plugin to --wheels{keep}.",
+                f"because no {vendor.title} wheel is being built.",
+                f"Add {vendor.plugin} to --wheels{keep}.",
             )
     for name, types in _STAMP_FLAGS.items():
         if is_given(name) and request.plan.stamp.type not in types:
-            # A kernel project's wheel with no stamp would pass for the release itself.
-            looks_final = not (request.is_jax or request.plan.stamp.type)
+            # A wheel with no stamp would pass for the release itself.
+            looks_final = not (request.plan.kind.stamps_by_default or request.plan.stamp.type)
             yield Problem(
                 f"--{name} has no effect on this type of wheel.",
                 f"Pass --wheel_type={' or '.join(types)}.",
@@ -98,18 +81,8 @@ def flags_have_an_effect(request: Request) -> Iterator[Problem]:
             )
 
 
-def configs_are_defined(request: Request) -> Iterator[Problem]:
-    """Those in --bazel_options. A kernel workspace's may be in rules that are not yet in place."""
-    for option in request.settings.bazel_options if request.is_jax else ():
-        if option.startswith("--config=") and not request.rc.defines(option.partition("=")[2]):
-            yield warning(
-                f"No rc file seems to define {option}, and Bazel will refuse one that none does.",
-                "Check its spelling against the checkout's .bazelrc.",
-            )
-
-
 def no_rc_file_overrides_the_flags(request: Request) -> Iterator[Problem]:
-    """A line wins over ours if Bazel reads it later, or if it is `build` and ours is `common`."""
+    """Refuses an rc line that would win over one of the plan's repository variables."""
     for plan in request.plans:
         names = rc_files_read(plan.launcher, request.host.environment)
         rc = RcFiles(plan.workspace, *names, ours=plan.options)
@@ -125,7 +98,7 @@ def no_rc_file_overrides_the_flags(request: Request) -> Iterator[Problem]:
 
 
 def _lengthens_a_number(stamp: Stamp) -> bool:
-    """JAX's rules drop dashes, so the suffix -1 would turn 0.9.1 into 0.9.11."""
+    """Says whether the suffix would run into the version, as -1 turns 0.9.1 into 0.9.11."""
     follows_a_number = stamp.type == "release" or (stamp.type == "custom" and not stamp.git_hash)
     return follows_a_number and stamp.custom_suffix.lstrip("-")[:1].isdigit()
 
@@ -136,11 +109,3 @@ def _is_date(text: str) -> bool:
     except ValueError:
         return False
     return "W" not in text  # A week's number has no place in a version.
-
-
-def _is_version(text: str) -> bool:
-    try:
-        Version(text)
-    except InvalidVersion:
-        return False
-    return text == text.strip()

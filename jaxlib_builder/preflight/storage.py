@@ -15,10 +15,7 @@ from jaxlib_builder.preflight.check import Request, in_gib, warning
 from jaxlib_builder.store.choose import on_path
 from jaxlib_builder.store.store import Store
 from jaxlib_builder.system import process
-from jaxlib_builder.system.limits import GIB
 
-# Rough sizes of Bazel's outputs, in bytes and in files.
-_OUTPUTS = {"jax": (20 * GIB, 500_000), "kernels": (GIB, 50_000)}
 # An archive is kept beside what it unpacks to.
 _GROWTH = 5
 
@@ -38,11 +35,11 @@ class _Place:
 
 
 def disk_has_room(request: Request) -> Iterator[Problem]:
-    places = _places(request)
+    places, use = _places(request), request.plan.disk_use
     # The disk cache takes a copy of each output, and is trimmed only after the build.
     if cache := DiskCache.of(request.settings, request.host, request.plan.workspace):
         setting = _CACHE_SETTING if cache.is_default else "--disk_cache"
-        places.append(_Place(cache.folder, setting, *_outputs_of(request)))
+        places.append(_Place(cache.folder, setting, use.size, use.files))
     for place in _summed_by_disk(places):
         existing = _nearest_existing(place.folder)
         advice = f"Free some space, or choose another disk with {place.setting}."
@@ -72,16 +69,12 @@ def file_system_suits_bazel(request: Request) -> Iterator[Problem]:
 def _places(request: Request) -> list[_Place]:
     store, cache = Store(request.host), request.host.cache_dir
     toolchains = _GROWTH * sum(map(store.left_to_download, request.toolchains))
-    size, files = _outputs_of(request)
+    size, files = request.plan.disk_use.size, request.plan.disk_use.files
     outputs, setting = _output_folder(request)
     if outputs.is_relative_to(cache):
         return [_Place(cache, _CACHE_SETTING, size + toolchains, files)]
     places = [_Place(outputs, setting, size, files)]
     return places + [_Place(cache, _CACHE_SETTING, toolchains)] * bool(request.toolchains)
-
-
-def _outputs_of(request: Request) -> tuple[int, int]:
-    return _OUTPUTS[request.plan.workspace_kind if request.compiles else "kernels"]
 
 
 def _summed_by_disk(places: list[_Place]) -> Iterator[_Place]:
@@ -103,7 +96,7 @@ def _output_folder(request: Request) -> tuple[Path, str]:
 
 
 def _mount_of(folder: Path) -> tuple[str, str, str]:
-    """The mount point, kind and options. Of mounts in one place, the last is on top."""
+    """Returns a folder's mount point, kind of file system and mount options."""
     real = Path(os.path.realpath(folder))
     found = ("", "", "")
     for line in os.fsdecode(_MOUNTS.read_bytes()).split("\n") if _MOUNTS.exists() else ():
@@ -115,7 +108,7 @@ def _mount_of(folder: Path) -> tuple[str, str, str]:
 
 
 def _quota_left(folder: Path, request: Request) -> int | None:
-    """A user's quota, which the free space of a disk does not reflect."""
+    """Returns the bytes left of the user's quota, which a disk's free space does not show."""
     if not (program := on_path("quota", request.host)):
         return None
     answer = process.ask([str(program), "--no-wrap", f"--filesystem={_mount_of(folder)[0]}"])

@@ -23,7 +23,7 @@ _SEVERAL_OPTIONS = re.compile(r"[,\s]--\w")
 
 @dataclass(frozen=True)
 class ConfigFile:
-    """`release` holds for that command alone, and `accelerators` for a part of its matrix."""
+    """The layers of one file. `release` is for that command, `accelerators` for parts of it."""
 
     base: Layer
     profiles: Mapping[str, Layer]
@@ -68,7 +68,7 @@ class _Table:
 
 
 def read_config_files(workspace: Path) -> list[ConfigFile]:
-    """Those that the workspace has, the one that wins first."""
+    """Reads the settings files that the workspace has, the one that wins first."""
     return [_read(table) for table in _top_tables(workspace)]
 
 

@@ -9,6 +9,7 @@ from typing import Self
 
 import platformdirs
 
+from jaxlib_builder.targets.platform import PLATFORMS, Platform
 from jaxlib_builder.targets.python import Python
 
 
@@ -36,3 +37,9 @@ class Host:
             conda_mirror=os.environ.get("JAXLIB_BUILDER_CONDA_MIRROR") or None,
             environment=dict(os.environ),
         )
+
+    @property
+    def platform(self) -> Platform | None:
+        """This machine's platform, if it is one of the table's."""
+        fitting = (p for p in PLATFORMS if (p.system, p.machine) == (self.system, self.machine))
+        return next(fitting, None)

@@ -2,15 +2,16 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Annotated
 
 from jaxlib_builder.errors import RefusedError, did_you_mean
-from jaxlib_builder.settings.model import SETTINGS, About, Setting, Settings
+from jaxlib_builder.settings.model import SETTINGS, About, Form, Setting, Settings
 from jaxlib_builder.settings.values import Origin, kind_of, read_value
 
 # The axis of a release's matrix that no single build has.
 ACCELERATORS = Setting(
     "accelerators",
-    str | None,
+    Annotated[str | None, Form.ACCELERATORS],
     None,
     About("What to release for, such as cpu,cuda12,cuda13,rocm. Default: as --wheels.", "LIST"),
 )
@@ -44,7 +45,7 @@ class Layer:
 
 
 def read_layer(source: str, entries: Iterable[tuple[str, object, Origin]]) -> Layer:
-    """Each entry is a key as it was spelled, its value as it was written, and where that was."""
+    """Reads one source's entries: each a key as spelled, its value as written, and its origin."""
     values: dict[str, object] = {}
     seen: dict[str, str] = {}
     for key, written, origin in entries:
@@ -68,12 +69,13 @@ def name_of(key: str) -> str:
 
 
 def unknown(message: str, name: str, known: Iterable[str], advice: str = "") -> RefusedError:
+    """Returns the refusal of an unknown name, with the nearest known one as a hint."""
     advice = advice or "`jaxlib-builder build --help` lists the settings."
     return RefusedError(message + did_you_mean(name, known), advice)
 
 
 def flatten(layers: Sequence[Layer]) -> Settings:
-    """The first layer that has a setting decides it. Each config joins the Bazel options."""
+    """Merges layers into settings. The first layer that has a setting decides it."""
     deciding = {
         name: layer for layer in reversed(layers) for name in layer.values if name in SETTINGS
     }

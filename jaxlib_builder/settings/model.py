@@ -2,8 +2,9 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
+from enum import Enum, auto
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin
 
 from jaxlib_builder.targets import cuda
 from jaxlib_builder.targets.accelerator import CUDA, ONEAPI, ROCM, Vendor, vendors_of_wheels
@@ -14,11 +15,31 @@ from jaxlib_builder.targets.python import Python
 WheelType = Literal["snapshot", "release", "nightly", "custom"]
 
 T = TypeVar("T")
+_MAJORS = " or ".join(cuda.DEFAULT_RELEASES)
+
+
+class Form(Enum):
+    """How a setting's text is read, where its Python type does not say. See values.py."""
+
+    WHEELS = auto()
+    PYTHONS = auto()
+    ACCELERATORS = auto()
+    WORDS = auto()
+    FOLDER = auto()
+    OUTPUT_FOLDER = auto()
+    FOLDER_OR_OFF = auto()
+    PROGRAM = auto()
+    SCOPED_PROGRAM = auto()
+
+
+Words = Annotated[str | None, Form.WORDS]
+Folder = Annotated[Path | None, Form.FOLDER]
+Program = Annotated[Path | None, Form.PROGRAM]
 
 
 @dataclass(frozen=True)
 class About:
-    """How a setting is presented. `jax_only` ones mean nothing in a kernel workspace."""
+    """How a setting is presented. A `jax_only` one means nothing in a kernel workspace."""
 
     help: str
     metavar: str | None = None
@@ -46,13 +67,13 @@ def _setting(
 class Settings:
     """One field per flag. None leaves the choice to the workspace or the host."""
 
-    wheels: tuple[str, ...] = _setting(
+    wheels: Annotated[tuple[str, ...], Form.WHEELS] = _setting(
         ("jaxlib",), "The wheels to build together, such as jaxlib,jax-cuda-plugin.", "A,B"
     )
-    python_version: str | None = _setting(
+    python_version: Annotated[str | None, Form.PYTHONS] = _setting(
         None, "The Pythons to build for, such as 3.12,3.13-ft. Default: the running one.", "LIST"
     )
-    output_path: Path | None = _setting(
+    output_path: Annotated[Path | None, Form.OUTPUT_FOLDER] = _setting(
         None, "Where the wheels go. Default: dist in the workspace.", "DIR"
     )
     editable: bool = _setting(False, "Write folders for `pip install -e`, not wheels.")
@@ -71,24 +92,25 @@ class Settings:
     )
     target_cpu: str | None = _setting(None, "The CPU to cross-compile for.", "CPU", jax_only=True)
     disable_mkl_dnn: bool = _setting(False, "Leave out the MKL code paths.")
-    clang_path: Path | None = _setting(None, "A local clang to compile with.", "FILE")
-    local_xla_path: Path | None = _setting(
+    clang_path: Program = _setting(None, "A local clang to compile with.", "FILE")
+    local_xla_path: Folder = _setting(
         None, "An XLA checkout to use in place of the pinned one.", "DIR", jax_only=True
     )
 
     cuda_version: str | None = _setting(None, "The CUDA release, such as 12.9.", "X.Y", vendor=CUDA)
     cuda_major_version: str | None = _setting(
-        None, "12 or 13. Default: that of --cuda_version, or 12.", "X", vendor=CUDA
+        None,
+        f"{_MAJORS}. Default: that of --cuda_version, or {cuda.DEFAULT_MAJOR}.",
+        "X",
+        vendor=CUDA,
     )
-    cuda_compute_capabilities: str | None = _setting(
+    cuda_compute_capabilities: Words = _setting(
         None,
         "sm_N or N.N for machine code, compute_N for that and PTX; local; all.",
         "LIST",
         vendor=CUDA,
     )
-    cuda_path: Path | None = _setting(
-        None, "A local CUDA toolkit to compile with.", "DIR", vendor=CUDA
-    )
+    cuda_path: Folder = _setting(None, "A local CUDA toolkit to compile with.", "DIR", vendor=CUDA)
     build_cuda_with_clang: bool = _setting(
         False, "Compile device code with clang, not nvcc.", vendor=CUDA
     )
@@ -103,22 +125,22 @@ class Settings:
     )
     disable_nccl: bool = _setting(False, "Build without NCCL.", jax_only=True)
 
-    rocm_path: Path | None = _setting(None, "The ROCm installation.", "DIR", vendor=ROCM)
+    rocm_path: Folder = _setting(None, "The ROCm installation.", "DIR", vendor=ROCM)
     rocm_version: str | None = _setting(
         None, "The ROCm version, such as 6 or 6.4.", "X", vendor=ROCM
     )
-    rocm_amdgpu_targets: str | None = _setting(
+    rocm_amdgpu_targets: Words = _setting(
         None, "AMD GPUs, such as gfx90a,gfx942.", "LIST", vendor=ROCM
     )
 
     oneapi_version: str | None = _setting(
         None, "The oneAPI release.", "X.Y", jax_only=True, vendor=ONEAPI
     )
-    oneapi_intelgpu_targets: str | None = _setting(
+    oneapi_intelgpu_targets: Words = _setting(
         None, "Intel GPUs.", "LIST", jax_only=True, vendor=ONEAPI
     )
 
-    bazel_path: Path | None = _setting(None, "The Bazel to use.", "FILE")
+    bazel_path: Program = _setting(None, "The Bazel to use.", "FILE")
     config: tuple[str, ...] = _setting(
         (), "One more Bazel config, such as asan for the sanitizers. Repeatable.", "NAME"
     )
@@ -131,7 +153,7 @@ class Settings:
     )
     offline: bool = _setting(False, "Download nothing; fail if something is missing.")
 
-    disk_cache: str | None = _setting(
+    disk_cache: Annotated[str | None, Form.FOLDER_OR_OFF] = _setting(
         None, "The disk cache's folder; empty turns it off. Default: one per user.", "DIR"
     )
     disk_cache_size: str | None = _setting(None, "The disk cache's bound, such as 20G.", "SIZE")
@@ -141,7 +163,9 @@ class Settings:
     remote_header: tuple[str, ...] = _setting(
         (), "A secret header for the cache and the executor. Repeatable.", "NAME=VALUE"
     )
-    credential_helper: str | None = _setting(None, "Bazel's credential helper.", "[HOST=]FILE")
+    credential_helper: Annotated[str | None, Form.SCOPED_PROGRAM] = _setting(
+        None, "Bazel's credential helper.", "[HOST=]FILE"
+    )
 
     skip_checks: bool = _setting(False, "Skip preflight.")
     no_verify: bool = _setting(False, "Publish the wheels without verifying them.")
@@ -151,7 +175,7 @@ class Settings:
         False, "Use `bazel build` in JAX 0.5.3 to 0.7.0. Deprecated after those.", jax_only=True
     )
     use_clang: str | None = _setting(None, "Deprecated: clang is the only compiler.", "[BOOL]")
-    gcc_path: str | None = _setting(None, "Deprecated: clang is the only compiler.", "FILE")
+    gcc_path: Program = _setting(None, "Deprecated: clang is the only compiler.", "FILE")
 
     # Where each value that is not a default came from: "flag", or a variable's or file's name.
     sources: Mapping[str, str] = field(default_factory=dict, compare=False)
@@ -175,10 +199,20 @@ class Settings:
 
 @dataclass(frozen=True)
 class Setting:
+    """The description of one field of `Settings`."""
+
     name: str
-    type: Any
+    annotation: Any
     default: object
     about: About
+
+    @property
+    def type(self) -> Any:
+        return get_args(self.annotation)[0] if self.form else self.annotation
+
+    @property
+    def form(self) -> Form | None:
+        return get_args(self.annotation)[1] if get_origin(self.annotation) is Annotated else None
 
 
 SETTINGS = {

@@ -18,7 +18,7 @@ _FOLLOWED = ("JAXCI_XLA_GIT_DIR", "PATH", "ROCM_PATH", "USE_BAZEL_VERSION")
 
 @dataclass(frozen=True)
 class Saved:
-    """`environment` has the variables that a plan follows, with None for one that was not set."""
+    """Settings, with the variables that their plan followed. One that was not set is None."""
 
     settings: Settings
     environment: Mapping[str, str | None]

@@ -20,7 +20,7 @@ _TYPES: dict[str, dict[str, Any]] = {
 
 
 def json_schema() -> dict[str, Any]:
-    """It fits [tool.jaxlib-builder] too."""
+    """Returns the schema of jaxlib-builder.toml, which also fits [tool.jaxlib-builder]."""
     table = {"$ref": "#/$defs/table"}
     profiles = {"description": "Chosen with --profile.", "type": "object"}
     release = {

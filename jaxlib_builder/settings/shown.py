@@ -12,7 +12,7 @@ _USER_OF_URL = re.compile(r"(?<=://)[^/\s]+(?=@)")
 
 
 def shown_settings(settings: Settings) -> dict[str, object]:
-    """Every setting by name, fit for JSON."""
+    """Returns every setting by name, as values for JSON."""
     return {name: _shown(name, getattr(settings, name)) for name in SETTINGS}
 
 

@@ -27,7 +27,7 @@ _PROFILE_VARIABLE = f"{PREFIX}PROFILE"
 
 @dataclass(frozen=True)
 class Sources:
-    """`overrides` are the flags, the variables and the chosen profile."""
+    """Every source of settings. `overrides` are the flags, variables and chosen profile."""
 
     overrides: tuple[Layer, ...]
     files: tuple[ConfigFile, ...]
@@ -39,7 +39,7 @@ class Sources:
         flags: Mapping[str, object],
         environment: Mapping[str, str],
     ) -> Self:
-        """`flags` has text or lists of text by name, dashes or not, and may have a `profile`."""
+        """Reads all sources. `flags` has text or lists by name, and may have a `profile`."""
         given = {key.lstrip("-"): written for key, written in flags.items()}
         profile = given.pop("profile", environment.get(_PROFILE_VARIABLE))
         entries = ((key, value, Origin(f"--{key}", Path.cwd())) for key, value in given.items())
@@ -59,7 +59,7 @@ class Sources:
         return flatten(self._release_layers(accelerator))
 
     def release_accelerators(self) -> str | None:
-        """None where `wheels` decides: it is alone, or comes from a stronger source."""
+        """Returns the accelerators that were named, or None where `wheels` decides them."""
         for layer in self._release_layers():
             if layer.values.keys() & {ACCELERATORS.name, "wheels"}:
                 named = layer.values.get(ACCELERATORS.name)
@@ -80,7 +80,7 @@ def variable_of(name: str) -> str:
 
 
 def misspelt_variables(environment: Mapping[str, str]) -> Iterator[str]:
-    """A warning for each that nearly names a setting. The rest may belong to other programs."""
+    """Yields a warning for each variable that nearly names a setting."""
     names = [*KNOWN, "profile", "cache_dir", "conda_mirror"]
     for variable in sorted(name for name in environment if name.startswith(PREFIX)):
         close = difflib.get_close_matches(variable.removeprefix(PREFIX).lower(), names, 1, 0.8)

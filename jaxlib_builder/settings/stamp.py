@@ -18,7 +18,7 @@ _VARIABLES = ("TYPE", "BUILD_DATE", "GIT_HASH", "VERSION_SUFFIX")
 
 @dataclass(frozen=True)
 class Stamp:
-    """Empty text is a variable that is not set."""
+    """The values of the four variables. Empty text stands for one that is not set."""
 
     type: str = ""
     date: str = ""
@@ -27,7 +27,7 @@ class Stamp:
 
     @classmethod
     def of(cls, settings: Settings, workspace: Path) -> Self:
-        """Variables in --bazel_options win, as in Bazel. Only --wheel_type fills in defaults."""
+        """Returns the stamp that settings ask for. Variables in --bazel_options win."""
         flags = (
             settings.wheel_type,
             settings.wheel_build_date,
@@ -75,7 +75,7 @@ class Stamp:
         return replace(bare, custom_suffix=normal.removeprefix(bare.suffix))
 
     def fixed_in(self, settings: Settings) -> Settings:
-        """So that they give this stamp again after midnight, or after another commit."""
+        """Returns settings that give this same stamp after midnight, or after another commit."""
         # The user's options come last in Bazel, so they need the normal form too.
         ours = {option.rpartition("=")[0]: option for option in self.options}
         return replace(

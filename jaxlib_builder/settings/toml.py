@@ -26,7 +26,7 @@ def read_toml(path: Path, parse_float: Callable[[str], object] = float) -> dict[
 
 
 def _advice(text: str, error: Exception) -> str:
-    """Pasted text brings no-break spaces and curly quotes, which look like the right thing."""
+    """Returns advice for a syntax error, naming a look-alike such as a curly quote."""
     if place := re.search(r"line (\d+), column (\d+)", str(error)):
         line, column = map(int, place.groups())
         found = text.split("\n")[line - 1][column - 1 : column]

@@ -9,13 +9,18 @@ from pathlib import Path
 from typing import Literal, get_args, get_origin
 
 from jaxlib_builder.errors import RefusedError
-from jaxlib_builder.settings.model import Setting
+from jaxlib_builder.settings.model import Form, Setting
 from jaxlib_builder.settings.selectors import parse_selectors
 from jaxlib_builder.targets.lists import split_list
 from jaxlib_builder.targets.python import Python
 
 Kind = Literal["switch", "choice", "count", "list", "repeated", "path", "text"]
 
+_KINDS: dict[Form, Kind] = {
+    **dict.fromkeys((Form.WHEELS, Form.PYTHONS, Form.ACCELERATORS, Form.WORDS), "list"),
+    **dict.fromkeys((Form.FOLDER, Form.OUTPUT_FOLDER, Form.FOLDER_OR_OFF, Form.PROGRAM), "path"),
+    Form.SCOPED_PROGRAM: "text",
+}
 _SWITCHES = {
     **dict.fromkeys(("true", "yes", "on", "1"), True),
     **dict.fromkeys(("false", "no", "off", "0"), False),
@@ -32,7 +37,7 @@ class Decimal:
 
 @dataclass(frozen=True)
 class Origin:
-    """`label` names the value in a message, and relative paths start from `folder`."""
+    """Where a value was written. `label` names it in messages; paths start from `folder`."""
 
     label: str
     folder: Path
@@ -42,18 +47,16 @@ class Origin:
 
 
 def kind_of(setting: Setting) -> Kind:
-    types = (setting.type, *get_args(setting.type))
+    """Returns the shape of a setting's value, as flags, variables and the schema need it."""
+    if setting.form:
+        return _KINDS[setting.form]
     if setting.type is bool:
         return "switch"
     if choices_of(setting):
         return "choice"
-    if int in types:
+    if int in get_args(setting.type):
         return "count"
-    if setting.about.metavar in ("LIST", "A,B"):
-        return "list"
-    if get_origin(setting.type) is tuple:
-        return "repeated"
-    return "path" if setting.about.metavar in ("DIR", "FILE") else "text"
+    return "repeated" if get_origin(setting.type) is tuple else "text"
 
 
 def choices_of(setting: Setting) -> tuple[str, ...]:
@@ -74,48 +77,53 @@ def read_value(setting: Setting, written: object, origin: Origin) -> object:
     texts = [_as_text(item, origin) for item in items]
     if kind == "repeated":
         return tuple(filter(None, texts))
-    text = _in_usual_spelling(setting, ",".join(filter(None, texts)))
-    if setting.name == "wheels":
-        return parse_selectors(text)
-    if not text and setting.name == "output_path":
-        raise origin.refuse("is empty", "Name a folder, or leave it out for dist in the workspace.")
-    if not text and setting.default is None:
-        # An empty disk cache is none at all, and an empty Python is for the planner to refuse.
-        return "" if setting.name in ("disk_cache", "python_version") else None
-    return _read_text(setting, text, origin)
+    text = ",".join(filter(None, texts))
+    if setting.form:
+        return _read_form(setting.form, text, origin)
+    return _read_plain(setting, text, origin) if text or setting.default is not None else None
 
 
-def _in_usual_spelling(setting: Setting, text: str) -> str:
-    """Text that is not recognised stays as it is, so that the error can quote it."""
-    if setting.name == "python_version":
-        return ",".join(dict.fromkeys(map(Python.parse, split_list(text)))) or text
-    if setting.name == "accelerators":
-        return _CUDA_ACCELERATOR.sub("cuda", text)
-    choice = text.strip().lower()
-    return choice if choice in choices_of(setting) else text
+def _read_form(form: Form, text: str, origin: Origin) -> object:
+    """Reads a list or a path. A word that is not recognised stays, for an error to quote."""
+    match form:
+        case Form.WHEELS:
+            return parse_selectors(text)
+        case Form.PYTHONS:
+            return ",".join(dict.fromkeys(map(Python.parse, split_list(text)))) or text
+        case Form.FOLDER_OR_OFF:
+            return text and str(_as_path(text, origin.folder))
+        case Form.OUTPUT_FOLDER if not text:
+            raise origin.refuse(
+                "is empty", "Name a folder, or leave it out for dist in the workspace."
+            )
+        case Form.OUTPUT_FOLDER:
+            return _as_path(text, origin.folder).resolve()
+        case Form.FOLDER | Form.PROGRAM if text:
+            return _as_path(text, origin.folder, is_program=form is Form.PROGRAM)
+        case Form.ACCELERATORS:
+            text = _CUDA_ACCELERATOR.sub("cuda", text)
+        case Form.SCOPED_PROGRAM:
+            scope, equals, program = text.rpartition("=")
+            # Bazel itself looks up a bare name, and expands %workspace%.
+            if "/" in program and not program.startswith("%"):
+                text = f"{scope}{equals}{_as_path(program, origin.folder)}"
+    return text or None
 
 
-def _read_text(setting: Setting, text: str, origin: Origin) -> object:
+def _read_plain(setting: Setting, text: str, origin: Origin) -> object:
     match kind_of(setting):
         case "switch":
             if (switch := as_switch(text)) is None:
                 raise origin.refuse(f"is {text!r}", "It takes true or false.")
             return switch
-        case "choice" if text not in choices_of(setting):
-            raise origin.refuse(f"is {text!r}", f"It takes {', '.join(choices_of(setting))}.")
+        case "choice":
+            if (choice := text.strip().lower()) not in choices_of(setting):
+                raise origin.refuse(f"is {text!r}", f"It takes {', '.join(choices_of(setting))}.")
+            return choice
         case "count":
             if not re.fullmatch(r"\s*0*[1-9][0-9]{0,8}\s*", text):
                 raise origin.refuse(f"is {text!r}", "It takes a whole number, 1 or more.")
             return int(text)
-        case "path":
-            path = _as_path(text, origin.folder, is_program=setting.about.metavar == "FILE")
-            path = path.resolve() if setting.name == "output_path" else path
-            return path if Path in get_args(setting.type) else str(path)
-        case "text" if setting.name == "credential_helper":
-            scope, equals, program = text.rpartition("=")
-            # Bazel itself looks up a bare name, and expands %workspace%.
-            if "/" in program and not program.startswith("%"):
-                return f"{scope}{equals}{_as_path(program, origin.folder)}"
     return text
 
 
@@ -146,7 +154,7 @@ def _as_text(item: object, origin: Origin) -> str:
 
 
 def _as_path(text: str, folder: Path, *, is_program: bool = False) -> Path:
-    """Keeps symlinks, since a program may act on the name that it is called by."""
+    """Returns an absolute path with its symlinks kept, since a program may act on its name."""
     if is_program and "/" not in text and (found := shutil.which(text)):
         return Path(found).absolute()
     # Unlike Path.expanduser, this leaves the name of an unknown user alone.

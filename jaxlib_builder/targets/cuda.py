@@ -11,6 +11,8 @@ from jaxlib_builder.targets.gpu_code import GpuCode
 from jaxlib_builder.targets.lists import split_list
 
 DEFAULT_MAJOR = "12"
+# The release that each major version stands for: the last 12, and the 13 for the oldest drivers.
+DEFAULT_RELEASES = {"12": "12.9", "13": "13.0"}
 
 # Machine code for each generation. A GPU that none of it fits, such as sm_87 or sm_110, compiles
 # the PTX of compute_80, which costs no compile time to keep.
@@ -21,29 +23,43 @@ def _forms(numbers: str, *suffixes: str) -> tuple[str, ...]:
     return tuple(number + suffix for number in numbers.split() for suffix in ("", *suffixes))
 
 
-_CUDA_12_0 = (*_forms("50 52 53 60 61 62 70 72 75 80 86 87 89"), *_forms("90", "a"))
-_TURING_TO_HOPPER = (*_forms("75 80 86 87 88 89"), *_forms("90", "a"))
+@dataclass(frozen=True)
+class Release:
+    """What one CUDA release, such as 12.9, can do."""
 
-# What nvcc compiles for, by release.
-ARCHITECTURES = {
-    **dict.fromkeys(("12.0", "12.1", "12.2", "12.3", "12.4", "12.5", "12.6"), _CUDA_12_0),
-    "12.8": (*_CUDA_12_0, *_forms("100 101 120", "a")),
-    "12.9": (*_CUDA_12_0, *_forms("100 101 103 120 121", "a", "f")),
-    **dict.fromkeys(
-        ("13.0", "13.1", "13.2", "13.3"),
-        (*_TURING_TO_HOPPER, *_forms("100 103 110 120 121", "a", "f")),
-    ),
-    **dict.fromkeys(
-        ("13.4", "13.5"), (*_TURING_TO_HOPPER, *_forms("100 103 107 110 120 121", "a", "f"))
-    ),
+    # What its nvcc compiles for.
+    architectures: tuple[str, ...]
+    newest_host_clang: int
+    # The patch releases that JAX's toolchain rules can download.
+    patches: tuple[int, ...] = ()
+    # One that came out after the next release, so that most checkouts' rules do not know it.
+    late_patch: int | None = None
+
+
+_FROM_MAXWELL = (*_forms("50 52 53 60 61 62 70 72 75 80 86 87 89"), *_forms("90", "a"))
+_FROM_TURING = (*_forms("75 80 86 87 88 89"), *_forms("90", "a"))
+_CUDA_13 = (*_FROM_TURING, *_forms("100 103 110 120 121", "a", "f"))
+_WITH_SM_107 = (*_FROM_TURING, *_forms("100 103 107 110 120 121", "a", "f"))
+
+RELEASES = {
+    "12.0": Release(_FROM_MAXWELL, 14),
+    "12.1": Release(_FROM_MAXWELL, 15, (1,)),
+    "12.2": Release(_FROM_MAXWELL, 16, (0,)),
+    "12.3": Release(_FROM_MAXWELL, 16, (1, 2)),
+    "12.4": Release(_FROM_MAXWELL, 17, (0, 1)),
+    "12.5": Release(_FROM_MAXWELL, 17, (0, 1)),
+    "12.6": Release(_FROM_MAXWELL, 18, (0, 1, 2, 3)),
+    "12.8": Release((*_FROM_MAXWELL, *_forms("100 101 120", "a")), 19, (0, 1, 2), 2),
+    "12.9": Release((*_FROM_MAXWELL, *_forms("100 101 103 120 121", "a", "f")), 19, (0, 1, 2), 2),
+    "13.0": Release(_CUDA_13, 20, (0, 1, 2, 3), 3),
+    "13.1": Release(_CUDA_13, 21, (0, 1, 2), 2),
+    "13.2": Release(_CUDA_13, 21, (0, 1)),
+    "13.3": Release(_CUDA_13, 21, (0,)),
+    "13.4": Release(_WITH_SM_107, 22),
+    "13.5": Release(_WITH_SM_107, 22),
 }
-
-# The newest clang that nvcc accepts as its host compiler, by release.
-NEWEST_HOST_CLANG = {
-    "12.0": 14, "12.1": 15, "12.2": 16, "12.3": 16, "12.4": 17, "12.5": 17, "12.6": 18,
-    "12.8": 19, "12.9": 19, "13.0": 20, "13.1": 21, "13.2": 21, "13.3": 21,
-    "13.4": 22, "13.5": 22,
-}  # fmt: skip
+ARCHITECTURES = {name: release.architectures for name, release in RELEASES.items()}
+HERMETIC_VERSIONS = [f"{name}.{patch}" for name, row in RELEASES.items() for patch in row.patches]
 
 # The oldest clang that compiles device code for each architecture.
 FIRST_CLANG = {
@@ -54,17 +70,6 @@ FIRST_CLANG = {
     **dict.fromkeys(("88", "100f", "101f", "120f", *_forms("103 110 121", "a", "f")), 22),
 }
 
-# What the toolchain rules that JAX pins can download.
-HERMETIC_VERSIONS = (
-    *("12.1.1", "12.2.0", "12.3.1", "12.3.2", "12.4.0", "12.4.1", "12.5.0", "12.5.1"),
-    *("12.6.0", "12.6.1", "12.6.2", "12.6.3", "12.8.0", "12.8.1", "12.8.2"),
-    *("12.9.0", "12.9.1", "12.9.2", "13.0.0", "13.0.1", "13.0.2", "13.0.3"),
-    *("13.1.0", "13.1.1", "13.1.2", "13.2.0", "13.2.1", "13.3.0"),
-)
-
-# Published after the next release, so the rules of most checkouts have never heard of them.
-_LATE_PATCHES = ("12.8.2", "12.9.2", "13.0.3", "13.1.2")
-
 _VERSION = re.compile(r"[0-9]{1,3}(\.[0-9]{1,3}){0,2}")
 _SPELLING = re.compile(
     r"(?:(?P<prefix>sm|compute)[_-]?)?(?P<major>[1-9][0-9]?)\.?(?P<minor>[0-9])(?P<suffix>[af]?)"
@@ -74,6 +79,8 @@ _SPELLING = re.compile(
 
 @dataclass(frozen=True, order=True)
 class Capability:
+    """One NVIDIA architecture to compile for, such as `sm_90a`, with or without its PTX."""
+
     number: int
     suffix: str = ""
     with_ptx: bool = False
@@ -87,7 +94,7 @@ class Capability:
 
 
 def release_of(version: str) -> str:
-    """12.9 for 12.9.1: the key of the tables."""
+    """Returns the release that a version belongs to, such as 12.9 for 12.9.1."""
     return ".".join(version.split(".")[:2])
 
 
@@ -107,14 +114,15 @@ def resolve_version(text: str, preferred: str | None = None) -> str:
         raise RefusedError(
             f"--cuda_version={text!r} is not a CUDA version.", "Write it as in 12.9 or 12.9.1."
         )
-    timely = [each for each in HERMETIC_VERSIONS if each not in _LATE_PATCHES]
+    late = {f"{name}.{release.late_patch}" for name, release in RELEASES.items()}
+    timely = [each for each in HERMETIC_VERSIONS if each not in late]
     candidates = (preferred or "", *reversed(timely))
     padded = text + ".0" * (2 - text.count("."))
     return next((each for each in candidates if each.startswith(f"{text}.")), padded)
 
 
 def parse_capabilities(
-    text: str, cuda_version: str = "12.9", device_clang: int | None = None
+    text: str, cuda_version: str = DEFAULT_RELEASES[DEFAULT_MAJOR], device_clang: int | None = None
 ) -> tuple[Capability, ...]:
     """Sorts and merges a list, so that two spellings of one list share their cache entries.
 
@@ -150,7 +158,7 @@ def parse_capabilities(
 
 
 def _expanded(word: str, cuda_version: str, device_clang: int | None) -> list[str]:
-    """The architectures that a word such as `all` stands for, or else that word."""
+    """Returns the architectures that a word such as `all` stands for, or else that word."""
     match word:
         case "local" | "native":
             return _local_gpus()
@@ -164,7 +172,7 @@ def _expanded(word: str, cuda_version: str, device_clang: int | None) -> list[st
 
 
 def gpu_code_of(capabilities: Iterable[Capability]) -> GpuCode:
-    """What a binary compiled for `capabilities` must hold."""
+    """Returns the GPU code that a binary compiled for `capabilities` must hold."""
     names = {f"sm_{capability.architecture}": capability.with_ptx for capability in capabilities}
     return GpuCode.of(sass=names, ptx=(name for name, with_ptx in names.items() if with_ptx))
 
@@ -180,7 +188,7 @@ def _local_gpus() -> list[str]:
 
 
 def _all_gpus(cuda_version: str, device_clang: int | None) -> list[str]:
-    """A release that the table lacks is taken to be like the newest of its major version."""
+    """Returns every GPU that can be compiled for. An unknown release counts as its major's last."""
     major = cuda_version.partition(".")[0]
     alike = [release for release in ARCHITECTURES if release.startswith(f"{major}.")]
     known = ARCHITECTURES.get(release_of(cuda_version))

@@ -19,11 +19,12 @@ class Platform:
 
 
 LINUX_X86_64 = Platform("Linux", "x86_64", "k8", "linux-64", "x86_64-linux")
+LINUX_AARCH64 = Platform("Linux", "aarch64", "aarch64", "linux-aarch64", "sbsa-linux")
 
 # Those that JAX builds for.
 PLATFORMS = (
     LINUX_X86_64,
-    Platform("Linux", "aarch64", "aarch64", "linux-aarch64", "sbsa-linux"),
+    LINUX_AARCH64,
     Platform("Linux", "ppc64le", "ppc", "linux-ppc64le"),
     Platform("Darwin", "arm64", "darwin_arm64", "osx-arm64"),
     Platform("Darwin", "x86_64", "darwin_x86_64", "osx-64"),

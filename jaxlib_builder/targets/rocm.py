@@ -44,12 +44,12 @@ def parse_targets(text: str) -> tuple[str, ...]:
 
 
 def processor_of(target: str) -> str:
-    """gfx90a for gfx90a:xnack+."""
+    """Returns a target without its features, such as gfx90a for gfx90a:xnack+."""
     return target.partition(":")[0]
 
 
 def clang_knows(major: int, target: str) -> bool | None:
-    """None for a target that is not in the table."""
+    """Says whether a clang compiles for a target, or returns None if the table lacks it."""
     processor = processor_of(target)
     if processor not in FIRST_CLANG:
         return None

@@ -4,14 +4,20 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Protocol
 
+from jaxlib_builder.bazel.cache.options import CachedBuild
 from jaxlib_builder.errors import RefusedError
-from jaxlib_builder.plan import Plan
+from jaxlib_builder.plan import Plan, WorkspaceKind
 from jaxlib_builder.settings.host import Host
 from jaxlib_builder.settings.model import Settings
 from jaxlib_builder.workspaces import jax, kernels
 
 
 class Workspace(Protocol):
+    """A folder that wheels are built in. Each kind owns its plan, its checks and its outputs."""
+
+    @property
+    def kind(self) -> WorkspaceKind: ...
+
     @property
     def root(self) -> Path: ...
 
@@ -20,17 +26,20 @@ class Workspace(Protocol):
         """The Bazel label of each wheel that can be built here, by its `--wheels` name."""
 
     def also_building(self, labels: Collection[str], settings: Settings) -> Settings:
-        """With the wheels whose targets are among `labels` added."""
+        """Returns the settings with each wheel added whose target is among `labels`."""
 
     def plan(self, settings: Settings, host: Host) -> Plan:
-        """For one Python. Writes nothing; at most, it asks programs for their versions."""
+        """Plans a build for one Python. Writes nothing; at most, it asks programs for versions."""
+
+    def cached_build(self, plan: Plan, settings: Settings, host: Host) -> CachedBuild:
+        """Returns what the caches need to know of one of its plans."""
 
 
 _KINDS = (kernels.recognise, jax.recognise)
 
 
 def find_workspace(start: Path) -> Workspace:
-    """The nearest workspace at or above `start`."""
+    """Returns the nearest workspace at or above `start`."""
     start = start.resolve()
     if not start.is_dir():
         raise RefusedError(f"{start} is not a folder.", "Check --workspace.")

@@ -4,22 +4,41 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from jaxlib_builder.bazel.cache.options import CachedBuild
+from jaxlib_builder.bazel.options import RC_FILE
+from jaxlib_builder.bazel.rc_files import RcFiles
+from jaxlib_builder.bazel.sanitizers import options_in_effect
+from jaxlib_builder.bazel.startup import rc_files_read
 from jaxlib_builder.errors import Problem
-from jaxlib_builder.plan import Plan
+from jaxlib_builder.plan import DiskUse, Plan, WorkspaceKind, state_dir_of
 from jaxlib_builder.settings.host import Host
 from jaxlib_builder.settings.model import Settings
 from jaxlib_builder.settings.stamp import Stamp
 from jaxlib_builder.store.choose import choose_bazel, choose_local_clang
+from jaxlib_builder.store.staging import LIBRARIES, StagedLibrary, is_system_prefix
+from jaxlib_builder.system.limits import GIB
 from jaxlib_builder.workspaces.jax import choices, options, refusals
-from jaxlib_builder.workspaces.jax import machine_options as machine
 from jaxlib_builder.workspaces.jax.checkout import Checkout
-from jaxlib_builder.workspaces.jax.commands import commands_for
-from jaxlib_builder.workspaces.jax.targets import Targets, also_building
+from jaxlib_builder.workspaces.jax.checks import CHECKS
+from jaxlib_builder.workspaces.jax.targets import Targets, also_building, commands_for
+
+_KIND = WorkspaceKind(
+    "jax",
+    CHECKS,
+    memory_per_job=2 * GIB,
+    fetches_repositories=True,
+    has_fixed_platform_tag=True,
+    stamps_by_default=True,
+    needs_pinned_bazel=True,
+    own_script_splits_options=True,
+)
+_WITH_XLA = DiskUse(20 * GIB, 500_000)
 
 
 @dataclass(frozen=True)
 class JaxWorkspace:
     checkout: Checkout
+    kind = _KIND
 
     @property
     def root(self) -> Path:
@@ -39,9 +58,11 @@ class JaxWorkspace:
         settings, problems = choices.without_unreadable_values(settings)
         if (xla := host.environment.get("JAXCI_XLA_GIT_DIR")) and not settings.local_xla_path:
             settings = replace(settings, local_xla_path=Path(xla).absolute())
-        bazel = choose_bazel(settings, host, checkout.bazel_version, True, self.root)
+        bazel = choose_bazel(
+            settings, host, checkout.bazel_version, prefer_path=True, workspace=self.root
+        )
         clang = None
-        if machine.needs_local_clang(checkout, settings, host):
+        if options.needs_local_clang(checkout, settings, host):
             clang = choose_local_clang(settings, host)
         chosen = (bazel, clang) if clang else (bazel,)
 
@@ -66,40 +87,76 @@ class JaxWorkspace:
         problems += self._problems(settings, host, stamp, targets)
         if not targets.are_programs:
             problems += refusals.stamp_is_in_normal_form({**host.environment, **variables})
-        return Plan(
-            workspace_kind="jax",
+        launcher = (*bazel.launcher, *settings.bazel_startup_options)
+        plan = Plan(
+            kind=_KIND,
             workspace=self.root,
             python_version=python,
             toolchains=tuple(each.lock for each in chosen if each.lock),
-            launcher=(*bazel.launcher, *settings.bazel_startup_options),
+            launcher=self._reading_our_rc_file(launcher, host),
             locked_bazel=bazel.locked_folder,
             options=shared,
             commands=tuple(commands_for(wheels, checkout, settings, host, stamp)),
             wheels=wheels,
             output_dir=settings.output_path or self.root / "dist",
             stamp=stamp,
-            clang=machine.clang_choice(clang),
+            clang=options.clang_choice(clang),
             cuda=cuda_choice,
             rocm=rocm_choice,
-            xla_revision=checkout.xla_revision,
+            xla=choices.xla_choice(checkout, shared.shared),
+            disk_use=_WITH_XLA if any(wheel.is_compiled for wheel in wheels) else DiskUse(),
             problems=(*problems, *(problem for each in chosen for problem in each.problems)),
             notes=(
                 *(note for each in chosen for note in each.notes),
                 *choices.notes(settings, cuda_choice),
             ),
         )
+        return _with_staged_libraries(plan, host) if plan.cuda else plan
+
+    def cached_build(self, plan: Plan, settings: Settings, host: Host) -> CachedBuild:
+        shared = plan.options.shared
+        in_effect = options_in_effect(self.root, plan.launcher, shared, host.environment)
+        return CachedBuild(self.root, True, [*shared, *in_effect], plan.local_clang)
+
+    def _reading_our_rc_file(self, launcher: tuple[str, ...], host: Host) -> tuple[str, ...]:
+        """Names our rc file on the command line, if no other rc file imports it."""
+        if RcFiles(self.root, *rc_files_read(launcher, host.environment)).imports_ours:
+            return launcher
+        return (*launcher, f"--bazelrc={self.root / RC_FILE}")
 
     def _problems(
         self, settings: Settings, host: Host, stamp: Stamp, targets: Targets
     ) -> Iterator[Problem]:
-        yield from refusals.one_accelerator(settings)
-        yield from machine.cpu_problems(settings, host)
-        yield from refusals.new_rule_flag(self.checkout, settings, run=targets.are_programs)
+        yield from refusals.has_one_vendor(settings)
+        yield from refusals.cpu_can_be_built_for(settings, host)
+        yield from refusals.new_rule_flag_has_an_effect(
+            self.checkout, settings, run=targets.are_programs
+        )
         if targets.are_programs:
             yield from refusals.stamp_can_be_given(self.checkout, stamp, settings)
         if not settings.skip_checks:
             python = settings.python_versions(host.python_version)[0]
             yield from refusals.python_has_a_lock(self.checkout, python)
+
+
+def _with_staged_libraries(plan: Plan, host: Host) -> Plan:
+    """Points the build at a library's own files, where the user has pointed it at /usr."""
+    parent = state_dir_of(plan.workspace, host) / "libraries"
+    build, staged, notes = [], [], []
+    for option in plan.options.build:
+        variable, _, value = option.removeprefix("--repo_env=").partition("=")
+        is_system = variable in LIBRARIES and is_system_prefix(plan.workspace / value)
+        if is_system and (library := StagedLibrary.find(LIBRARIES[variable], host.machine, parent)):
+            option = f"--repo_env={variable}={library.folder}"
+            staged.append(library)
+            notes.append(f"Using only the files of {LIBRARIES[variable]} from {value}.")
+        build.append(option)
+    return replace(
+        plan,
+        options=replace(plan.options, build=tuple(build)),
+        staged=tuple(staged),
+        notes=(*plan.notes, *notes),
+    )
 
 
 def recognise(folder: Path) -> JaxWorkspace | None:

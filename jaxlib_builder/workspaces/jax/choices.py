@@ -1,15 +1,18 @@
-"""What the finished option set comes to: the toolkit, and the GPU code to be made."""
+"""Reads the toolkits, GPU architectures and XLA that a finished option set chooses."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from jaxlib_builder.bazel.options import last_value
 from jaxlib_builder.errors import Problem, RefusedError
-from jaxlib_builder.plan import CudaChoice, RocmChoice
+from jaxlib_builder.plan import CudaChoice, RocmChoice, XlaChoice
 from jaxlib_builder.settings.model import Settings
 from jaxlib_builder.targets import cuda, rocm
-from jaxlib_builder.workspaces.jax import accelerator_options as gpu
+from jaxlib_builder.targets.accelerator import CUDA, ROCM
+from jaxlib_builder.workspaces.jax import options
+from jaxlib_builder.workspaces.jax.checkout import Checkout
 
 _READERS: dict[str, Callable[[str], object]] = {
     "cuda_version": cuda.resolve_version,
@@ -19,7 +22,10 @@ _READERS: dict[str, Callable[[str], object]] = {
 
 
 def without_unreadable_values(settings: Settings) -> tuple[Settings, list[Problem]]:
-    """Planning goes on with the defaults, so that every other problem is reported too."""
+    """Returns the settings with a default for each malformed value, and the problems found.
+
+    Planning then goes on, so that every other problem is reported too.
+    """
     problems = []
     unread: dict[str, Any] = {}
     for name, read in _READERS.items():
@@ -33,23 +39,32 @@ def without_unreadable_values(settings: Settings) -> tuple[Settings, list[Proble
 
 
 def cuda_choice(settings: Settings, variables: Mapping[str, str]) -> CudaChoice | None:
-    if "cuda" not in gpu.accelerators_of(settings):
+    if CUDA not in settings.vendors:
         return None
-    listed, toolkit = variables.get(gpu.CUDA_CAPABILITIES), variables.get("LOCAL_CUDA_PATH")
+    listed, toolkit = variables.get(options.CUDA_CAPABILITIES), variables.get("LOCAL_CUDA_PATH")
+    changes = (settings.cuda_version, settings.cuda_compute_capabilities, toolkit)
+    is_overridden = any(changes) or any("HERMETIC_CUDA_" in o for o in settings.bazel_options)
     return CudaChoice(
-        variables.get(gpu.CUDA_VERSION, ""),
+        variables.get(options.CUDA_VERSION, ""),
         cuda.parse_capabilities(listed) if listed else (),
         "clang" if settings.build_cuda_with_clang else "nvcc",
         Path(toolkit) if toolkit else None,
+        is_proven=not (is_overridden or settings.build_cuda_with_clang),
     )
 
 
 def rocm_choice(settings: Settings, variables: Mapping[str, str]) -> RocmChoice | None:
-    if "rocm" not in gpu.accelerators_of(settings):
+    if ROCM not in settings.vendors:
         return None
-    listed, path = variables.get(gpu.ROCM_TARGETS), variables.get("ROCM_PATH")
+    listed, path = variables.get(options.ROCM_TARGETS), variables.get("ROCM_PATH")
     targets = rocm.parse_targets(listed) if listed else ()
     return RocmChoice(settings.rocm_version, targets, Path(path) if path else None)
+
+
+def xla_choice(checkout: Checkout, shared: Sequence[str]) -> XlaChoice:
+    folder = last_value(shared, "override_repository=xla")
+    path = checkout.root / folder.removeprefix("%workspace%/") if folder else None
+    return XlaChoice(checkout.xla_revision, path)
 
 
 def notes(settings: Settings, choice: CudaChoice | None) -> Iterator[str]:

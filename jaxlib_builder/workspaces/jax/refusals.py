@@ -1,4 +1,4 @@
-"""What a checkout cannot do of what was asked."""
+"""Finds, while planning, what a checkout cannot do of what was asked."""
 
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -6,11 +6,13 @@ from packaging.version import Version
 
 from jaxlib_builder.bazel.rc_files import RcFiles
 from jaxlib_builder.errors import Problem, RefusedError
+from jaxlib_builder.settings.host import Host
 from jaxlib_builder.settings.model import Settings
 from jaxlib_builder.settings.stamp import Stamp
-from jaxlib_builder.workspaces.jax import accelerator_options as gpu
+from jaxlib_builder.targets.platform import PLATFORMS
 from jaxlib_builder.workspaces.jax.checkout import Checkout
-from jaxlib_builder.workspaces.jax.commands import takes_any_suffix
+from jaxlib_builder.workspaces.jax.options import named_platform, wheel_cpu
+from jaxlib_builder.workspaces.jax.targets import takes_any_suffix
 
 _OLDEST = Version("0.4.38")
 _USE_ITS_SCRIPT = "Check out a later release, or use this one's own `python build/build.py`."
@@ -58,8 +60,8 @@ def configs_are_defined(rc: RcFiles, options: Sequence[str]) -> Iterator[Problem
             )
 
 
-def one_accelerator(settings: Settings) -> Iterator[Problem]:
-    if len(names := [gpu.NAMES[name] for name in gpu.accelerators_of(settings)]) > 1:
+def has_one_vendor(settings: Settings) -> Iterator[Problem]:
+    if len(names := [vendor.title for vendor in settings.vendors]) > 1:
         yield Problem(
             f"JAX cannot build for {' and '.join(names)} at the same time.",
             "Build each one's wheels in a run of its own.",
@@ -67,7 +69,7 @@ def one_accelerator(settings: Settings) -> Iterator[Problem]:
 
 
 def stamp_can_be_given(checkout: Checkout, stamp: Stamp, settings: Settings) -> Iterator[Problem]:
-    """For wheels that a program writes."""
+    """Refuses a suffix that the checkout's wheel programs would leave out."""
     if stamp.type == "release" and stamp.suffix and not takes_any_suffix(checkout):
         yield Problem(
             f"This checkout cannot add {stamp.suffix} to a release's version, so the wheels would "
@@ -78,7 +80,7 @@ def stamp_can_be_given(checkout: Checkout, stamp: Stamp, settings: Settings) -> 
 
 
 def stamp_is_in_normal_form(variables: Mapping[str, str]) -> Iterator[Problem]:
-    """A stamp from an rc file or the environment reaches JAX's wheel rule as it was typed."""
+    """Refuses a stamp from an rc file or the environment that JAX's wheel rule would fail on."""
     stamp = Stamp.in_variables(variables)
     if (normal := stamp.normalised()) != stamp:
         yield Problem(
@@ -89,8 +91,33 @@ def stamp_is_in_normal_form(variables: Mapping[str, str]) -> Iterator[Problem]:
         )
 
 
-def new_rule_flag(checkout: Checkout, settings: Settings, *, run: bool) -> Iterator[Problem]:
+def new_rule_flag_has_an_effect(
+    checkout: Checkout, settings: Settings, *, run: bool
+) -> Iterator[Problem]:
     if settings.use_new_wheel_build_rule and (run or checkout.has_hermetic_clang):
         reason = "has no wheel rules" if run else "always uses its wheel rules"
         message = f"--use_new_wheel_build_rule is deprecated, and this checkout {reason}."
         yield Problem(message, "Leave it out.", is_warning=True)
+
+
+def cpu_can_be_built_for(settings: Settings, host: Host) -> Iterator[Problem]:
+    names = {each.bazel_cpu for each in PLATFORMS}
+    names |= {each.machine for each in PLATFORMS if each.system == "Linux"}
+    if settings.target_cpu and not (settings.target_cpu in names or named_platform(settings, host)):
+        yield Problem(
+            f"--target_cpu={settings.target_cpu} is not a CPU that JAX builds for.",
+            f"Choose from {', '.join(sorted(names))}.",
+        )
+    if settings.target_cpu_features != "native":
+        return
+    if wheel_cpu(settings, host) != host.machine:
+        yield Problem(
+            f"--target_cpu_features=native describes this CPU, not {settings.target_cpu}.",
+            "Use --target_cpu_features=release when cross-compiling.",
+        )
+    elif host.system == "Windows":
+        yield Problem(
+            "--target_cpu_features=native has no effect on Windows.",
+            "Use --target_cpu_features=release for AVX.",
+            is_warning=True,
+        )

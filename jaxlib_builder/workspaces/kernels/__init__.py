@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from jaxlib_builder.bazel.cache.options import CachedBuild
 from jaxlib_builder.bazel.options import OptionSet
 from jaxlib_builder.bazel.server import QUICK_START
 from jaxlib_builder.bazel.startup import option_placing_outputs
@@ -16,6 +17,7 @@ from jaxlib_builder.plan import (
     Plan,
     PlannedWheel,
     RocmChoice,
+    WorkspaceKind,
     state_dir_of,
 )
 from jaxlib_builder.project import KernelProject, read_project
@@ -26,19 +28,36 @@ from jaxlib_builder.settings.selectors import CUDA_PLUGIN, JAX_CHECKOUT_ONLY, RO
 from jaxlib_builder.settings.stamp import Stamp
 from jaxlib_builder.store.choose import choose_bazel
 from jaxlib_builder.store.store import Store
+from jaxlib_builder.system.limits import GIB
+from jaxlib_builder.targets.accelerator import CUDA, ROCM
 from jaxlib_builder.targets.cuda import gpu_code_of
 from jaxlib_builder.targets.gpu_code import GpuCode
 from jaxlib_builder.wheels.project import Project
 from jaxlib_builder.workspaces.kernels.bazel_options import adopting_bazel_options
-from jaxlib_builder.workspaces.kernels.cpu import set_up_clang, set_up_features, set_up_mkl
+from jaxlib_builder.workspaces.kernels.checks import CHECKS
+from jaxlib_builder.workspaces.kernels.cpu import (
+    set_up_clang,
+    set_up_features,
+    set_up_mkl,
+    set_up_python,
+)
 from jaxlib_builder.workspaces.kernels.cuda import set_up_cuda
-from jaxlib_builder.workspaces.kernels.first_rules import fitted_to_the_rules
-from jaxlib_builder.workspaces.kernels.libraries import set_up_libraries, set_up_supplied
-from jaxlib_builder.workspaces.kernels.packing import set_up_project
-from jaxlib_builder.workspaces.kernels.python import set_up_python
+from jaxlib_builder.workspaces.kernels.installed_rules import with_installed_rules
+from jaxlib_builder.workspaces.kernels.project import (
+    named_libraries,
+    set_up_libraries,
+    set_up_project,
+    set_up_supplied,
+)
 from jaxlib_builder.workspaces.kernels.rocm import set_up_rocm
 from jaxlib_builder.workspaces.kernels.setup import Setup
-from jaxlib_builder.workspaces.kernels.supplied import named_libraries
+
+_KIND = WorkspaceKind(
+    "kernels",
+    CHECKS,
+    memory_per_job=GIB,
+    unused_settings=tuple(name for name, setting in SETTINGS.items() if setting.about.jax_only),
+)
 
 
 @dataclass(frozen=True)
@@ -52,6 +71,7 @@ class KernelWorkspace:
     root: Path
     project: KernelProject
     bazel_version: str | None
+    kind = _KIND
 
     @property
     def targets(self) -> Mapping[str, str]:
@@ -60,24 +80,25 @@ class KernelWorkspace:
     def plan(self, settings: Settings, host: Host) -> Plan:
         stamp = Stamp.of(settings, self.root)
         settings = adopting_bazel_options(settings, self.root)
-        settings = fitted_to_the_rules(settings, stamp, self.root)
         python = settings.python_versions(host.python_version)[0]
-        bazel = choose_bazel(settings, host, self.bazel_version, False, self.root)
+        bazel = choose_bazel(
+            settings, host, self.bazel_version, prefer_path=False, workspace=self.root
+        )
         setup = Setup(Store(host), problems=list(bazel.problems), notes=list(bazel.notes))
         setup.named_libraries = named_libraries(self.project)
         state_dir = state_dir_of(self.root, host)
-        with setup.keeping_refusal():
+        with setup.collecting_problems():
             self._refuse_unknown(settings.wheels)
         settings = replace(settings, wheels=tuple(s for s in settings.wheels if s in self.targets))
 
         clang = set_up_clang(setup, settings, host)
         set_up_features(setup, settings, host, self.root)
         set_up_mkl(setup, settings)
-        with setup.keeping_refusal():
+        with setup.collecting_problems():
             set_up_python(setup, python, self.project.metadata)
         set_up_project(setup, self.project, stamp, state_dir)
         set_up_supplied(setup, state_dir)
-        with setup.keeping_refusal():
+        with setup.collecting_problems():
             set_up_libraries(setup, self.project, state_dir, settings.offline)
         gpus = _set_up_gpus(setup, settings, host, clang)
         _warn_of_flags_for_jax(setup, settings)
@@ -90,8 +111,8 @@ class KernelWorkspace:
             repositories=(*setup.repository_options, *stamp.options),
             build=tuple(setup.options),
         )
-        return Plan(
-            workspace_kind="kernels",
+        plan = Plan(
+            kind=_KIND,
             workspace=self.root,
             python_version=python,
             toolchains=tuple(filter(None, (bazel.lock, *setup.toolchains))),
@@ -110,6 +131,10 @@ class KernelWorkspace:
             problems=tuple(setup.problems),
             notes=tuple(setup.notes),
         )
+        return with_installed_rules(plan, host)
+
+    def cached_build(self, plan: Plan, settings: Settings, host: Host) -> CachedBuild:
+        return CachedBuild(self.root, False, plan.options.shared, plan.local_clang)
 
     def also_building(self, labels: Collection[str], settings: Settings) -> Settings:
         wheels = [
@@ -118,7 +143,7 @@ class KernelWorkspace:
         return replace(settings, wheels=tuple(wheels or self.targets))
 
     def stamped_project(self, settings: Settings) -> Project:
-        """The project with the version that its wheels get."""
+        """Returns the project with the version that its wheels get."""
         return self.project.metadata.stamped(Stamp.of(settings, self.root))
 
     def _refuse_unknown(self, selectors: tuple[str, ...]) -> None:
@@ -161,17 +186,17 @@ class KernelWorkspace:
 
 def _set_up_gpus(setup: Setup, settings: Settings, host: Host, clang: ClangChoice) -> _Gpus:
     cuda_choice = rocm_choice = None
-    if CUDA_PLUGIN in settings.wheels or settings.keep_cuda_options:
-        with setup.keeping_refusal():
+    if CUDA in settings.vendors:
+        with setup.collecting_problems():
             cuda_choice = set_up_cuda(setup, settings, clang)
-    if ROCM_PLUGIN in settings.wheels:
+    if ROCM in settings.vendors:
         rocm_choice = set_up_rocm(setup, settings, host)
     return _Gpus(cuda_choice, rocm_choice)
 
 
 def _warn_of_flags_for_jax(setup: Setup, settings: Settings) -> None:
-    for name, setting in SETTINGS.items():
-        if setting.about.jax_only and getattr(settings, name) != setting.default:
+    for name in _KIND.unused_settings:
+        if getattr(settings, name) != SETTINGS[name].default:
             setup.warn(
                 f"--{name} has no effect in a kernel workspace.",
                 "It is for a JAX checkout; leave it out.",

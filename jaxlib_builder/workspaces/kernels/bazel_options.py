@@ -10,7 +10,7 @@ from jaxlib_builder.settings.model import Settings
 
 
 def adopting_bazel_options(settings: Settings, root: Path) -> Settings:
-    """Each stands for a flag, and wins over it as it does in a JAX checkout."""
+    """Returns the settings with the flag that each such option stands for. The option wins."""
 
     def given(variable: str) -> str | None:
         return last_value(settings.bazel_options, f"repo_env={variable}") or None
@@ -33,7 +33,7 @@ def adopting_bazel_options(settings: Settings, root: Path) -> Settings:
 
 
 def _adopting_asan(settings: Settings, root: Path) -> Settings:
-    """An rc file may ask for it too. Its wheels stay out of the way of `dist/*.whl`."""
+    """Notices `asan` in any rc file too, and keeps its wheels out of `dist/*.whl`."""
     startup, options = settings.bazel_startup_options, settings.bazel_options
     if not asks_for_asan(options_in_effect(root, ("bazel", *startup), options, os.environ)):
         return settings

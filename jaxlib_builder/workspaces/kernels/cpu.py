@@ -1,23 +1,27 @@
-"""The host compiler of a kernel workspace, its instruction sets and sanitizers, and MKL."""
+"""The host side of a kernel workspace: its compiler, instruction sets, MKL and Python."""
 
 from pathlib import Path
 
 from jaxlib_builder.bazel.cache.options import cpu_identity
 from jaxlib_builder.bazel.sanitizers import ASAN, options_in_effect, runtime_variables
+from jaxlib_builder.errors import RefusedError
 from jaxlib_builder.plan import ClangChoice
 from jaxlib_builder.settings.host import Host
 from jaxlib_builder.settings.model import Settings
 from jaxlib_builder.store.choose import choose_local_clang
-from jaxlib_builder.store.locks import find_lock
+from jaxlib_builder.store.locks import find_lock, locked_versions
 from jaxlib_builder.system.versions import version_numbers
 from jaxlib_builder.targets import cpu
+from jaxlib_builder.targets.python import Python
+from jaxlib_builder.wheels.project import Project
 from jaxlib_builder.workspaces.kernels.setup import Setup
 
 _COMPILERS = ".*Compile|CppLink"
+_PYTHON_LOCKS = {False: "python", True: "python-ft"}
 
 
 def set_up_clang(setup: Setup, settings: Settings, host: Host) -> ClangChoice:
-    """A local clang replaces only the compiler: the sysroot and the linker stay the locked ones."""
+    """Chooses the host compiler. With a local one, the sysroot and linker stay the locked ones."""
     lock = find_lock("clang")
     setup.use(lock)
     setup.configure("clang")
@@ -26,11 +30,15 @@ def set_up_clang(setup: Setup, settings: Settings, host: Host) -> ClangChoice:
         variables = runtime_variables(setup.store.path_of(lock))
         setup.options += (f"--test_env={name}={value}" for name, value in variables.items())
     if not settings.clang_path:
-        return ClangChoice(version_numbers(lock.version)[0])
+        return ClangChoice(locked_clang_major())
     clang = choose_local_clang(settings, host)
     setup.use_local("HERMETIC_CLANG_LOCAL_PATH", clang.path)
     setup.compile_here(_COMPILERS)
     return ClangChoice(clang.major, clang.path)
+
+
+def locked_clang_major() -> int:
+    return version_numbers(find_lock("clang").version)[0]
 
 
 def set_up_features(setup: Setup, settings: Settings, host: Host, root: Path) -> None:
@@ -47,3 +55,25 @@ def set_up_mkl(setup: Setup, settings: Settings) -> None:
     if not settings.disable_mkl_dnn:
         setup.use(find_lock("mkl"))
         setup.configure("mkl_open_source_only")
+
+
+def set_up_python(setup: Setup, python: Python, project: Project) -> None:
+    locked = [
+        Python.of(number, is_free_threaded=is_free_threaded)
+        for is_free_threaded, name in _PYTHON_LOCKS.items()
+        for number in locked_versions(name)
+    ]
+    if python not in locked:
+        raise RefusedError(
+            f"There is no lock file for python {python!r}, only for {', '.join(locked)}.",
+            "Choose one with --python_version.",
+        )
+    allowed = project.metadata.requires_python
+    if allowed and not python.meets(allowed):
+        raise RefusedError(
+            f"{project.path} requires Python {allowed}, and the build is for {python}.",
+            "Choose another with --python_version, or change requires-python.",
+        )
+    setup.variables["HERMETIC_PYTHON_VERSION"] = python
+    setup.use(find_lock(_PYTHON_LOCKS[python.is_free_threaded], python.number), "python")
+    setup.use(find_lock("nanobind"))

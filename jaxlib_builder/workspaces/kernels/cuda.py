@@ -8,18 +8,18 @@ from jaxlib_builder.settings.model import Settings
 from jaxlib_builder.store.locks import Lock, find_lock, locked_versions
 from jaxlib_builder.system.versions import version_numbers
 from jaxlib_builder.targets import cuda
+from jaxlib_builder.targets.platform import LOCKED_PLATFORM
 from jaxlib_builder.workspaces.kernels.setup import Setup
 
-# The last CUDA 12, and the CUDA 13 that asks least of the driver.
-_DEFAULT_RELEASES = {"12": "12.9", "13": "13.0"}
 _BEFORE_BLACKWELL = "sm_75,compute_80,compute_90"
 
 # What a local toolkit needs, and where it may be. toolchains/cuda/repository.bzl stages it.
-_INCLUDE = ("targets/x86_64-linux/include", "include")
+_TARGET = f"targets/{LOCKED_PLATFORM.cuda_target}"
+_INCLUDE = (f"{_TARGET}/include", "include")
 _TOOLKIT = {
     "cuda.h": _INCLUDE,
     "cuda_runtime_api.h": _INCLUDE,
-    "libcudart_static.a": ("targets/x86_64-linux/lib", "lib64", "lib"),
+    "libcudart_static.a": (f"{_TARGET}/lib", "lib64", "lib"),
     "libdevice.10.bc": ("nvvm/libdevice",),
     "fatbinary": ("bin",),
     "ptxas": ("bin",),
@@ -44,8 +44,10 @@ _SHARED_LOCKS = {"cuda-cublas": "cuda-math", "cuda-cusolver": "cuda-math"}
 
 def set_up_cuda(setup: Setup, settings: Settings, clang: ClangChoice) -> CudaChoice | None:
     release = None
-    with setup.keeping_refusal():
-        release = (_local_toolkit if settings.cuda_path else _locked)(setup, settings)
+    with setup.collecting_problems():
+        release = (_use_local_toolkit if settings.cuda_path else _use_locked_toolkit)(
+            setup, settings
+        )
     if release is None:
         # Without a toolkit, their spelling is all that can be checked.
         cuda.parse_capabilities(settings.cuda_compute_capabilities or cuda.DEFAULT_CAPABILITIES)
@@ -67,18 +69,19 @@ def set_up_cuda(setup: Setup, settings: Settings, clang: ClangChoice) -> CudaCho
         capabilities,
         "clang" if settings.build_cuda_with_clang else "nvcc",
         settings.cuda_path,
+        device_clang,
     )
     setup.configure("cuda", f"build_cuda_with_{choice.device_compiler}")
     return choice
 
 
 def _asked_version(settings: Settings) -> str | None:
-    """The more exact of the two flags, which must agree."""
+    """Returns the more exact of the two version flags, which must agree."""
     version, major = settings.cuda_version, settings.cuda_major_version
-    if major is not None and major not in _DEFAULT_RELEASES:
+    if major is not None and major not in cuda.DEFAULT_RELEASES:
         raise RefusedError(
             f"--cuda_major_version={major!r} is not a CUDA that these rules build for.",
-            f"Choose {' or '.join(_DEFAULT_RELEASES)}.",
+            f"Choose {' or '.join(cuda.DEFAULT_RELEASES)}.",
         )
     if version is None:
         return major
@@ -91,9 +94,9 @@ def _asked_version(settings: Settings) -> str | None:
     return version
 
 
-def _locked(setup: Setup, settings: Settings) -> str:
-    asked = _asked_version(settings) or "12"
-    release = _DEFAULT_RELEASES.get(asked, cuda.release_of(asked))
+def _use_locked_toolkit(setup: Setup, settings: Settings) -> str:
+    asked = _asked_version(settings) or cuda.DEFAULT_MAJOR
+    release = cuda.DEFAULT_RELEASES.get(asked, cuda.release_of(asked))
     advice = "Choose one with --cuda_version, or name a local toolkit with --cuda_path."
     setup.use(find_lock("cuda", release, advice))
     if asked.count(".") > 1:
@@ -101,7 +104,7 @@ def _locked(setup: Setup, settings: Settings) -> str:
     return release
 
 
-def _local_toolkit(setup: Setup, settings: Settings) -> str:
+def _use_local_toolkit(setup: Setup, settings: Settings) -> str:
     root = settings.cuda_path
     assert root is not None
     needed = _TOOLKIT if settings.build_cuda_with_clang else _TOOLKIT | _NVCC
@@ -131,16 +134,16 @@ def _first(root: Path, folders: tuple[str, ...], name: str) -> Path | None:
 
 def _release_in(header: Path) -> str:
     release = cuda.release_of_toolkit(header.parent.parent) or ""
-    if release.partition(".")[0] not in _DEFAULT_RELEASES:
+    if release.partition(".")[0] not in cuda.DEFAULT_RELEASES:
         raise RefusedError(
-            f"{header} is not from CUDA {' or '.join(_DEFAULT_RELEASES)}.",
+            f"{header} is not from CUDA {' or '.join(cuda.DEFAULT_RELEASES)}.",
             "Name a toolkit that is, or leave --cuda_path out to use a locked one.",
         )
     return release
 
 
 def _nearest_lock(name: str, release: str) -> Lock:
-    """A library's headers for the release, or for the nearest one of its major version."""
+    """Returns a library's lock for the release, or for the nearest one of its major version."""
     major, minor = version_numbers(release)
     locked = {version_numbers(version): version for version in locked_versions(name)}
     nearest = min(locked, key=lambda each: (each[0] != major, abs(each[1] - minor)))
@@ -148,7 +151,7 @@ def _nearest_lock(name: str, release: str) -> Lock:
 
 
 def _device_clang(setup: Setup, release: str, host_clang: ClangChoice) -> int | None:
-    """The major version of the clang for `.cu` files. The locked host clang predates CUDA 13."""
+    """Chooses the clang for `.cu` files and returns its major. The host's predates CUDA 13."""
     if host_clang.path or release.startswith("12."):
         return host_clang.major
     lock = find_lock("cuda-clang")
@@ -157,7 +160,7 @@ def _device_clang(setup: Setup, release: str, host_clang: ClangChoice) -> int | 
 
 
 def _default_capabilities(release: str, device_clang: int | None) -> str:
-    """Where a compiler is too old for Blackwell, Hopper's PTX serves it."""
+    """Returns the default list. Where a compiler is too old for Blackwell, PTX serves it."""
     toolkit_is_old = version_numbers(release) < (12, 8)
     clang_is_old = device_clang is not None and device_clang < cuda.FIRST_CLANG["120"]
     return _BEFORE_BLACKWELL if toolkit_is_old or clang_is_old else cuda.DEFAULT_CAPABILITIES

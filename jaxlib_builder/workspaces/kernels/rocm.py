@@ -25,16 +25,16 @@ _INSTALL = (
 
 
 def set_up_rocm(setup: Setup, settings: Settings, host: Host) -> RocmChoice:
-    """What is refused is left out of the choice, so that preflight can still check the rest."""
+    """Chooses ROCm and the targets. What is refused is left out, so preflight checks the rest."""
     asked = settings.rocm_amdgpu_targets
     targets: tuple[str, ...] = ()
     version = root = None
-    with setup.keeping_refusal():
+    with setup.collecting_problems():
         # Sorted, so that two spellings of one list share their cache entries.
         targets = tuple(
             sorted(rocm.parse_targets(rocm.DEFAULT_TARGETS if asked is None else asked))
         )
-    with setup.keeping_refusal():
+    with setup.collecting_problems():
         version, root = _installation(setup, settings, host)
     setup.use(find_lock("hip"))
     setup.variables["TF_ROCM_AMDGPU_TARGETS"] = ",".join(targets)
@@ -67,7 +67,7 @@ def _installation(setup: Setup, settings: Settings, host: Host) -> tuple[str, Pa
 
 
 def _parse_version(text: str | None) -> list[str]:
-    """The major and any minor version. JAX also writes 6.0 as 60, and means any ROCm 6 by it."""
+    """Returns the major and any minor version. JAX also writes 6.0 as 60, meaning any ROCm 6."""
     if text is None:
         return []
     if not re.fullmatch(r"[0-9]{1,2}(\.[0-9]{1,3}){0,2}", text):

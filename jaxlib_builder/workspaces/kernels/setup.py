@@ -16,7 +16,10 @@ _MOUNT_TMP = "--sandbox_add_mount_pair=/tmp"
 
 @dataclass
 class Setup:
-    """`variables` go to repositories, so each reaches only the actions that use its repository."""
+    """The toolchains, options and problems of a plan that is being made.
+
+    `variables` go to repositories, so each reaches only the actions that use its repository.
+    """
 
     store: Store
     toolchains: list[Lock] = field(default_factory=list)
@@ -63,8 +66,8 @@ class Setup:
             self.options.append(option)
 
     @contextmanager
-    def keeping_refusal(self) -> Iterator[None]:
-        """Lets planning go on, so that every fault is reported at once."""
+    def collecting_problems(self) -> Iterator[None]:
+        """Turns a refusal into problems of the plan, so that every fault is reported at once."""
         try:
             yield
         except RefusedError as error:

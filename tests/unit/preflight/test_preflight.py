@@ -8,10 +8,12 @@ from pathlib import Path
 
 import pytest
 
-from jaxlib_builder.preflight import storage, toolkits
+from jaxlib_builder.plan import DiskUse
+from jaxlib_builder.preflight import storage
 from jaxlib_builder.settings.host import Host
 from jaxlib_builder.store import staging
 from jaxlib_builder.system import limits, process
+from jaxlib_builder.workspaces.jax import checks
 from support import snapshot
 from support.jax_shaped import BUILD, RUN, XLA_COMMIT, write_checkout
 
@@ -57,9 +59,10 @@ def programs(tmp_path, monkeypatch, no_processes_or_downloads):
     monkeypatch.setattr(process, "ask", ask)
     monkeypatch.setattr(limits, "_HIERARCHIES", tmp_path / "cgroup")
     monkeypatch.setattr(storage, "_MOUNTS", tmp_path / "mounts")
-    monkeypatch.setattr(storage, "_OUTPUTS", dict.fromkeys(("jax", "kernels"), (1, 1)))
+    monkeypatch.setattr(DiskUse, "__init__", lambda use: vars(use).update(size=1, files=1))
+    monkeypatch.setattr("jaxlib_builder.workspaces.jax._WITH_XLA", DiskUse())
     monkeypatch.setattr(storage, "_GROWTH", 0)
-    monkeypatch.setattr(toolkits, "USUAL_ROCM", tmp_path / "opt" / "rocm")
+    monkeypatch.setattr(checks, "USUAL_ROCM", tmp_path / "opt" / "rocm")
     return folder
 
 
@@ -349,7 +352,7 @@ def test_a_full_disk_a_quota_and_nfs_name_the_one_setting(run, programs, tmp_pat
         programs / "quota", "Filesystem blocks quota limit\n host:/home 900* 800 1000 6days 1 0 0"
     )
     assert_warned(run("--dry_run"), "quota", "0.0 GiB left", setting)
-    monkeypatch.setitem(storage._OUTPUTS, "kernels", (2**60, 1))
+    monkeypatch.setattr(DiskUse, "__init__", lambda use: vars(use).update(size=2**60, files=1))
     assert_warned(run("--dry_run"), f"can need {2**31}.0 GiB", setting)
     assert_warned(run("--dry_run", "--disk_cache="), f"can need {2**30}.0 GiB")
     assert_warned(run("--dry_run", "--bazel_startup_options=--output_base=/x"), "--output_base")

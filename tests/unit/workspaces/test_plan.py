@@ -285,13 +285,6 @@ def test_a_flag_for_jax_gets_a_warning_and_changes_nothing(run, plan, flag):
     assert done.json["options"] == plan(BOTH)["options"]
 
 
-def test_a_fork_with_the_first_rules_gets_only_what_they_know(run, plan, workspace):
-    write(workspace, {"toolchains/cuda/gpu_library.bzl": ""})
-    assert "--config=mkl_open_source_only" not in plan(BOTH)["options"]
-    done = run("--dry_run", "--wheel_type=snapshot")
-    assert (done.status, "too old for a version stamp" in done.err) == (2, True)
-
-
 @pytest.mark.parametrize(
     ("requirement", "headers"),
     [("jaxlib>=0.7", "0.7.0"), ("jaxlib==0.10.2", "0.10.2"), ("jaxlib>=0.5.2", "0.5.1")],

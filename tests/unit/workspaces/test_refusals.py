@@ -2,7 +2,7 @@ import dataclasses
 
 import pytest
 
-from jaxlib_builder.preflight import paths
+from jaxlib_builder.preflight import machine
 from jaxlib_builder.settings.host import Host
 from support import BOTH, snapshot
 
@@ -98,7 +98,7 @@ def test_a_machine_that_cannot_run_the_toolchains(run, monkeypatch, facts, found
 
 @pytest.mark.parametrize(("locale", "status"), [("C", 0), ("not_INSTALLED", 2)])
 def test_a_non_ascii_path_needs_bazels_locale(run, workspace, monkeypatch, locale, status):
-    monkeypatch.setattr(paths, "_BAZEL_LOCALE", locale)
+    monkeypatch.setattr(machine, "_BAZEL_LOCALE", locale)
     done = run("--dry_run", f"--workspace={workspace.rename(workspace.with_name('café'))}")
     assert done.status == status
     assert ("localedef" in done.err) == bool(status)

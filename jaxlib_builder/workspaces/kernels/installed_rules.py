@@ -20,7 +20,7 @@ _MAY_BRING_RULES_PYTHON = re.compile(
 
 
 def has_own_rules(workspace: Path) -> bool:
-    """True for a clone of this tool, and for a workspace that says where `@jaxlib_builder` is."""
+    """Says whether the workspace is a clone of this tool, or says where `@jaxlib_builder` is."""
     return _mentions(workspace, _NAMES_THE_REPOSITORY)
 
 
@@ -30,8 +30,6 @@ def _mentions(workspace: Path, pattern: re.Pattern[bytes]) -> bool:
 
 
 def with_installed_rules(plan: Plan, host: Host) -> Plan:
-    if plan.workspace_kind != "kernels":
-        return plan
     if has_own_rules(plan.workspace):
         return _with_python_stand_in(plan, plan.workspace)
     rules = Rules.of_this_tool(host.cache_dir)
@@ -45,7 +43,7 @@ def with_installed_rules(plan: Plan, host: Host) -> Plan:
 
 
 def _with_python_stand_in(plan: Plan, rules_folder: Path) -> Plan:
-    """`bazel query` needs some rules_python. An override would hide the workspace's own."""
+    """Adds the rules_python that `bazel query` needs, unless the workspace may have its own."""
     stand_in = rules_folder / "toolchains" / "stand_ins" / "rules_python"
     if _mentions(plan.workspace, _MAY_BRING_RULES_PYTHON) or not (plan.rules or stand_in.is_dir()):
         return plan

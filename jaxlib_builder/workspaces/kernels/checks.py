@@ -1,0 +1,33 @@
+"""The preflight checks that only a kernel workspace needs."""
+
+from collections.abc import Iterator
+
+from jaxlib_builder.errors import Problem
+from jaxlib_builder.preflight import gpus, programs
+from jaxlib_builder.preflight.check import Check, Request
+from jaxlib_builder.workspaces.kernels.cpu import locked_clang_major
+
+# The workspace lends a local compiler its C++ library, so only the compiler's own headers count.
+_C = "#include <stddef.h>\nsize_t size;\n"
+
+
+def clang_finds_its_headers(request: Request) -> Iterator[Problem]:
+    if (clang := programs.local_clang(request)) and not programs.compiles(clang, _C):
+        yield Problem(
+            f"{clang} cannot compile a file that includes only its own stddef.h.",
+            "Reinstall it, or leave --clang_path out to use the locked clang.",
+        )
+
+
+def compiler_knows_the_amd_targets(request: Request) -> Iterator[Problem]:
+    """Checks them against the locked clang, which compiles HIP whatever --clang_path names."""
+    if request.plan.rocm:
+        yield from gpus.targets_beyond_clang(request, locked_clang_major())
+        yield from gpus.unlisted_targets(request, locked_clang_major())
+
+
+CHECKS: tuple[Check, ...] = (
+    clang_finds_its_headers,
+    gpus.clang_is_new_enough,
+    compiler_knows_the_amd_targets,
+)

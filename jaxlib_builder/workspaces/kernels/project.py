@@ -1,0 +1,95 @@
+"""What a kernel project brings to a build: its package files, FFI headers and libraries."""
+
+import re
+from pathlib import Path
+
+from jaxlib_builder.errors import RefusedError
+from jaxlib_builder.project import KernelProject
+from jaxlib_builder.project.ffi_headers import ffi_headers
+from jaxlib_builder.project.repository import ProjectRepository
+from jaxlib_builder.settings.selectors import JAXLIB
+from jaxlib_builder.settings.stamp import Stamp
+from jaxlib_builder.store.libraries.lock import LOCK_FILE, UPDATE, LibraryLock
+from jaxlib_builder.store.libraries.repository import LibraryRepository
+from jaxlib_builder.store.locks import Lock, find_lock, libraries_lock
+from jaxlib_builder.wheels.project import EXTRAS
+from jaxlib_builder.workspaces.kernels.setup import Setup
+
+_BAZEL_FILE = re.compile(r"(^|/)BUILD(\.bazel)?$|\.(bzl|BUILD)$")
+# A label may be put together, as in "@jaxlib_builder//libs:" + name.
+_WORD = re.compile(r"""[:"'](\w+)["']""")
+# In a clone of this tool, these define the labels.
+_RULES = ("libs/", "toolchains/")
+
+
+def set_up_project(setup: Setup, project: KernelProject, stamp: Stamp, state_dir: Path) -> None:
+    setup.use(ffi_headers(project.oldest_jaxlib))
+    setup.use(find_lock("packer"))
+    with setup.collecting_problems():
+        version = project.metadata.stamped(stamp).version
+        repository = ProjectRepository(state_dir / "project", project, version)
+        setup.use_staged("KERNEL_PROJECT_ROOT", repository)
+    if JAXLIB in project.manifest.targets:
+        setup.problems += project.packages.problems
+    for file in (
+        each for each in project.version_files if not project.packages.place_of(each.source)
+    ):
+        message = f"The version file {file.source} is in no package, so only the sdist gets it."
+        setup.warn(message, "If Python imports it, correct its path in [tool.setuptools_scm].")
+    if project.offers_plugins and not project.has_dynamic_extras:
+        setup.warn(
+            "uv will not see the extras that `plugins` adds when it installs from the sources.",
+            f'Add "{EXTRAS}" to dynamic in the [project] table of {project.metadata.path}.',
+        )
+
+
+def set_up_supplied(setup: Setup, state_dir: Path) -> None:
+    """Has those of `@jaxlib_builder//libs` fetched that the workspace names, other than CUDA's."""
+    if "pybind11" in setup.named_libraries:
+        setup.use(find_lock("pybind11"))
+    if "openmp" in setup.named_libraries:
+        _show_to_bazel(setup, find_lock("openmp"), ("llvm-openmp",), state_dir)
+
+
+def set_up_libraries(setup: Setup, project: KernelProject, state_dir: Path, offline: bool) -> None:
+    """Shows Bazel the project's locked libraries, or notes that they have yet to be solved."""
+    if not (ranges := project.manifest.libraries):
+        return
+    lock = LibraryLock.read(project.root)
+    if lock and lock.ranges == ranges:
+        _show_to_bazel(setup, libraries_lock(lock.packages), tuple(ranges), state_dir)
+        return
+    fault = f"{LOCK_FILE} {'was made for other version ranges' if lock else 'is missing'}"
+    if offline:
+        raise RefusedError(f"{fault}, and --offline is set.", UPDATE)
+    setup.unlocked_libraries = ranges
+    setup.notes.append(f"{fault}, so a build first solves {', '.join(ranges)} and writes it.")
+
+
+def _show_to_bazel(setup: Setup, lock: Lock, public: tuple[str, ...], state_dir: Path) -> None:
+    locks = (lock, find_lock("clang"), find_lock("patchelf"))
+    for each in locks:
+        setup.use(each)
+    folders = map(setup.store.path_of, locks)
+    repository = LibraryRepository.within(state_dir / "linked" / lock.name, public, *folders)
+    setup.use_staged(f"KERNEL_{lock.name.upper()}_ROOT", repository)
+
+
+def named_libraries(project: KernelProject) -> frozenset[str]:
+    """Returns every word in the workspace's Bazel files that could name a label of `//libs`."""
+    skipped = _bazel_ignores(project.root)
+    if (project.root / "toolchains" / "defs.bzl").is_file():
+        skipped += _RULES
+    names = (n for n in project.files if _BAZEL_FILE.search(n) and not n.startswith(skipped))
+    texts = (_text_of(project.root / name) for name in names)
+    return frozenset(word for text in texts if "//libs:" in text for word in _WORD.findall(text))
+
+
+def _bazel_ignores(root: Path) -> tuple[str, ...]:
+    return tuple(
+        f"{line.strip().rstrip('/')}/" for line in _text_of(root / ".bazelignore").split("\n")
+    )
+
+
+def _text_of(path: Path) -> str:
+    return path.read_text(encoding="utf-8-sig", errors="replace") if path.is_file() else ""
