@@ -42,6 +42,8 @@ class WorkspaceKind:
     fetches_repositories: bool = False
     # Its rules give every Linux wheel one tag, whatever the compiler and its libraries.
     has_fixed_platform_tag: bool = False
+    # Its rules put an SBOM of the linked libraries into each wheel.
+    writes_sbom: bool = False
     # Its rules mark a wheel as a development build unless they are told otherwise.
     stamps_by_default: bool = False
     # Its files depend on the built-in rules and flags of the Bazel major version that it pins.
@@ -168,10 +170,6 @@ class Plan:
     @property
     def xla_revision(self) -> str | None:  # SHIM
         return self.xla.pinned if self.xla else None
-
-    @property
-    def local_clang(self) -> Path | None:
-        return self.clang.path if self.clang else None
 
     def arguments_of(self, command: Command) -> tuple[str, ...]:
         tool = ("--", *command.tool_arguments) if command.tool_arguments else ()

@@ -58,7 +58,7 @@ def deliver(
     gpu_code: dict[Path, GpuCode] = {}
     if verify and any(artifact.kind == "wheel" for artifact in artifacts):
         # JAX's rules give every Linux wheel one tag, whatever the compiler and its libraries.
-        may_retag = may_retag and plan.workspace_kind == "jax"
+        may_retag = may_retag and plan.kind.has_fixed_platform_tag
         with step("Verifying", emit):
             artifacts, gpu_code = _verify(artifacts, emit, may_retag=may_retag)
     paths = [_path_to_publish(artifact, plan.output_dir) for artifact in artifacts]
@@ -76,7 +76,7 @@ def deliver(
             sdists.append(path)
         else:
             sha256, size = (None, 0) if made.is_dir() else (sha256_of(made), made.stat().st_size)
-            copyleft = _copyleft(artifact.path) if plan.workspace_kind == "kernels" else {}
+            copyleft = _copyleft(artifact.path) if plan.kind.writes_sbom else {}
             selector = artifact.wheel.selector
             wheels.append(PublishedWheel(selector, path, sha256, size, code, copyleft))
     return wheels, sdists

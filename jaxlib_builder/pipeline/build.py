@@ -15,6 +15,7 @@ from jaxlib_builder.bazel.launcher import variables_to_start
 from jaxlib_builder.bazel.options import RC_FILE
 from jaxlib_builder.bazel.rc_files import written_options
 from jaxlib_builder.bazel.runner import Actions, Built, Runner
+from jaxlib_builder.errors import RefusedError
 from jaxlib_builder.events import Emit, Notice, step
 from jaxlib_builder.explain.changes import changes
 from jaxlib_builder.explain.journal import Journal
@@ -126,6 +127,11 @@ class Pipeline:
 
     def build(self, *, may_retag: bool = False) -> Outcome:
         """Builds, verifies and publishes the wheels of every plan."""
+        if self._host.system == "Windows":
+            raise RefusedError(
+                "On Windows, jaxlib-builder can plan a build, but cannot verify or publish wheels.",
+                "Pass --configure_only, and run the commands that it prints.",
+            )
         self._lock_libraries()
         with (
             self._workspace_locked(toolchains_of(self.plans)),

@@ -55,7 +55,7 @@ def _jobs_to_pass(settings: Settings, plan: Plan) -> int | None:
     theirs = ("--jobs", "-j", "--remote_executor", "--config=rbe")
     if settings.remote_executor or any(o.startswith(theirs) for o in settings.bazel_options):
         return None
-    return Limits.current().jobs(plan.kind.name)
+    return Limits.current().jobs_that_fit(plan.kind.memory_per_job)
 
 
 def _common_problems(plan: Plan, settings: Settings, host: Host) -> Iterator[Problem]:

@@ -11,6 +11,7 @@ from urllib.parse import urlsplit
 
 from jaxlib_builder.bazel.cache.disk import DiskCache
 from jaxlib_builder.bazel.options import last_value
+from jaxlib_builder.bazel.rc_files import written_options
 from jaxlib_builder.bazel.startup import is_pinned_before
 from jaxlib_builder.errors import RefusedError
 from jaxlib_builder.settings.host import Host
@@ -20,6 +21,8 @@ from jaxlib_builder.system.files import sha256_of
 _NATIVE = re.compile(r"-m(arch|cpu|tune)=native|--config=native_arch")
 _REMOTE = re.compile(r"--remote_(http_)?cache=.|--config=\w*(cache|rbe)")
 _ACTION_VARIABLES = ("action_env", "host_action_env")
+_CLANG_VARIABLE = "JAXLIB_BUILDER_CLANG"
+_CLANG_FOLDER = re.compile(r"clang-([0-9a-f]{12})$")
 _CPU_FACTS = re.compile(r"^(?:vendor_id|cpu family|model|flags|CPU part|Features)\s*:.*", re.M)
 
 _GRPC = ("grpc", "grpcs", "unix")
@@ -30,25 +33,18 @@ _HTTP_SECONDS, _GRPC_SECONDS = 10, 30
 
 @dataclass(frozen=True)
 class CachedBuild:
-    """What the cache options depend on. `local_clang` is the machine's own compiler, if used."""
+    """What the cache options depend on."""
 
     workspace: Path
-    is_jax: bool  # SHIM
     options: Sequence[str]
-    local_clang: Path | None = None
     # The rules leave the CPU out of their cache keys, even with --target_cpu_features=native.
     keys_omit_cpu: bool = False
-    # Actions name `local_clang` by its path, which says nothing of an upgrade in place.
-    keys_omit_compiler: bool = False
+    # A compiler that actions name only by its path, which says nothing of an upgrade in place.
+    local_clang: Path | None = None
     # The workspace's .bazelrc sets a local strategy, which an executor must override.
     bazelrc_runs_locally: bool = False
     # Without a remote service, the workspace decides which outputs a cache hit fetches.
     keeps_download_defaults: bool = False
-
-    def __post_init__(self) -> None:  # SHIM
-        if self.is_jax:  # SHIM
-            vars(self).update(keys_omit_cpu=True, keys_omit_compiler=True)  # SHIM
-            vars(self).update(bazelrc_runs_locally=True, keeps_download_defaults=True)  # SHIM
 
 
 def cache_options(build: CachedBuild, settings: Settings, host: Host) -> tuple[str, ...]:
@@ -61,34 +57,46 @@ def cache_options(build: CachedBuild, settings: Settings, host: Host) -> tuple[s
             "With --remote_executor, `native` would mean whichever CPU each worker has.",
             "Pass --target_cpu_features=release, or --bazel_options=--copt=-march=NAME.",
         )
-    options = [*_disk_options(disk, build, settings, cpu), *_remote_options(build, settings)]
+    clang = _compiler_digest(build.local_clang)
+    options = [*_disk_options(disk, build, settings, cpu, clang), *_remote_options(build, settings)]
     is_remote = any(map(_REMOTE.match, (*options, *build.options)))
     if settings.remote_cache or settings.remote_executor or not build.keeps_download_defaults:
         # Otherwise a hit leaves its files in the cache, where they may be gone when needed.
         options += ("--remote_download_outputs=all", "--noexperimental_inmemory_dotd_files")
     if cpu and (is_remote or (disk and not disk.is_default)):
         options += _keyed_by(cpu)
-    if build.keys_omit_compiler and build.local_clang and build.local_clang.is_file():
-        digest = _compiler_digest(build.local_clang)
-        options += (f"--{kind}=JAXLIB_BUILDER_CLANG={digest}" for kind in _ACTION_VARIABLES)
+    if clang and (is_remote or not (disk and disk.is_default) or _has_changed(clang, build)):
+        options += (f"--{kind}={_CLANG_VARIABLE}={clang}" for kind in _ACTION_VARIABLES)
     return tuple(options)
 
 
 def _disk_options(
-    disk: DiskCache | None, build: CachedBuild, settings: Settings, cpu: str
+    disk: DiskCache | None, build: CachedBuild, settings: Settings, cpu: str, clang: str
 ) -> Iterator[str]:
     if disk and disk.folder.exists() and not disk.folder.is_dir():
         raise RefusedError(
             f"The disk cache, {disk.folder}, is not a folder.", "Check --disk_cache."
         )
     if last_value(settings.bazel_options, "disk_cache") is None:
-        # A folder for each CPU keeps native code apart without changing any action.
-        part = f"local-{_short_hash(cpu)}" if cpu and disk and disk.is_default else ""
+        # A folder for each CPU and compiler keeps their code apart without changing any action.
+        names = (cpu and f"local-{_short_hash(cpu)}", clang and f"clang-{clang}")
+        part = "-".join(filter(None, names)) if disk and disk.is_default else ""
         yield f"--disk_cache={disk.folder / part if disk else ''}"
     can_collect = not (settings.bazel_path or is_pinned_before(build.workspace, 7, 4))
     if disk and disk.bound and can_collect:
         # For plain `bazel` commands, after which nothing of ours runs.
         yield f"--experimental_disk_cache_gc_max_size={disk.bound}"
+
+
+def _has_changed(clang: str, build: CachedBuild) -> bool:
+    """Says whether Bazel's outputs in this workspace may be those of another clang.
+
+    Until then no action is changed, so that what JAX's build.py compiled stays up to date.
+    """
+    earlier = written_options(build.workspace)
+    folder = _CLANG_FOLDER.search(last_value(earlier, "disk_cache") or "")
+    was_keyed = last_value(earlier, f"action_env={_CLANG_VARIABLE}")
+    return bool(was_keyed or (folder and folder[1] != clang))
 
 
 def _keyed_by(cpu: str) -> tuple[str, ...]:
@@ -106,8 +114,10 @@ def cpu_identity() -> str:
     return _short_hash(platform.node())
 
 
-def _compiler_digest(clang: Path) -> str:
+def _compiler_digest(clang: Path | None) -> str:
     """Returns a hash of clang and of the libraries beside it that hold most of its code."""
+    if not (clang and clang.is_file()):
+        return ""
     program = clang.resolve()
     patterns = ("lib*/libclang-cpp.*", "lib*/libLLVM*.so*", "lib*/libLLVM.dylib")
     libraries = {path.resolve() for each in patterns for path in program.parent.parent.glob(each)}

@@ -116,7 +116,14 @@ class JaxWorkspace:
     def cached_build(self, plan: Plan, settings: Settings, host: Host) -> CachedBuild:
         shared = plan.options.shared
         in_effect = options_in_effect(self.root, plan.launcher, shared, host.environment)
-        return CachedBuild(self.root, True, [*shared, *in_effect], plan.local_clang)
+        return CachedBuild(
+            self.root,
+            [*shared, *in_effect],
+            keys_omit_cpu=True,
+            local_clang=plan.clang.path if plan.clang else None,
+            bazelrc_runs_locally=True,
+            keeps_download_defaults=True,
+        )
 
     def _reading_our_rc_file(self, launcher: tuple[str, ...], host: Host) -> tuple[str, ...]:
         """Names our rc file on the command line, if no other rc file imports it."""

@@ -56,6 +56,7 @@ _KIND = WorkspaceKind(
     "kernels",
     CHECKS,
     memory_per_job=GIB,
+    writes_sbom=True,
     unused_settings=tuple(name for name, setting in SETTINGS.items() if setting.about.jax_only),
 )
 
@@ -134,7 +135,7 @@ class KernelWorkspace:
         return with_installed_rules(plan, host)
 
     def cached_build(self, plan: Plan, settings: Settings, host: Host) -> CachedBuild:
-        return CachedBuild(self.root, False, plan.options.shared, plan.local_clang)
+        return CachedBuild(self.root, plan.options.shared)
 
     def also_building(self, labels: Collection[str], settings: Settings) -> Settings:
         wheels = [

@@ -69,3 +69,24 @@ def test_native_in_a_jax_checkouts_rc_file_is_in_the_key(jax_options, tmp_path):
     with (tmp_path / "jax" / ".bazelrc").open("a") as file:
         file.write(f"\n{NATIVE[0]}\n")
     assert any(caches.cpu_identity() in option for option in jax_options())
+
+
+def test_the_default_cache_leaves_actions_alone_until_the_clang_changes(plan, tmp_path):
+    root = write_checkout(tmp_path / "jax", BUILD)
+    clang = write_files(tmp_path, ["llvm/bin/clang"]) / "llvm/bin/clang"
+
+    def options_after(content):
+        clang.write_text(content)
+        flags = (f"--workspace={root}", f"--clang_path={clang}", "--python_version=3.12")
+        options = plan(*flags, "--skip_checks")["options"]
+        (root / ".jax_configure.bazelrc").write_text("".join(f"build {o}\n" for o in options))
+        return options
+
+    first, again, upgraded, later = map(options_after, ("18.0", "18.0", "18.1", "18.1"))
+    assert (first, upgraded) == (again, later)
+    assert "JAXLIB_BUILDER_CLANG" not in " ".join(first)
+    assert [o.partition("=")[0] for o in upgraded if o not in first] == [
+        "--disk_cache",
+        "--action_env",
+        "--host_action_env",
+    ]

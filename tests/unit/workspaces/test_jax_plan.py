@@ -185,6 +185,13 @@ def test_the_host_decides_the_configs(plan, monkeypatch, system, machine, argume
     assert configs(plan(*arguments.split())) == expected.split()
 
 
+def test_a_build_that_windows_could_not_finish_is_refused(run, plan, monkeypatch):
+    be_on(monkeypatch, "Windows", "AMD64")
+    monkeypatch.setattr("jaxlib_builder.pipeline.build.preflight", lambda *_: None)
+    done = run("--wheels=jaxlib")
+    assert (done.status, "--configure_only" in done.err) == (2, True)
+
+
 @pytest.mark.parametrize(
     ("arguments", "expected"),
     [
