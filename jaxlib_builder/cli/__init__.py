@@ -17,7 +17,7 @@ from jaxlib_builder.cli.flags import with_default_command
 from jaxlib_builder.cli.render.output import Output
 from jaxlib_builder.errors import BuilderError, InterruptedRunError, RefusedError, did_you_mean
 
-# Each is defined in the module of its name, which is imported only when it is used.
+# Each command is in the module of its name, which is imported only when it is used.
 _COMMANDS = (
     *("build", "test", "compile_commands", "doctor", "explain", "bazel", "requirements_update"),
     *("toolchains", "verify", "inspect", "pack", "retag", "init", "release", "completion"),
@@ -25,6 +25,8 @@ _COMMANDS = (
 
 
 class _Commands(click.Group):
+    """The top-level group. It imports a command only when that is used."""
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_COMMANDS)
 
@@ -97,7 +99,7 @@ def run(arguments: Sequence[str]) -> int:
     try:
         status = jaxlib_builder.main(arguments, "jaxlib-builder", standalone_mode=False, obj=output)
     except Exception as error:
-        failure = _explain(error)
+        failure = _as_builder_error(error)
         output.fail(failure)
         return failure.exit_status
     return int(status or 0)
@@ -115,7 +117,7 @@ def main() -> NoReturn:
     sys.exit(status)
 
 
-def _explain(error: Exception) -> BuilderError:
+def _as_builder_error(error: Exception) -> BuilderError:
     match error:
         case BuilderError():
             return error

@@ -1,77 +1,84 @@
-"""Adds a release to a release folder: all of it, or nothing."""
+"""Adds a release to a release folder, all or nothing, and decides which earlier ones stay."""
 
 import os
 import shutil
 import zipfile
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+
+from packaging.version import Version
 
 from jaxlib_builder.errors import BuilderError, RefusedError
 from jaxlib_builder.output.swap import swapping
-from jaxlib_builder.release import provenance, versions
-from jaxlib_builder.release.index import INDEX, index_pages, page_names
+from jaxlib_builder.release.listings import (
+    CHECKSUMS,
+    INDEX,
+    SBOM,
+    listings_of,
+    page_names,
+    sbom_without_tool_version,
+)
 from jaxlib_builder.release.manifest import (
     MANIFEST,
     Catalogue,
+    Identity,
     Manifest,
     files_of,
     is_release_folder,
 )
-from jaxlib_builder.release.sbom import SBOM, release_sbom, without_its_maker
 from jaxlib_builder.system.files import obstacle_to_writing, sha256_of
-
-CHECKSUMS = "SHA256SUMS"
 
 
 @dataclass(frozen=True)
 class ReleaseFolder:
-    """With `force`, a final version is replaced, and so is a file of ours that has been changed."""
+    """The output folder. With `force`, a final version or an edited file there may be replaced."""
 
     path: Path
     force: bool = False
 
     def refuse_obstacles(self, new: Manifest | None = None) -> None:
-        """Refuses whatever would be lost to a release, of which this much is known so far."""
+        """Refuses if writing would lose anything. `new` is what is known of the release so far."""
         folder, catalogue = self.path, self._catalogue()
         files = new.files.values() if new else ()
         arriving = [file.name for file in files if not file.is_in(folder)]
-        _refuse_strangers(folder, _names_in(catalogue.releases), arriving)
+        _refuse_foreign_files(folder, _names_in(catalogue.releases), arriving)
         if obstacle := obstacle_to_writing(folder):
             raise RefusedError(obstacle, "Choose another folder with --output_path.")
         if self.force or not catalogue.releases:
             return
         changed = list(_changed_listings(folder, catalogue))
         if new:
-            versions.refuse_replacing_a_final(folder, catalogue.releases, new)
+            _refuse_replacing_a_final(folder, catalogue.releases, new)
             for old in catalogue.releases:
-                if versions.is_same_version(old.identity, new.identity):
-                    changed += versions.changed_files(folder, old)
+                if _is_same_version(old.identity, new.identity):
+                    present = (f for f in old.files.values() if os.path.lexists(folder / f.name))
+                    changed += (file.name for file in present if not file.is_in(folder))
         if changed:
             raise RefusedError(
                 f"{folder / changed[0]} has been changed since jaxlib-builder wrote it.",
                 "Put it back as it was, or pass --force to overwrite it.",
             )
 
-    def strays(self) -> list[str]:
+    def unlisted_files(self) -> list[str]:
         """Returns the files that an upload of the folder would take for part of a release."""
         found = (path.name for kind in ("*.whl", "*.tar.gz") for path in self.path.glob(kind))
         return sorted(set(found) - files_of(self._catalogue().releases).keys())
 
     def write(self, manifest: Manifest, paths: Mapping[str, Path]) -> None:
-        """`paths` says where each of the manifest's files is now."""
+        """Adds the release. `paths` says where each of the manifest's files is now."""
         self.refuse_obstacles(manifest)
         folder, present = self.path, self._catalogue().releases
-        releases = [manifest, *versions.staying(folder, present, manifest)]
-        rivals = [p for p in present if versions.is_same_version(p.identity, manifest.identity)]
+        releases = [manifest, *_remaining_releases(folder, present, manifest)]
+        rivals = [p for p in present if _is_same_version(p.identity, manifest.identity)]
         replaced = sorted(files_of(rivals).keys() - files_of(releases).keys())
         try:
             folder.mkdir(parents=True, exist_ok=True)
             with swapping(folder) as swap:
-                _fill(swap.new, folder, releases, paths)
-                # The manifest says which files are ours, and the index and the checksums which are
-                # ready. So it is there for as long as any of them is, and they only when all are.
+                _write_staging(swap.new, folder, releases, paths)
+                # The manifest marks the files as ours, so it arrives first and leaves last. The
+                # checksums and the index promise that all files are there, so they do the reverse.
                 arriving = [MANIFEST, *manifest.files, SBOM, CHECKSUMS, INDEX]
                 swap.commit([MANIFEST, *replaced, *arriving[1:]][::-1], arriving)
         except OSError as error:
@@ -84,7 +91,7 @@ class ReleaseFolder:
         return Catalogue.read(self.path) if is_release_folder(self.path) else Catalogue([], {})
 
 
-def _refuse_strangers(folder: Path, ours: Collection[str], arriving: Collection[str]) -> None:
+def _refuse_foreign_files(folder: Path, ours: Collection[str], arriving: Collection[str]) -> None:
     in_the_way = [folder / name for name in (MANIFEST, CHECKSUMS, SBOM, *arriving)]
     index = folder / INDEX
     in_the_way += index.rglob("*") if index.is_dir() and not index.is_symlink() else [index]
@@ -111,34 +118,82 @@ def _changed_listings(folder: Path, catalogue: Catalogue) -> Iterator[str]:
             yield name
     if catalogue.listings:
         return
-    # A manifest need not have their hashes. They are then made again, if the wheels allow it.
+    # This manifest has no hashes of the listings, so compare them with newly made ones.
     with suppress(OSError, zipfile.BadZipFile):
         paths = {name: folder / name for name in files_of(catalogue.releases)}
-        for name, content in _listings(catalogue.releases, paths).items():
-            read = without_its_maker if name == SBOM else bytes
+        for name, content in listings_of(catalogue.releases, paths).items():
+            read = sbom_without_tool_version if name == SBOM else bytes
             if (folder / name).is_file() and read((folder / name).read_bytes()) != read(content):
                 yield name
 
 
-def _listings(releases: Sequence[Manifest], paths: Mapping[str, Path]) -> dict[str, bytes]:
-    """Returns the checksums, the bill of materials and the index, by their names in the folder."""
-    files = list(files_of(releases).values())
-    return {
-        CHECKSUMS: "".join(f"{file.sha256}  {file.name}\n" for file in files).encode(),
-        SBOM: release_sbom(releases, paths),
-        **index_pages(files, paths),
-    }
-
-
-def _fill(
+def _write_staging(
     staging: Path, folder: Path, releases: Sequence[Manifest], arriving: Mapping[str, Path]
 ) -> None:
     paths = {name: folder / name for name in files_of(releases)}
     for name in releases[0].files:
         paths[name] = shutil.copyfile(arriving[name], staging / name)
-    listings = _listings(releases, paths)
+    listings = listings_of(releases, paths)
     for name, content in listings.items():
         (staging / name).parent.mkdir(parents=True, exist_ok=True)
         (staging / name).write_bytes(content)
     digests = {name: sha256_of(staging / name) for name in listings}
-    Catalogue(list(map(provenance.fit_to_publish, releases)), digests).write(staging)
+    public = [replace(each, cells=[cell.public() for cell in each.cells]) for each in releases]
+    Catalogue(public, digests).write(staging)
+
+
+def _refuse_replacing_a_final(folder: Path, present: Sequence[Manifest], new: Manifest) -> None:
+    """Refuses to replace a final version with one from other sources, or with other bytes."""
+    for old in (each for each in present if _is_same_version(each.identity, new.identity)):
+        if not _is_final(old.identity, new.identity):
+            continue
+        # A cell that an incomplete release still lacks may be the one to supply a shared file.
+        awaited = old.missing if old.identity == new.identity else []
+        supplied = {name for cell in new.cells if cell.name in awaited for name in cell.files}
+        if not _has_same_sources(old.identity, new.identity):
+            difference = f"made from other sources (commit {old.identity.commit})"
+        elif replaced := _replaced(old, new) - supplied:
+            difference = f"with other bytes in {min(replaced)}"
+        else:
+            continue
+        raise RefusedError(
+            f"{folder} already holds {old.identity.project} {old.identity.version}, {difference}.",
+            "Raise the version. If nobody has those files yet, pass --force to replace them.",
+        )
+
+
+def _remaining_releases(
+    folder: Path, present: Sequence[Manifest], new: Manifest
+) -> Iterator[Manifest]:
+    """Yields what remains of each release. A file that was deleted or changed is no part of it."""
+    for old in present:
+        cells = old.cells
+        if _is_same_version(old.identity, new.identity):
+            if not _has_same_sources(old.identity, new.identity):
+                continue
+            replaced = _replaced(old, new)
+            cells = [cell for cell in cells if replaced.isdisjoint(cell.files)]
+        names = {name for cell in cells for name in cell.files}
+        files = {n: file for n, file in old.files.items() if n in names and file.is_in(folder)}
+        cells = [replace(cell, files=[n for n in cell.files if n in files]) for cell in cells]
+        if cells := [cell for cell in cells if set(cell.files) - new.files.keys()]:
+            listed = {name: files[name] for cell in cells for name in cell.files}
+            yield Manifest(old.identity, cells, listed)
+
+
+def _is_same_version(old: Identity, new: Identity) -> bool:
+    return old.project == new.project and Version(old.version) == Version(new.version)
+
+
+def _is_final(old: Identity, new: Identity) -> bool:
+    """Says whether `old` may not be replaced. A dev version may be, unless `old` outranks `new`."""
+    is_outranked = old.wheel_type == "release" and new.wheel_type != "release"
+    return is_outranked or not Version(old.version).is_devrelease
+
+
+def _has_same_sources(old: Identity, new: Identity) -> bool:
+    return (old.commit, old.changes) == (new.commit, new.changes)
+
+
+def _replaced(old: Manifest, new: Manifest) -> set[str]:
+    return {n for n, file in new.files.items() if old.files.get(n, file).sha256 != file.sha256}

@@ -9,26 +9,24 @@ from jaxlib_builder.events import Emit, Event, Notice, step
 from jaxlib_builder.output.swap import holding
 from jaxlib_builder.plan import refuse_unlocked, state_dir_of
 from jaxlib_builder.preflight import preflight
-from jaxlib_builder.release import policy
 from jaxlib_builder.release.cell import CellJob
-from jaxlib_builder.release.checks import Checker
 from jaxlib_builder.release.folder import ReleaseFolder
+from jaxlib_builder.release.inputs import BuildInputs
 from jaxlib_builder.release.manifest import Identity, Manifest
 from jaxlib_builder.release.matrix import Cell, Matrix
 from jaxlib_builder.release.parts import Part, join, parts_of_one_release, with_earlier_cells
-from jaxlib_builder.release.reads import Reads
+from jaxlib_builder.release.policy import Checker, enforce, refuse_other_tag
+from jaxlib_builder.release.product import Product
 from jaxlib_builder.release.source_tree import SourceTree
-from jaxlib_builder.release.tag import refuse_other_tag
 from jaxlib_builder.settings.host import Host
 from jaxlib_builder.system.files import locked
 from jaxlib_builder.workspaces import Workspace
-from jaxlib_builder.workspaces.jax import JaxWorkspace
 from jaxlib_builder.workspaces.matrix import plan_matrix
 
 
 @dataclass(frozen=True)
 class Released:
-    """`built` are the cells that this run built; the manifest's others were finished before."""
+    """The result of a release. `built` names the cells that this run built itself."""
 
     folder: Path
     manifest: Manifest
@@ -36,7 +34,7 @@ class Released:
 
 
 class Release:
-    """Making one checks the request for every cell, so that none fails hours in for a typo."""
+    """One run of `release`. Creating it checks every cell's plan, so that a typo fails early."""
 
     def __init__(
         self, workspace: Workspace, matrix: Matrix, cells: Sequence[Cell], host: Host, emit: Emit
@@ -44,10 +42,11 @@ class Release:
         self._state_dir = state_dir_of(workspace.root, host) / "release"
         self._host, self._emit = host, _without_repeated_notices(emit)
         read_tree = cache(SourceTree.read)
-        commit_options = _commit_options(workspace, read_tree(workspace.root))
+        product = Product(workspace, read_tree(workspace.root))
+        extra_options = product.bazel_options()
         self.jobs = []
         for cell in cells:
-            options = (*commit_options, *cell.settings.bazel_options)
+            options = (*extra_options, *cell.settings.bazel_options)
             folder = self._state_dir / cell.name
             settings = replace(cell.settings, bazel_options=options, output_path=folder)
             (plan,) = plan_matrix(workspace, settings, host)
@@ -55,19 +54,19 @@ class Release:
             preflight([plan], settings, host, self._emit)
             roots = filter(None, (workspace.root, plan.local_xla))
             trees = tuple(read_tree(root.resolve()) for root in roots)
-            reads = Reads(workspace, trees, plan, settings, host)
+            inputs = BuildInputs(product, trees, plan, settings, host)
             self.jobs.append(
-                CellJob(replace(cell, settings=settings), matrix, workspace, plan, trees, reads)
+                CellJob(replace(cell, settings=settings), matrix, product, plan, trees, inputs)
             )
         all_trees = list(dict.fromkeys(tree for job in self.jobs for tree in job.trees))
-        policy.enforce(matrix.stamp, all_trees, [job.plan for job in self.jobs], emit)
+        enforce(matrix.stamp, all_trees, [job.plan for job in self.jobs], emit)
         for job in self.jobs:
-            job.reads.refuse_before_bazel()
+            job.inputs.refuse_before_bazel()
 
     def refuse_obstacles(self, folder: ReleaseFolder) -> None:
         """Refuses what can be seen before anything is built."""
         if identity := self.jobs[0].identity:
-            _refuse_unfit(identity, folder, self._host)
+            _refuse_tag_or_folder(identity, folder, self._host)
 
     def run(self, folder: ReleaseFolder, checker: Checker) -> Released:
         parts, built = [], []
@@ -79,7 +78,7 @@ class Release:
                 if part is None:
                     part = job.run(checker, self._host, self._emit)
                     built.append(job.cell.name)
-                _refuse_unfit(part.manifest.identity, folder, self._host)
+                _refuse_tag_or_folder(part.manifest.identity, folder, self._host)
                 if job.cell.name == job.matrix.names[0]:  # No other cell supplies its files.
                     folder.refuse_obstacles(part.manifest)
                 parts.append(part)
@@ -93,11 +92,11 @@ def merge(places: Sequence[Path], folder: ReleaseFolder, checker: Checker, emit:
     folder.refuse_obstacles()
     with holding(folder.path):
         parts = parts_of_one_release(places, folder.path)
-        _refuse_unfit(parts[0].manifest.identity, folder, checker.host)
+        _refuse_tag_or_folder(parts[0].manifest.identity, folder, checker.host)
         return Released(folder.path, _publish(parts, folder, checker, emit), built=[])
 
 
-def _refuse_unfit(identity: Identity, folder: ReleaseFolder, host: Host) -> None:
+def _refuse_tag_or_folder(identity: Identity, folder: ReleaseFolder, host: Host) -> None:
     refuse_other_tag(identity, host.environment)
     folder.refuse_obstacles(Manifest(identity, cells=[], files={}))
 
@@ -115,20 +114,13 @@ def _publish(
     manifest = replace(manifest, cells=cells)
     with step("Writing the release folder", emit):
         folder.write(manifest, joined.paths)
-    if strays := folder.strays():
-        emit(Notice(f"{folder.path} also holds {', '.join(strays)}: not in its index.", True))
+    if unlisted := folder.unlisted_files():
+        emit(Notice(f"{folder.path} also holds {', '.join(unlisted)}: not in its index.", True))
     return manifest
 
 
-def _commit_options(workspace: Workspace, tree: SourceTree) -> tuple[str, ...]:
-    """JAX's own releases record their commit in jaxlib.version, through this flag."""
-    flag = "//jaxlib/tools:jaxlib_git_hash"
-    has_flag = isinstance(workspace, JaxWorkspace) and workspace.checkout.first_target(flag)
-    return (f"--{flag}={tree.commit}",) if has_flag and tree.commit else ()
-
-
 def _without_repeated_notices(emit: Emit) -> Emit:
-    """Each cell is checked twice, and most of what is said of one is true of all."""
+    """Wraps `emit` to pass each notice on once, since all cells tend to give the same ones."""
     said: set[Notice] = set()
 
     def emit_once(event: Event) -> None:

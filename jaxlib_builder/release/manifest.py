@@ -4,14 +4,15 @@ import hashlib
 import json
 import re
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass
-from pathlib import Path
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path, PurePath
 from typing import Any, Self
 
 from packaging.version import Version
 
 from jaxlib_builder.errors import RefusedError
 from jaxlib_builder.system.files import sha256_of
+from jaxlib_builder.wheels.public_options import public_bazel_options
 
 MANIFEST = "manifest.json"
 
@@ -23,7 +24,7 @@ _FILE_NAME = re.compile(r"\w[\w.+!]*-[\w.+!-]+\.(whl|tar\.gz)", re.ASCII)
 
 @dataclass(frozen=True)
 class Identity:
-    """Cells belong in one folder if these agree. `changes` is a digest of uncommitted ones."""
+    """What all cells of one release share. `changes` is a digest of the uncommitted changes."""
 
     project: str
     version: str
@@ -35,7 +36,7 @@ class Identity:
 
 @dataclass(frozen=True)
 class FileRecord:
-    """`needed` are the shared libraries that a wheel's binaries link and it does not hold."""
+    """A wheel or an sdist. `needed` are the shared libraries that it links and does not hold."""
 
     name: str
     sha256: str
@@ -48,7 +49,7 @@ class FileRecord:
 
     @property
     def project(self) -> str:
-        """Its normalised name."""
+        """Returns the normalised name of the file's distribution."""
         return re.sub(r"[_.]+", "-", self.name.partition("-")[0]).lower()
 
     @property
@@ -56,13 +57,13 @@ class FileRecord:
         return self.name.removesuffix(".tar.gz").split("-")[1]
 
     def is_in(self, folder: Path) -> bool:
-        """With the bytes that were recorded."""
+        """Says whether the folder holds this file, with the recorded hash."""
         return (folder / self.name).is_file() and sha256_of(folder / self.name) == self.sha256
 
 
 @dataclass(frozen=True)
 class CellRecord:
-    """`inputs` is a digest of what was asked for: while it holds, the cell need not be redone."""
+    """How one cell was built. While the digest `inputs` is the same, it need not be rebuilt."""
 
     name: str
     accelerator: str
@@ -74,6 +75,14 @@ class CellRecord:
     xla_revision: str | None
     options: list[str]
     toolchains: list[dict[str, Any]]
+
+    def public(self) -> Self:
+        """Returns a copy with no private values in its options, and no folders in its programs."""
+        toolchains = [
+            {**each, "program": PurePath(each["program"]).name} if each.get("program") else each
+            for each in self.toolchains
+        ]
+        return replace(self, options=public_bazel_options(self.options), toolchains=toolchains)
 
 
 @dataclass(frozen=True)
@@ -139,7 +148,7 @@ class Catalogue:
         (folder / MANIFEST).write_text(json.dumps(self.as_json(), indent=2) + "\n")
 
     def is_as_written_in(self, folder: Path) -> bool:
-        """An edit adds a key that is not read, or changes what the digest was made from."""
+        """Says whether the folder's manifest.json is unedited, by its keys and its digest."""
         return bool(_document(folder) == self.as_json())
 
     @classmethod

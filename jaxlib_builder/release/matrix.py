@@ -1,7 +1,7 @@
 """The cells of a release. A cell is one accelerator and one Python: a set that installs whole."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from typing import Any
@@ -14,12 +14,11 @@ from jaxlib_builder.settings.model import SETTINGS, Settings
 from jaxlib_builder.settings.selectors import JAXLIB
 from jaxlib_builder.settings.sources import Sources
 from jaxlib_builder.settings.stamp import Stamp
+from jaxlib_builder.store.locks import locked_versions
+from jaxlib_builder.targets.accelerator import CUDA, VENDORS, Accelerator, vendor_of_wheel
 from jaxlib_builder.targets.lists import split_list
 from jaxlib_builder.targets.python import Python
 from jaxlib_builder.workspaces import Workspace
-
-_VENDORS = ("cuda", "rocm", "oneapi")
-_ACCELERATORS = ("cpu", "cuda12", "cuda13", "rocm", "oneapi")
 
 
 @dataclass(frozen=True)
@@ -43,7 +42,7 @@ class Matrix:
         return tuple(cell.name for cell in self.cells)
 
     def select(self, patterns: Sequence[str]) -> tuple[Cell, ...]:
-        """A pattern is a cell's name, a glob, an accelerator or a Python. None selects them all."""
+        """Returns the cells that match a name, glob, accelerator or Python; by default, all."""
         for pattern in patterns:
             if not any(_matches(cell, pattern) for cell in self.cells):
                 advice = f"The cells are {', '.join(self.names)}."
@@ -53,19 +52,20 @@ class Matrix:
 
 
 def read_matrix(workspace: Workspace, sources: Sources, host: Host) -> Matrix:
-    """Ordered by accelerator first: another accelerator changes far more than another Python."""
+    """Returns the cells, grouped by accelerator, since changing that rebuilds the most."""
     shared = sources.release_settings()
     stamp = Stamp.of(replace(shared, wheel_type=shared.wheel_type or "release"), workspace.root)
     accelerators = _accelerators(sources.release_accelerators(), shared)
     cells = []
     for accelerator in accelerators:
-        settings = _stamped(sources.release_settings(accelerator), stamp)
+        settings = _stamped(sources.release_settings(str(accelerator)), stamp)
         settings = _narrowed(settings, accelerator, accelerators)
         settings = replace(settings, wheels=_wheels(workspace, settings, accelerator))
         for python in settings.python_versions(host.python_version):
             if not re.fullmatch(r"[\w.-]+", python):
                 raise RefusedError(f"{python!r} is no Python version.", "Check --python_version.")
-            cells.append(Cell(accelerator, python, replace(settings, python_version=python)))
+            for_python = replace(settings, python_version=python)
+            cells.append(Cell(str(accelerator), python, for_python))
     return Matrix(stamp, tuple(cells))
 
 
@@ -74,30 +74,26 @@ def _matches(cell: Cell, pattern: str) -> bool:
     return fnmatchcase(cell.name, word) or word in (cell.accelerator, cell.python)
 
 
-def _vendor_of(name: str) -> str | None:
-    """Of a wheel, an accelerator or a setting."""
-    return next((vendor for vendor in _VENDORS if vendor in name), None)
+def _accelerators(named: str | None, settings: Settings) -> list[Accelerator]:
+    """Returns those named, or else those of --wheels. Sorted by name, the CPU comes first."""
+    vendors = [vendor.name for vendor in map(vendor_of_wheel, settings.wheels) if vendor]
+    words = split_list((named or "").lower()) or vendors or ["cpu"]
+    default_cuda = str(Accelerator(CUDA, settings.cuda_major()))
+    return list(map(_parse, sorted({default_cuda if w == CUDA.name else w for w in words})))
 
 
-def _cuda_major(settings: Settings) -> str:
-    return (settings.cuda_version or settings.cuda_major_version or "12").partition(".")[0]
-
-
-def _accelerators(named: str | None, settings: Settings) -> list[str]:
-    words = split_list((named or "").lower())
-    words = words or tuple(filter(None, map(_vendor_of, settings.wheels))) or ("cpu",)
-    names = {f"cuda{_cuda_major(settings)}" if word == "cuda" else word for word in words}
-    for name in sorted(names):
-        if not ACCELERATOR_NAME.fullmatch(name):
-            advice = f"Choose from {', '.join(_ACCELERATORS)}."
-            raise unknown(f"There is no accelerator named {name!r}.", name, _ACCELERATORS, advice)
-    # Sorted, the CPU comes first, and the order does not depend on how the list was written.
-    return sorted(names)
+def _parse(name: str) -> Accelerator:
+    if ACCELERATOR_NAME.fullmatch(name) and (accelerator := Accelerator.parse(name)):
+        return accelerator
+    cudas = {str(Accelerator(CUDA, each.partition(".")[0])) for each in locked_versions(CUDA.name)}
+    known = ["cpu", *sorted(cudas), *(vendor.name for vendor in VENDORS if vendor != CUDA)]
+    advice = f"Choose from {', '.join(known)}."
+    raise unknown(f"There is no accelerator named {name!r}.", name, known, advice)
 
 
 def _stamped(settings: Settings, stamp: Stamp) -> Settings:
-    """Every cell gets the same stamp, so that a release has one version."""
-    kind: Any = stamp.type  # Preflight refuses one that is no type.
+    """Applies the stamp that all cells share, so that a release has one version."""
+    kind: Any = stamp.type  # Preflight refuses an unknown type.
     return replace(
         stamp.fixed_in(settings),
         wheel_type=kind,
@@ -107,14 +103,15 @@ def _stamped(settings: Settings, stamp: Stamp) -> Settings:
     )
 
 
-def _narrowed(settings: Settings, accelerator: str, accelerators: list[str]) -> Settings:
-    """Leaves out the settings that are meant for the matrix's other accelerators."""
-    vendor = _vendor_of(accelerator)
-    kept = {None, vendor, "cuda" if settings.keep_cuda_options else None}
-    others = [name for name in SETTINGS if _vendor_of(name.replace("cudnn", "cuda")) not in kept]
-    if vendor == "cuda":
-        settings = replace(settings, cuda_major_version=accelerator.removeprefix("cuda"))
-        version_is_for = f"cuda{_cuda_major(settings)}"
+def _narrowed(
+    settings: Settings, accelerator: Accelerator, accelerators: list[Accelerator]
+) -> Settings:
+    """Resets the settings that are meant for the matrix's other accelerators."""
+    kept = {None, accelerator.vendor, CUDA if settings.keep_cuda_options else None}
+    others = [name for name, setting in SETTINGS.items() if setting.about.vendor not in kept]
+    if accelerator.vendor == CUDA:
+        settings = replace(settings, cuda_major_version=accelerator.major)
+        version_is_for = Accelerator(CUDA, settings.cuda_major())
         if version_is_for not in accelerators:
             raise RefusedError(
                 f"cuda_version is {settings.cuda_version}, and the release is for {accelerator}.",
@@ -127,21 +124,14 @@ def _narrowed(settings: Settings, accelerator: str, accelerators: list[str]) -> 
     return replace(settings, **defaults, sources=sources)
 
 
-def _wheels(workspace: Workspace, settings: Settings, accelerator: str) -> tuple[str, ...]:
-    """Those of `wheels` that belong in the cell, or all that the workspace has for it."""
+def _wheels(workspace: Workspace, settings: Settings, accelerator: Accelerator) -> tuple[str, ...]:
+    """Returns the cell's share of --wheels, or the usual wheels where that names none."""
     if not settings.wheels:
         raise RefusedError("--wheels is empty.", "Name some, or leave it out.")
     asked = () if settings.source_of("wheels") == "default" else settings.wheels
-    vendor = _vendor_of(accelerator)
-    common = [name for name in asked if _vendor_of(name) is None]
-    common = common or list(_usual(workspace, JAXLIB, "jax"))
-    if vendor is None:
-        return tuple(common)
-    own = [name for name in asked if _vendor_of(name) == vendor]
-    return (*common, *(own or _usual(workspace, f"jax-{vendor}-plugin", f"jax-{vendor}-pjrt")))
-
-
-def _usual(workspace: Workspace, required: str, optional: str) -> Iterator[str]:
-    yield required
-    if optional in workspace.targets:
-        yield optional
+    wheels: list[str] = []
+    for vendor in dict.fromkeys([None, accelerator.vendor]):
+        main, extra = (vendor.plugin, vendor.pjrt) if vendor else (JAXLIB, "jax")
+        named = [name for name in asked if vendor_of_wheel(name) == vendor]
+        wheels += named or ([main, extra] if extra in workspace.targets else [main])
+    return tuple(wheels)

@@ -18,6 +18,8 @@ from jaxlib_builder.release.manifest import (
 
 @dataclass(frozen=True)
 class Part:
+    """A folder with some of a release's cells."""
+
     folder: Path
     manifest: Manifest
 
@@ -35,7 +37,7 @@ class Part:
 
     @classmethod
     def intact_cells(cls, folder: Path, spares: Sequence[FileRecord] = ()) -> Self | None:
-        """The cells whose files are all as they were built, or among `spares`, if there are any."""
+        """Returns the folder's cells whose files are unchanged or among `spares`, if any are."""
         try:
             manifest = Manifest.read(folder)
         except RefusedError:
@@ -49,7 +51,7 @@ class Part:
 
 @dataclass(frozen=True)
 class Joined:
-    """`mixed` are the cells that were tested with another cell's build of a shared wheel."""
+    """Parts as one release. `mixed` cells were tested with another build of a shared wheel."""
 
     manifest: Manifest
     paths: dict[str, Path]
@@ -57,7 +59,7 @@ class Joined:
 
 
 def join(parts: Sequence[Part]) -> Joined:
-    """The first part to have a cell supplies it, and so does the first cell to have a file."""
+    """Joins the parts. Where several have the same cell or file, the first is used."""
     identity = parts[0].manifest.identity
     found = {cell.name: (cell, part) for part in reversed(parts) for cell in part.manifest.cells}
     cells = [found[name] for name in identity.matrix if name in found]
@@ -77,7 +79,7 @@ def join(parts: Sequence[Part]) -> Joined:
 
 
 def with_earlier_cells(parts: Sequence[Part], folder: Path) -> Sequence[Part]:
-    """The cells that other runs with --only have put in the folder stay there."""
+    """Adds the cells of this release that earlier runs with --only left in the folder."""
     spares = [file for part in parts for file in part.manifest.files.values()]
     earlier = Part.intact_cells(folder, spares)
     if earlier and earlier.manifest.identity == parts[0].manifest.identity:
@@ -86,7 +88,7 @@ def with_earlier_cells(parts: Sequence[Part], folder: Path) -> Sequence[Part]:
 
 
 def parts_of_one_release(places: Sequence[Path], output: Path) -> list[Part]:
-    """Each place is a release folder, or holds some. Together they must have every cell."""
+    """Reads the release folders at or below `places`, which together must have every cell."""
     parts = [Part.read(folder) for place in places for folder in _folders_in(place, output)]
     for part in parts:
         _refuse_other_release(parts[0], part)

@@ -1,46 +1,60 @@
-"""What a release must not be made from. A nightly or a commit's build is warned of most of it."""
+"""What a release must pass: rules for its sources, options and tag, and checks of its wheels."""
 
 import os
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from functools import partial
+from itertools import chain
+from pathlib import Path
+
+from packaging.version import InvalidVersion, Version
 
 from jaxlib_builder.bazel.sanitizers import options_in_effect, sanitizing
 from jaxlib_builder.errors import Problem, RefusedError
 from jaxlib_builder.events import Emit, Notice
 from jaxlib_builder.plan import Plan
 from jaxlib_builder.project.listing import some_of
+from jaxlib_builder.release.manifest import Identity
 from jaxlib_builder.release.source_tree import SourceTree
+from jaxlib_builder.settings.host import Host
 from jaxlib_builder.settings.stamp import Stamp
-from jaxlib_builder.targets.cpu import asking_for_native
+from jaxlib_builder.targets.cpu import RELEASE_FEATURES, asking_for_native
+
+_START_OF_VERSION = re.compile(r"(?:^|(?<=[-_/@]))(?=v?\d)", re.IGNORECASE)
 
 
 def enforce(stamp: Stamp, trees: Sequence[SourceTree], plans: Sequence[Plan], emit: Emit) -> None:
-    for plan in plans:
-        _refuse_sanitizers(plan)
-    problems = [*(problem for tree in trees for problem in _dirt(tree)), *_native_code(plans)]
-    if problems and stamp.type == "release":
-        advice = [*dict.fromkeys(problem.advice for problem in problems)]
-        raise RefusedError(
-            "\n".join(problem.message for problem in problems),
-            " ".join([*advice, "For a trial, pass --wheel_type=nightly."]),
-        )
-    for problem in problems:
-        emit(Notice(problem.message, is_warning=True))
+    """Refuses sanitizers, uncommitted changes and native CPU features.
 
-
-def _options_of(plan: Plan) -> list[str]:
-    return options_in_effect(plan.workspace, plan.launcher, plan.options.shared, os.environ)
-
-
-def _refuse_sanitizers(plan: Plan) -> None:
-    if found := sanitizing(_options_of(plan)):
+    For a build whose type is not `release`, the last two are only warnings.
+    """
+    problems = [problem for tree in trees for problem in _uncommitted_changes(tree)]
+    options = [
+        options_in_effect(p.workspace, p.launcher, p.options.shared, os.environ) for p in plans
+    ]
+    if found := [option for each in options for option in sanitizing(each)]:
         raise RefusedError(
             f"A wheel with a sanitizer ({found[0]}) is never released, whatever its type.",
             "Take that option out of the flags, variables, settings and rc files. "
             "`jaxlib-builder test --config=asan` builds such a wheel and runs it.",
         )
+    # Without such an option, the rules refuse `native` in a BUILD file too.
+    if native := asking_for_native(chain.from_iterable(options)):
+        message = f"With native CPU features ({native[0]}), the wheels may crash on other machines."
+        advice = "Use --target_cpu_features=release, and take `native` out of options and rc files."
+        problems.append(Problem(message, advice))
+    if problems and stamp.type == "release":
+        steps = [*dict.fromkeys(problem.advice for problem in problems)]
+        raise RefusedError(
+            "\n".join(problem.message for problem in problems),
+            " ".join([*steps, "For a trial, pass --wheel_type=nightly."]),
+        )
+    for problem in problems:
+        emit(Notice(problem.message, is_warning=True))
 
 
-def _dirt(tree: SourceTree) -> Iterator[Problem]:
+def _uncommitted_changes(tree: SourceTree) -> Iterator[Problem]:
     if tree.commit is None:
         yield Problem(
             f"git knows no commit of {tree.root}, so nothing records what is being built.",
@@ -54,10 +68,62 @@ def _dirt(tree: SourceTree) -> Iterator[Problem]:
         )
 
 
-def _native_code(plans: Sequence[Plan]) -> Iterator[Problem]:
-    """The rules refuse `native` in a BUILD file unless one of these options asks for it too."""
-    if found := asking_for_native(option for plan in plans for option in _options_of(plan)):
-        yield Problem(
-            f"With native CPU features ({found[0]}), the wheels may crash on other machines.",
-            "Use --target_cpu_features=release, and take `native` out of options and rc files.",
-        )
+def refuse_other_tag(identity: Identity, environment: Mapping[str, str]) -> None:
+    """Refuses a version that differs from the CI job's tag: 1.2.0, v1.2.0 or splines-v1.2.0."""
+    tag, commit = _tag_of_the_job(environment)
+    # A job may also release another repository, which its own tag says nothing of.
+    if not tag or identity.wheel_type != "release" or commit not in (None, identity.commit):
+        return
+    version = Version(identity.version)
+    for start in _START_OF_VERSION.finditer(tag):
+        with suppress(InvalidVersion):
+            if Version(tag[start.start() :]) in (version, Version(version.public)):
+                return
+    raise RefusedError(
+        f"This job runs for the tag {tag}, and the release would have the version {version}.",
+        f"Correct the version and tag that commit, or name the tag v{version}.",
+    )
+
+
+def _tag_of_the_job(environment: Mapping[str, str]) -> tuple[str | None, str | None]:
+    """Returns the tag and its commit, as GitHub Actions or GitLab CI give them."""
+    if environment.get("GITHUB_REF_TYPE") == "tag":
+        return environment.get("GITHUB_REF_NAME"), environment.get("GITHUB_SHA")
+    return environment.get("CI_COMMIT_TAG"), environment.get("CI_COMMIT_SHA")
+
+
+class Checker:
+    """Verifies sets of wheels and, with `smokes`, installs and imports them."""
+
+    def __init__(self, host: Host, emit: Emit, *, smokes: bool, offline: bool = False) -> None:
+        if smokes and offline:
+            text = "--offline skips the smoke test, which downloads the wheels' dependencies."
+            emit(Notice(text, is_warning=True))
+        self.host, self.emit, self.smokes = host, emit, smokes and not offline
+
+    def check(self, wheels: Sequence[Path]) -> dict[Path, list[str]]:
+        """Raises if the set fails, and returns the outside libraries that each wheel needs."""
+        from jaxlib_builder.store.pythons import find_python
+        from jaxlib_builder.verify import Expectations, verify_wheels
+        from jaxlib_builder.verify.smoke import smoke_test
+
+        report = verify_wheels(dict.fromkeys(wheels, Expectations()))
+        if report.ok and self.smokes:
+            python = partial(find_python, host=self.host, emit=self.emit)
+            report = smoke_test(report, python, self.emit)
+        report.raise_if_failed()
+        for warning in report.warnings:
+            if warning.check == "smoke":  # The build has shown the others.
+                self.emit(Notice(f"{warning.wheel.name}: {warning}", is_warning=True))
+        for path, facts in report.wheels.items():
+            needed = (facts.build_record or {}).get("cpu_features", ())
+            if more := ", ".join(sorted(set(needed) - RELEASE_FEATURES)):
+                text = f"{path.name} needs more of a CPU than jaxlib does: {more}."
+                self.emit(Notice(text, is_warning=True))
+        return {
+            path: sorted(
+                {name for binary in facts.binaries.values() for name in binary.elf.needed}
+                - facts.bundled_libraries
+            )
+            for path, facts in report.wheels.items()
+        }

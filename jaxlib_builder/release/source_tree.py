@@ -21,7 +21,7 @@ _SUBMODULE, _REGULAR_FILE = "160000", "100"  # As git writes their modes.
 
 @dataclass(frozen=True)
 class SourceTree:
-    """`commit` is None where git does not track the folder. `outputs` are releases inside it."""
+    """A folder's state in git. `commit` is None if untracked; `outputs` are releases inside it."""
 
     root: Path
     commit: str | None = None
@@ -75,7 +75,7 @@ def _unwatched_changes(root: Path) -> list[Path]:
 
 
 def _is_output(path: Path, root: Path, releases: Collection[Path]) -> bool:
-    """What this tool, Bazel or Python leave in a workspace is no change, ignored by git or not."""
+    """Says whether this tool, Bazel or Python made the file, so that it counts as no change."""
     is_bazels_link = path.parent == root and path.name.startswith("bazel-") and path.is_symlink()
     folders = (root / "dist", *(folder for folder in releases if folder != root))
     return (

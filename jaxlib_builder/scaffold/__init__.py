@@ -9,15 +9,15 @@ from jaxlib_builder.errors import Problem, RefusedError
 from jaxlib_builder.project.builder_url import checked_url, installed_from
 from jaxlib_builder.project.listing import unignored_files
 from jaxlib_builder.scaffold.adoption import adopt, is_sign_of_a_project
-from jaxlib_builder.scaffold.folder import text_of, write_all
-from jaxlib_builder.scaffold.line_files import LINE_FILES, with_missing_lines
+from jaxlib_builder.scaffold.files import LINE_FILES, text_of, with_missing_lines, write_all
 from jaxlib_builder.scaffold.sample import sample_project
 
 
 @dataclass(frozen=True)
 class Draft:
-    """`files` has the whole text of each file to write, and `extended` names those that exist.
+    """All that `init` will write, and what it leaves to the user.
 
+    `files` has the whole text of each file, and `extended` names those that exist already.
     `builder_url` is where other machines get this tool, if that is known.
     """
 
@@ -58,7 +58,7 @@ def write_project(draft: Draft) -> None:
 
 
 def _has_a_project(folder: Path, present: list[str], name: str, url: str | None) -> bool:
-    """The sample's own files do not count, so that an init that was killed is finished."""
+    """Says whether the folder has code besides the sample's, which a killed init may have left."""
     signs = list(filter(is_sign_of_a_project, present))
     try:
         sample = sample_project(name, url)

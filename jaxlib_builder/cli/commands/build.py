@@ -4,8 +4,8 @@ from pathlib import Path
 
 import click
 
-from jaxlib_builder.cli.flags import JaxStyleCommand, output_options, workspace_option
-from jaxlib_builder.cli.render import build as report
+from jaxlib_builder.cli.flags import ReportingCommand, workspace_option
+from jaxlib_builder.cli.render import build as render
 from jaxlib_builder.cli.render.output import Output
 from jaxlib_builder.cli.settings import read_settings, setting_flags
 from jaxlib_builder.pipeline.build import Pipeline
@@ -13,11 +13,10 @@ from jaxlib_builder.settings.host import Host
 from jaxlib_builder.workspaces import find_workspace
 
 
-@click.command(cls=JaxStyleCommand, params=setting_flags())
+@click.command(cls=ReportingCommand, params=setting_flags())
 @workspace_option
 @click.option("--dry_run", is_flag=True, help="Show the plan; write and download nothing.")
 @click.option("--configure_only", is_flag=True, help="Fetch toolchains and write the rc file.")
-@output_options
 @click.pass_context
 def build(
     ctx: click.Context, /, workspace: Path, dry_run: bool, configure_only: bool, **_: object
@@ -32,10 +31,4 @@ def build(
             pipeline.configure()
         elif not dry_run:
             outcome = pipeline.build(may_retag=True)
-
-    if output.as_json:
-        output.print_json(report.as_json(pipeline.plans, outcome))
-    elif outcome:
-        report.print_outcome(output.results, outcome)
-    else:
-        report.print_plans(output.results, pipeline.plans, host, is_written=not dry_run)
+    render.show(output, pipeline.plans, outcome, host, is_written=not dry_run)

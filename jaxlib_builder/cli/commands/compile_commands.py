@@ -5,17 +5,20 @@ from pathlib import Path
 import click
 
 from jaxlib_builder.bazel.compile_commands import COMPILE_COMMANDS
-from jaxlib_builder.cli.flags import JaxStyleCommand, output_options, workspace_option
-from jaxlib_builder.cli.kernels_only import find_kernel_workspace
+from jaxlib_builder.cli.flags import (
+    ReportingCommand,
+    find_kernel_workspace,
+    workspace_option,
+)
+from jaxlib_builder.cli.render import build as render
 from jaxlib_builder.cli.render.output import Output
 from jaxlib_builder.cli.settings import read_settings, setting_flags
 from jaxlib_builder.pipeline.compile_commands import write_compile_commands
 from jaxlib_builder.settings.host import Host
 
 
-@click.command("compile_commands", cls=JaxStyleCommand, params=setting_flags())
+@click.command("compile_commands", cls=ReportingCommand, params=setting_flags())
 @workspace_option
-@output_options
 @click.pass_context
 def compile_commands(ctx: click.Context, /, workspace: Path, **_: object) -> None:
     """Write compile_commands.json for clangd, without compiling.
@@ -27,8 +30,4 @@ def compile_commands(ctx: click.Context, /, workspace: Path, **_: object) -> Non
     output, settings = ctx.ensure_object(Output), read_settings(ctx, found.root)
     with output.progress(timestamps=settings.detailed_timestamped_log) as emit:
         sources = write_compile_commands(found, settings, Host.current(), emit)
-    path = found.root / COMPILE_COMMANDS
-    if output.as_json:
-        output.print_json({"path": str(path), "sources": list(map(str, sources))})
-    else:
-        output.results.print(f"{path} covers {len(sources)} source{'s' * (len(sources) != 1)}.")
+    render.show_compile_commands(output, found.root / COMPILE_COMMANDS, sources)

@@ -18,7 +18,7 @@ class _Bash(shell_completion.BashComplete):
 
 
 class _ReplacesWholeWords(shell_completion.ShellComplete):
-    """In these shells, what completes --flag=value must repeat the flag."""
+    """Completion for shells that replace all of --flag=value, so each answer repeats the flag."""
 
     def get_completions(self, args: list[str], incomplete: str) -> list[CompletionItem]:
         flag, equals, _ = incomplete.partition("=")

@@ -1,24 +1,19 @@
 """`jaxlib-builder inspect`."""
 
-import json
-from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import click
-from rich.console import Console
-from rich.padding import Padding
-from rich.table import Column, Table
 
-from jaxlib_builder.cli.flags import ANY_PATH, JaxStyleCommand, output_options
+from jaxlib_builder.cli.flags import ANY_PATH, ReportingCommand
+from jaxlib_builder.cli.render import inspect as render
 from jaxlib_builder.cli.render.output import Output
-from jaxlib_builder.cli.render.words import format_size
 from jaxlib_builder.errors import BuilderError, RefusedError
 from jaxlib_builder.verify import read_facts
 from jaxlib_builder.verify.check import printable
 from jaxlib_builder.verify.contents import Contents
 
 
-@click.command(cls=JaxStyleCommand)
+@click.command(cls=ReportingCommand)
 @click.argument("wheel", type=ANY_PATH)
 @click.option(
     "--largest",
@@ -27,7 +22,6 @@ from jaxlib_builder.verify.contents import Contents
     default=10,
     help="How many of the largest members to list. Default: 10.",
 )
-@output_options
 @click.pass_obj
 def inspect(output: Output, wheel: Path, largest: int) -> None:
     """Show a wheel's sizes, libraries, GPU code and build options."""
@@ -35,65 +29,6 @@ def inspect(output: Output, wheel: Path, largest: int) -> None:
         raise RefusedError(f"{wheel} is not a file.", "Name one wheel.")
     facts = read_facts(wheel)
     if not facts.is_readable:
-        raise BuilderError(
-            printable(f"{wheel} {facts.defects[-1].message}."), facts.defects[-1].advice
-        )
-    contents = Contents.of(facts, largest)
-    if output.as_json:
-        output.print_json(contents.as_json())
-    else:
-        _print(output.results, contents)
-    for defect in facts.defects:
-        output.messages.print(f"warning: {defect.of(wheel)}")
-
-
-def _print(console: Console, contents: Contents) -> None:
-    wheel = contents.wheel
-    overview = {
-        "Size": f"{format_size(wheel.size)}, {format_size(contents.unpacked_size)} unpacked",
-        "Members": f"{len(wheel.members)}, of which {len(wheel.binaries)} ELF",
-        "True tag": contents.true_platform,
-        "Requires": ", ".join(str(each) for each in wheel.requirements if not each.marker),
-    }
-    _section(console, wheel.path.name, (), [(k, text) for k, text in overview.items() if text])
-    rows = [(format_size(m.size), format_size(m.packed_size), n) for n, m in contents.largest]
-    _section(console, "Largest members", ("Size", "Packed", "Member"), rows, numbers=(0, 1))
-    rows = [(each.name, each.source, str(len(each.needed_by))) for each in contents.libraries]
-    _section(console, "Libraries", ("Library", "From", "Needed by"), rows, numbers=(2,))
-    _print_gpu_code(console, contents)
-    for part in ("options", "components"):
-        recorded = (wheel.build_record or {}).get(part, {})
-        pairs = [(k, v if isinstance(v, str) else json.dumps(v)) for k, v in recorded.items()]
-        _section(console, f"Build {part}", (), pairs)
-    if not wheel.build_record:
-        console.print("No build options are recorded.")
-
-
-def _print_gpu_code(console: Console, contents: Contents) -> None:
-    rows = [
-        (each.name, each.kind, str(each.fatbins), ", ".join(Path(m).name for m in each.members))
-        for each in contents.architectures
-    ]
-    _section(console, "GPU code", ("Architecture", "Kind", "Fatbins", "In"), rows, numbers=(2,))
-
-
-def _section(
-    console: Console,
-    title: str,
-    headings: Sequence[str],
-    rows: Sequence[Iterable[str]],
-    numbers: Sequence[int] = (),
-) -> None:
-    if not rows:
-        return
-    columns = [
-        Column(heading, justify="right" if index in numbers else "left", overflow="fold")
-        for index, heading in enumerate(headings or ("", ""))
-    ]
-    table = Table(
-        *columns, box=None, pad_edge=False, show_header=bool(headings), header_style="dim"
-    )
-    for row in rows:
-        table.add_row(*map(printable, row))
-    console.print(printable(title), style="bold")
-    console.print(Padding(table, (0, 0, 1, 2), expand=False), soft_wrap=False)
+        defect = facts.defects[-1]
+        raise BuilderError(printable(f"{wheel} {defect.message}."), defect.advice)
+    render.show(output, Contents.of(facts, largest))

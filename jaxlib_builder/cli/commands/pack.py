@@ -7,28 +7,18 @@ import click
 
 from jaxlib_builder.cli.flags import (
     ANY_PATH,
-    JaxStyleCommand,
-    as_path,
+    ReportingCommand,
     force_option,
-    output_options,
+    wheel_folder_option,
 )
 from jaxlib_builder.cli.render.output import Output
-from jaxlib_builder.cli.render.written import print_written
 from jaxlib_builder.wheels.deflate import Compression
 from jaxlib_builder.wheels.tree import pack_tree
 
 
-@click.command(cls=JaxStyleCommand)
+@click.command(cls=ReportingCommand)
 @click.argument("tree", metavar="DIR", type=ANY_PATH)
-@click.option(
-    "--output_path",
-    "--dest_dir",
-    "-d",
-    metavar="DIR",
-    default=".",
-    callback=as_path,
-    help="Where the wheel goes. Default: the current folder.",
-)
+@wheel_folder_option("Where the wheel goes. Default: the current folder.", ".")
 @click.option(
     "--compression",
     type=click.Choice(get_args(Compression)),
@@ -43,7 +33,6 @@ from jaxlib_builder.wheels.tree import pack_tree
     help="Threads to compress on. The bytes do not depend on it. Default: one for each core.",
 )
 @force_option
-@output_options
 @click.pass_obj
 def pack(
     output: Output,
@@ -57,4 +46,4 @@ def pack(
 
     The name comes from the tree's .dist-info folder, and the dates from SOURCE_DATE_EPOCH.
     """
-    print_written(output, pack_tree(tree, output_path, compression, jobs, overwrite=force))
+    output.show_wheels(pack_tree(tree, output_path, compression, jobs, overwrite=force))

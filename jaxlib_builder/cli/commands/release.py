@@ -5,15 +5,15 @@ from pathlib import Path
 
 import click
 
-from jaxlib_builder.cli.flags import JaxStyleCommand, output_options, workspace_option
-from jaxlib_builder.cli.render import release as release_report
+from jaxlib_builder.cli.flags import ReportingCommand, workspace_option
+from jaxlib_builder.cli.render import release as render
 from jaxlib_builder.cli.render.output import Output
 from jaxlib_builder.cli.settings import read_sources, setting_flags
 from jaxlib_builder.output.swap import settle_stopped_swaps
-from jaxlib_builder.release.checks import Checker
 from jaxlib_builder.release.folder import ReleaseFolder
 from jaxlib_builder.release.job import Release, merge
 from jaxlib_builder.release.matrix import read_matrix
+from jaxlib_builder.release.policy import Checker
 from jaxlib_builder.settings.host import Host
 from jaxlib_builder.settings.layers import KNOWN
 from jaxlib_builder.targets.lists import split_list
@@ -23,7 +23,7 @@ from jaxlib_builder.workspaces import find_workspace
 _SETTINGS = [name for name in KNOWN if name not in ("editable", "no_verify", "pytest_options")]
 
 
-@click.command(cls=JaxStyleCommand, params=setting_flags(*_SETTINGS))
+@click.command(cls=ReportingCommand, params=setting_flags(*_SETTINGS))
 @workspace_option
 @click.option("--list", "is_listing", is_flag=True, help="Show the matrix's cells; build nothing.")
 @click.option("--only", multiple=True, metavar="CELLS", help="Build these cells, by name or glob.")
@@ -40,7 +40,6 @@ _SETTINGS = [name for name in KNOWN if name not in ("editable", "no_verify", "py
     "--force", is_flag=True, help="Replace a final version in the folder, and files changed there."
 )
 @click.option("--dry_run", is_flag=True, help="Check and show each cell's plan; write nothing.")
-@output_options
 @click.pass_context
 def release(
     ctx: click.Context,
@@ -65,10 +64,9 @@ def release(
     settings = sources.release_settings()
     folder = ReleaseFolder(settings.output_path or found.root / "dist" / "release", force)
     with output.progress(timestamps=settings.detailed_timestamped_log) as emit:
-        checker = Checker.of(
-            host, emit, smokes=not (no_smoke or is_listing or dry_run), offline=settings.offline
-        )
-        if not (is_listing or dry_run):
+        writes = not (is_listing or dry_run)
+        checker = Checker(host, emit, smokes=writes and not no_smoke, offline=settings.offline)
+        if writes:
             settle_stopped_swaps(folder.path)
         if parts:
             released = merge(parts, folder, checker, emit)
@@ -76,13 +74,13 @@ def release(
             matrix = read_matrix(found, sources, host)
             cells = matrix.select(split_list(",".join(only)) or only)
             if is_listing:
-                release_report.show_cells(output, matrix, cells)
+                render.show_cells(output, matrix, cells)
                 return
             folder.refuse_obstacles()
             job = Release(found, matrix, cells, host, emit)
             job.refuse_obstacles(folder)
             if dry_run:
-                release_report.show_plans(output, job, host)
+                render.show_plans(output, job, host)
                 return
             released = job.run(folder, checker)
-    release_report.show_released(output, released)
+    render.show_released(output, released)

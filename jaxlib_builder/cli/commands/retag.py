@@ -7,17 +7,15 @@ import click
 
 from jaxlib_builder.cli.flags import (
     ANY_PATH,
-    JaxStyleCommand,
-    as_path,
+    ReportingCommand,
     force_option,
-    output_options,
+    wheel_folder_option,
 )
 from jaxlib_builder.cli.render.output import Output
-from jaxlib_builder.cli.render.written import print_written
 from jaxlib_builder.verify.retag import retag_wheel
 
 
-@click.command(cls=JaxStyleCommand)
+@click.command(cls=ReportingCommand)
 @click.argument("wheels", metavar="WHEEL...", nargs=-1, required=True, type=ANY_PATH)
 @click.option(
     "--platform_tag",
@@ -25,17 +23,9 @@ from jaxlib_builder.verify.retag import retag_wheel
     multiple=True,
     help="The new tag; join several with dots. Default: the widest that the binaries satisfy.",
 )
-@click.option(
-    "--output_path",
-    "--dest_dir",
-    "-d",
-    metavar="DIR",
-    callback=as_path,
-    help="Where the new wheel goes. Default: beside the old one.",
-)
+@wheel_folder_option("Where the new wheel goes. Default: beside the old one.")
 @click.option("--remove", is_flag=True, help="Delete the old wheel afterwards.")
 @force_option
-@output_options
 @click.pass_obj
 def retag(
     output: Output,
@@ -54,8 +44,8 @@ def retag(
     for wheel in wheels:
         folder = output_path or wheel.absolute().parent
         written.append(retag_wheel(wheel, platforms, folder, written, overwrite=force))
-    # Only now, so that a refusal leaves every original.
+    # Removing comes last, so that a refusal leaves every original.
     for wheel in wheels if remove else ():
         if wheel.exists() and not any(map(wheel.samefile, written)):
             wheel.unlink()
-    print_written(output, *written)
+    output.show_wheels(*written)

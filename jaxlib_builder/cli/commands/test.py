@@ -6,9 +6,12 @@ from pathlib import Path
 
 import click
 
-from jaxlib_builder.cli.flags import JaxStyleCommand, output_options, workspace_option
-from jaxlib_builder.cli.kernels_only import find_kernel_workspace
-from jaxlib_builder.cli.render import test as test_report
+from jaxlib_builder.cli.flags import (
+    ReportingCommand,
+    find_kernel_workspace,
+    workspace_option,
+)
+from jaxlib_builder.cli.render import test as render
 from jaxlib_builder.cli.render.output import Output
 from jaxlib_builder.cli.settings import read_sources, setting_flags
 from jaxlib_builder.pipeline.testing import Request, build_and_test
@@ -20,10 +23,9 @@ from jaxlib_builder.settings.model import SETTINGS
 _SETTINGS = [*(name for name in SETTINGS if name != "editable"), PYTEST_OPTIONS.name]
 
 
-@click.command(cls=JaxStyleCommand, params=setting_flags(*_SETTINGS))
+@click.command(cls=ReportingCommand, params=setting_flags(*_SETTINGS))
 @workspace_option
 @click.option("--oldest_jax", is_flag=True, help="Use the oldest jax that the project allows.")
-@output_options
 @click.argument("pytest_arguments", nargs=-1, metavar="[-- PYTEST_ARGUMENTS]")
 @click.pass_context
 def test(
@@ -39,15 +41,15 @@ def test(
     found = find_kernel_workspace(workspace, "test", advice)
     output, sources = ctx.ensure_object(Output), read_sources(ctx, found.root)
     settings = sources.settings()
-    typed = (_from_anywhere(word, found.root) for word in pytest_arguments)
+    typed = (_absolute_if_path(word, found.root) for word in pytest_arguments)
     request = Request(found, settings, oldest_jax, (*sources.pytest_options(), *typed))
     with output.progress(timestamps=settings.detailed_timestamped_log) as emit:
         results = build_and_test(request, Host.current(), emit)
-    ctx.exit(test_report.show(output, results))
+    ctx.exit(render.show(output, results))
 
 
-def _from_anywhere(word: str, root: Path) -> str:
-    """pytest runs at the top of the workspace, where a path from another folder leads nowhere."""
+def _absolute_if_path(word: str, root: Path) -> str:
+    """Makes a path from a subfolder absolute, since pytest runs at the top of the workspace."""
     path = word.partition("::")[0]
     is_path = "/" in path or path.endswith(".py") or path == "."
     is_below = Path.cwd() != root and is_path and os.access(path, os.F_OK)

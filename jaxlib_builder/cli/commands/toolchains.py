@@ -1,22 +1,19 @@
 """`jaxlib-builder toolchains`."""
 
-from collections.abc import Sequence
 from pathlib import Path
 
 import click
 from click.core import ParameterSource
 
 from jaxlib_builder.cli.flags import (
-    JaxStyleCommand,
+    ReportingCommand,
     as_path,
     force_option,
-    output_options,
     with_default_command,
     workspace_option,
 )
+from jaxlib_builder.cli.render import toolchains as render
 from jaxlib_builder.cli.render.output import Output
-from jaxlib_builder.cli.render.toolchains import describe, print_toolchains
-from jaxlib_builder.cli.render.words import counted, format_size
 from jaxlib_builder.cli.settings import read_settings, setting_flags
 from jaxlib_builder.errors import ProblemsError, RefusedError
 from jaxlib_builder.pipeline.build import Pipeline
@@ -45,20 +42,18 @@ def toolchains() -> None:
     """
 
 
-@toolchains.command("list", cls=JaxStyleCommand)
+@toolchains.command("list", cls=ReportingCommand)
 @workspace_option
-@output_options
 @click.pass_obj
 def list_(output: Output, /, **_: object) -> None:
     """Show each locked toolchain, and what the store holds."""
     store = Store(Host.current())
     locks = {store.path_of(lock): lock for lock in (*all_locks(), *contents.installed(store))}
-    _report(output, store, sorted(locks.values(), key=lambda lock: lock.name))
+    render.show(output, store, sorted(locks.values(), key=lambda lock: lock.name))
 
 
-@toolchains.command(cls=JaxStyleCommand, params=setting_flags())
+@toolchains.command(cls=ReportingCommand, params=setting_flags())
 @workspace_option
-@output_options
 @click.pass_context
 def fetch(ctx: click.Context, /, workspace: Path, **_: object) -> None:
     """Fetch all that a build with the same flags needs.
@@ -69,14 +64,13 @@ def fetch(ctx: click.Context, /, workspace: Path, **_: object) -> None:
     with output.progress() as emit:
         pipeline = Pipeline(found, read_settings(ctx, found.root), host, emit)
         pipeline.fetch()
-    _report(output, Store(host), toolchains_of(pipeline.plans))
+    render.show(output, Store(host), toolchains_of(pipeline.plans))
 
 
-@toolchains.command(cls=JaxStyleCommand, params=setting_flags())
+@toolchains.command(cls=ReportingCommand, params=setting_flags())
 @_bundle_argument
 @workspace_option
 @force_option
-@output_options
 @click.pass_context
 def export(ctx: click.Context, /, file: Path, workspace: Path, force: bool, **_: object) -> None:
     """Write toolchains to the bundle FILE.
@@ -88,37 +82,31 @@ def export(ctx: click.Context, /, file: Path, workspace: Path, force: bool, **_:
     store = Store(host, offline=bool(ctx.params["offline"]))
     locks = [lock for lock in all_locks() if store.has(lock)]
     locks += (lock for lock in contents.installed(store) if lock.name == LIBRARIES)
-    if _names_a_build(ctx) or not locks:
+    if _has_build_flags(ctx) or not locks:
         found = find_workspace(workspace)
         settings = read_settings(ctx, found.root)
-        store, locks = Store(host, settings.offline), _needed(found, settings, host)
+        store, locks = Store(host, settings.offline), _locks_for_build(found, settings, host)
     with output.progress() as emit:
         bundle.export_bundle(store, locks, file, emit, overwrite=force)
-    if output.as_json:
-        output.print_json({"bundle": str(file), "toolchains": describe(store, locks)})
-    else:
-        size = format_size(file.stat().st_size)
-        output.results.print(f"{file}: {counted(len(locks), 'toolchain')}, {size}")
+    render.show_export(output, store, locks, file)
 
 
-@toolchains.command("import", cls=JaxStyleCommand, params=setting_flags("offline"))
+@toolchains.command("import", cls=ReportingCommand, params=setting_flags("offline"))
 @_bundle_argument
 @workspace_option
-@output_options
 @click.pass_obj
 def import_(output: Output, /, file: Path, **_: object) -> None:
     """Check the bundle FILE against the locks, and install its toolchains."""
     store = Store(Host.current())
     with output.progress() as emit:
         locks = bundle.import_bundle(store, file, emit)
-    _report(output, store, locks)
+    render.show(output, store, locks)
 
 
-@toolchains.command(cls=JaxStyleCommand)
+@toolchains.command(cls=ReportingCommand)
 @click.option("--all", "everything", is_flag=True, help="Delete every toolchain not in use.")
 @click.option("--dry_run", is_flag=True, help="Only say what would be deleted.")
 @workspace_option
-@output_options
 @click.pass_obj
 def prune(output: Output, /, everything: bool, dry_run: bool, **_: object) -> None:
     """Delete toolchains that are superseded or idle for 30 days.
@@ -127,25 +115,16 @@ def prune(output: Output, /, everything: bool, dry_run: bool, **_: object) -> No
     """
     store = Store(Host.current())
     removals = contents.prune(store, everything=everything, dry_run=dry_run)
-    freed = sum(removal.size for removal in removals)
-    if output.as_json:
-        paths = [str(removal.path) for removal in removals]
-        output.print_json({"removed": paths, "freed": freed, "dry_run": dry_run})
-        return
-    for removal in removals:
-        if removal.path.parent == store.toolchains_dir:
-            output.results.print(f"{removal.path.name}: {format_size(removal.size)}")
-    summary = f"{'Would free' if dry_run else 'Freed'} {format_size(freed)}, archives included."
-    output.results.print(summary if removals else "Nothing to prune.")
+    render.show_pruned(output, store, removals, dry_run=dry_run)
 
 
-def _names_a_build(ctx: click.Context) -> bool:
+def _has_build_flags(ctx: click.Context) -> bool:
     names = {*SETTINGS, "profile"} - {"offline"}
     return any(ctx.get_parameter_source(name) is ParameterSource.COMMANDLINE for name in names)
 
 
-def _needed(workspace: Workspace, settings: Settings, host: Host) -> list[Lock]:
-    """With no preflight: the bundle is for another machine."""
+def _locks_for_build(workspace: Workspace, settings: Settings, host: Host) -> list[Lock]:
+    """Returns the toolchains that a build needs. No preflight runs: they are for another host."""
     plans = plan_matrix(workspace, settings, host)
     errors = [each for plan in plans for each in plan.problems if not each.is_warning]
     if errors:
@@ -157,12 +136,3 @@ def _needed(workspace: Workspace, settings: Settings, host: Host) -> list[Lock]:
             "`jaxlib-builder doctor` shows the Bazel and the clang that it uses.",
         )
     return locks
-
-
-def _report(output: Output, store: Store, locks: Sequence[Lock]) -> None:
-    described = describe(store, locks)
-    if output.as_json:
-        output.print_json({"store": str(store.toolchains_dir), "toolchains": described})
-    else:
-        output.results.print(f"Toolchains in {store.toolchains_dir}", style="bold")
-        print_toolchains(output.results, described)

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import click
 
-from jaxlib_builder.cli.flags import ANY_PATH, JaxStyleCommand, output_options
+from jaxlib_builder.cli.flags import ANY_PATH, ReportingCommand
+from jaxlib_builder.cli.render import verify as render
 from jaxlib_builder.cli.render.output import Output
-from jaxlib_builder.cli.render.verify import print_report, summary
 from jaxlib_builder.errors import RefusedError
 from jaxlib_builder.targets.gpu_code import GpuCode
 from jaxlib_builder.targets.lists import split_list
@@ -18,7 +18,7 @@ from jaxlib_builder.verify import CHECK_IDS, Expectations, Report, verify_wheels
 _GPU = re.compile(r"(?:sm_?|compute_)?([1-9][0-9]?)\.?([0-9])[af]?|(gfx[0-9]{2,3}[0-9a-f])(?::.*)?")
 
 
-@click.command(cls=JaxStyleCommand)
+@click.command(cls=ReportingCommand)
 @click.argument("paths", metavar="WHEEL_OR_DIR...", nargs=-1, required=True, type=ANY_PATH)
 @click.option(
     "--cuda_compute_capabilities",
@@ -41,7 +41,6 @@ _GPU = re.compile(r"(?:sm_?|compute_)?([1-9][0-9]?)\.?([0-9])[af]?|(gfx[0-9]{2,3
 @click.option("--smoke", is_flag=True, help="Install the wheels, import them and run JAX.")
 @click.option("--strict", is_flag=True, help="Fail on warnings too.")
 @click.option("--ignore", metavar="ID", multiple=True, help="Drop one check. Repeatable.")
-@output_options
 @click.pass_context
 def verify(
     ctx: click.Context,
@@ -58,21 +57,22 @@ def verify(
     Nothing from a wheel is run, except under --smoke.
     """
     output = ctx.ensure_object(Output)
-    gpus, ignored = tuple(map(_gpu, _words(runs_on))), list(map(_check_id, _words(ignore)))
-    expected = Expectations(_cuda(cuda_compute_capabilities) | _rocm(rocm_amdgpu_targets), gpus)
-    report = verify_wheels(dict.fromkeys(_wheels(paths), expected), strict=strict, ignore=ignored)
+    gpus, ignored = tuple(map(_parse_gpu, _words(runs_on))), list(map(_parse_check, _words(ignore)))
+    expected = Expectations(
+        _cuda_code(cuda_compute_capabilities) | _rocm_code(rocm_amdgpu_targets), gpus
+    )
+    report = verify_wheels(
+        dict.fromkeys(_find_wheels(paths), expected), strict=strict, ignore=ignored
+    )
     if smoke and "smoke" not in ignored:
         report = _with_smoke_test(report, output)
-    if output.as_json:
-        output.print_json(report.as_json(gpus) | ({} if report.ok else {"error": summary(report)}))
-    else:
-        print_report(report, gpus)
+    render.show(output, report, gpus)
     if not report.ok:
         ctx.exit(1)
 
 
-def _wheels(paths: Sequence[Path]) -> list[Path]:
-    """Each file once, however many times it was named."""
+def _find_wheels(paths: Sequence[Path]) -> list[Path]:
+    """Returns the wheels at or in `paths`, each once."""
     wheels: dict[tuple[Path, str], Path] = {}
     for path in paths:
         found = sorted(path.glob("*.whl")) if path.is_dir() else [path]
@@ -88,7 +88,7 @@ def _words(values: Sequence[str]) -> list[str]:
     return list(split_list(",".join(values).lower()))
 
 
-def _gpu(word: str) -> str:
+def _parse_gpu(word: str) -> str:
     if not (gpu := _GPU.fullmatch(word)):
         raise RefusedError(
             f"{word!r} in --runs_on is not a GPU architecture.",
@@ -98,7 +98,7 @@ def _gpu(word: str) -> str:
     return gpu[3] or f"sm_{gpu[1]}{gpu[2]}"
 
 
-def _check_id(word: str) -> str:
+def _parse_check(word: str) -> str:
     if (check := word.replace("_", "-")) not in CHECK_IDS:
         raise RefusedError(
             f"{word!r} in --ignore is not a check.", f"Choose from: {', '.join(CHECK_IDS)}."
@@ -106,7 +106,7 @@ def _check_id(word: str) -> str:
     return check
 
 
-def _cuda(lists: Sequence[str]) -> GpuCode:
+def _cuda_code(lists: Sequence[str]) -> GpuCode:
     if not (text := ",".join(filter(None, lists))):
         return GpuCode()
     from jaxlib_builder.targets.cuda import gpu_code_of, parse_capabilities
@@ -116,7 +116,7 @@ def _cuda(lists: Sequence[str]) -> GpuCode:
     return code if re.search("compute|ptx|virtual", text, re.I) else GpuCode(code.sass)
 
 
-def _rocm(lists: Sequence[str]) -> GpuCode:
+def _rocm_code(lists: Sequence[str]) -> GpuCode:
     if not (text := ",".join(filter(None, lists))):
         return GpuCode()
     from jaxlib_builder.targets.rocm import parse_targets

@@ -1,9 +1,9 @@
-"""What `build` prints at its end, for people and as JSON."""
+"""What `build`, `compile_commands` and `requirements_update` print, for people and as JSON."""
 
 import dataclasses
 import shlex
 import sys
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 
 from rich import box
@@ -11,20 +11,49 @@ from rich.console import Console
 from rich.table import Column, Table
 
 from jaxlib_builder.bazel.options import RC_FILE
-from jaxlib_builder.cli.render.words import format_size
+from jaxlib_builder.cli.render.output import Output, counted, format_size, workspace_json
 from jaxlib_builder.output.deliver import PublishedWheel
 from jaxlib_builder.pipeline.build import Outcome
 from jaxlib_builder.plan import Plan, toolchains_of
 from jaxlib_builder.settings.host import Host
 from jaxlib_builder.settings.shown import without_secrets
 from jaxlib_builder.store.store import Store
-from jaxlib_builder.targets.gpu_code import GpuCode
+
+
+def show(
+    output: Output, plans: Sequence[Plan], outcome: Outcome | None, host: Host, *, is_written: bool
+) -> None:
+    """Shows what was built or, with no outcome, the plans. `is_written` is about the rc file."""
+    if output.as_json:
+        output.print_json(as_json(plans, outcome))
+    elif outcome:
+        _print_outcome(output.results, outcome)
+    else:
+        print_plans(output.results, plans, host, is_written=is_written)
+
+
+def show_compile_commands(output: Output, path: Path, sources: Collection[object]) -> None:
+    fields: dict[str, object] = {"path": str(path), "sources": list(map(str, sources))}
+    output.show(fields, [f"{path} covers {counted(len(sources), 'source')}."])
+
+
+def show_python_lock_update(
+    output: Output, root: Path, commands: Iterable[Iterable[str]], *, dry_run: bool
+) -> None:
+    shown = [list(map(without_secrets, command)) for command in commands]
+    fields: dict[str, object] = {**workspace_json("jax", root), "options": [], "commands": shown}
+    output.show(fields, map(shlex.join, shown) if dry_run else ())
+
+
+def show_updated_locks(output: Output, root: Path, locks: Iterable[Path]) -> None:
+    paths, workspace = list(map(str, locks)), workspace_json("kernels", root)
+    output.show({**workspace, "options": [], "commands": [], "locks": paths}, paths)
 
 
 def as_json(plans: Sequence[Plan], outcome: Outcome | None) -> dict[str, object]:
     first = plans[0]
     fields: dict[str, object] = {
-        "workspace": {"kind": first.workspace_kind, "path": str(first.workspace)},
+        **workspace_json(first.workspace_kind, first.workspace),
         **_invocations(first),
         "toolchains": [
             {"name": lock.name, "version": lock.version} for lock in toolchains_of(plans)
@@ -33,24 +62,22 @@ def as_json(plans: Sequence[Plan], outcome: Outcome | None) -> dict[str, object]
     if len(plans) > 1:
         fields["matrix"] = [{"python": p.python_version, **_invocations(p)} for p in plans]
     if outcome:
-        fields["wheels"] = [
-            {
-                "selector": wheel.selector,
-                "path": str(wheel.path),
-                "sha256": wheel.sha256,
-                "gpu_code": _gpu_code(wheel.gpu_code),
-                "copyleft": wheel.copyleft,
-            }
-            for wheel in outcome.wheels
-        ]
+        fields["wheels"] = list(map(_wheel_as_json, outcome.wheels))
         if outcome.sdists:
             fields["sdists"] = [str(path) for path in outcome.sdists]
         fields["actions"] = dataclasses.asdict(outcome.actions)
     return fields
 
 
-def _gpu_code(code: GpuCode) -> dict[str, object]:
-    return {"sass": code.sass, "ptx": code.ptx, **({"gfx": code.gfx} if code.gfx else {})}
+def _wheel_as_json(wheel: PublishedWheel) -> dict[str, object]:
+    code = wheel.gpu_code
+    return {
+        "selector": wheel.selector,
+        "path": wheel.path,
+        "sha256": wheel.sha256,
+        "gpu_code": {"sass": code.sass, "ptx": code.ptx, **({"gfx": code.gfx} if code.gfx else {})},
+        "copyleft": wheel.copyleft,
+    }
 
 
 def _invocations(plan: Plan) -> dict[str, object]:
@@ -81,7 +108,7 @@ def print_plans(console: Console, plans: Sequence[Plan], host: Host, *, is_writt
             console.print(" ", *variables, shlex.join(plan.arguments_of(command)))
 
 
-def print_outcome(console: Console, outcome: Outcome) -> None:
+def _print_outcome(console: Console, outcome: Outcome) -> None:
     console.print()
     if packed := [wheel for wheel in outcome.wheels if wheel.sha256]:
         table = _table(console, packed, gap=" ")
@@ -100,7 +127,8 @@ def print_outcome(console: Console, outcome: Outcome) -> None:
     else:
         console.print("Actions: 0 run, all cached")
     for path in (*(wheel.path for wheel in packed), *outcome.sdists):
-        console.print(str(_short(path)), style="bold")
+        shown = path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
+        console.print(str(shown), style="bold")
     if folders := [str(wheel.path) for wheel in outcome.wheels if not wheel.sha256]:
         command = ["pip", "install", *(word for folder in folders for word in ("-e", folder))]
         console.print("To install, which is needed only once:")
@@ -131,7 +159,3 @@ def _table(console: Console, wheels: Sequence[PublishedWheel], gap: str) -> Tabl
             *[copyleft or "-"] * has_copyleft,
         )
     return table
-
-
-def _short(path: Path) -> Path:
-    return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path

@@ -6,10 +6,13 @@ import locale
 import os
 import sys
 import traceback
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
+
+import click
 
 from jaxlib_builder.errors import BuilderError
 from jaxlib_builder.events import Emit
@@ -22,6 +25,8 @@ _JSON_SCHEMA = 1
 
 
 class Output:
+    """The two streams of one run, and whether --json or --verbose was given."""
+
     def __init__(self, as_json: bool = False) -> None:
         self.as_json = as_json
         self.verbose = False
@@ -36,7 +41,7 @@ class Output:
 
     @contextmanager
     def progress(self, *, timestamps: bool = False) -> Iterator[Emit]:
-        from jaxlib_builder.cli.render.progress import Display, LogDisplay, TimestampedDisplay
+        from jaxlib_builder.cli.render.progress import Display, TimestampedDisplay
 
         display: Display
         if timestamps:
@@ -46,24 +51,40 @@ class Output:
 
             display = TerminalDisplay(self.messages, self.verbose)
         else:
-            display = LogDisplay(self.messages, self.verbose)
+            display = Display(self.messages, self.verbose)
         try:
             yield display.show
         finally:
             display.close()
 
     def print_json(self, fields: dict[str, object]) -> None:
+        text = json.dumps({"schema": _JSON_SCHEMA, **fields}, indent=2, default=os.fspath)
         try:
-            sys.stdout.write(json.dumps({"schema": _JSON_SCHEMA, **fields}, indent=2) + "\n")
+            sys.stdout.write(text + "\n")
             sys.stdout.flush()
         except BrokenPipeError:
             _discard(sys.stdout)
 
-    def fail(self, error: BuilderError, fields: dict[str, object] | None = None) -> None:
-        """Reports any exception that is being handled, as `error` explains it.
+    def show(self, fields: dict[str, object], lines: Iterable[str]) -> None:
+        """Prints `fields` under --json, and otherwise `lines`."""
+        if self.as_json:
+            self.print_json(fields)
+            return
+        for line in lines:
+            self.results.print(line)
 
-        `fields` are what the JSON holds of the work that was done.
-        """
+    def show_wheels(self, *wheels: Path) -> None:
+        """Prints the paths alone, so that a script can capture them. JSON adds hashes and sizes."""
+        from jaxlib_builder.system.files import sha256_of
+
+        if not self.as_json:
+            click.echo("\n".join(map(str, wheels)))
+            return
+        found = [{"path": str(w), "sha256": sha256_of(w), "size": w.stat().st_size} for w in wheels]
+        self.print_json({"wheels": found})
+
+    def fail(self, error: BuilderError, fields: dict[str, object] | None = None) -> None:
+        """Prints an error and its advice. `fields` tell a reader of the JSON what work was done."""
         from rich.text import Text
 
         if self.verbose and sys.exception():
@@ -79,18 +100,17 @@ class Output:
         if self.as_json:
             extras = {"details": error.details, "log": str(error.log or "")}
             given = {name: value for name, value in extras.items() if value}
-            self.print_json(
-                {"error": error.message, "advice": error.advice, **given, **(fields or {})}
-            )
+            said = {"error": error.message, "advice": error.advice}
+            self.print_json({**said, **given, **(fields or {})})
 
 
 def _discard(stream: TextIO) -> None:
-    """A reader that has left, as `head` does, is no reason to stop a build."""
+    """Drops all further output, so that a build goes on when a reader such as `head` has left."""
     os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def _console(stream: TextIO) -> "Console":
-    """Text is never read as markup, and never broken across lines, so that it can be copied."""
+    """Returns a console that reads no markup and wraps no lines, so that its text can be copied."""
     from rich.console import Console
 
     class PatientConsole(Console):
@@ -106,3 +126,15 @@ def _console(stream: TextIO) -> "Console":
     return PatientConsole(
         file=stream, width=width, markup=False, emoji=False, highlight=False, soft_wrap=True
     )
+
+
+def format_size(size: float) -> str:
+    return f"{size / 2**20:.1f} MiB" if size >= 2**20 else f"{size / 2**10:.0f} KiB"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
+def workspace_json(kind: str, root: Path) -> dict[str, object]:
+    return {"workspace": {"kind": kind, "path": str(root)}}

@@ -1,14 +1,13 @@
-"""Renders the library's events. The plain form, for logs, is here."""
+"""Shows the library's events as plain lines, for logs. terminal.py has the live form."""
 
 import shlex
 import time
-from abc import ABC, abstractmethod
 
 from rich.console import Console
 from rich.text import Text
 
 from jaxlib_builder import events
-from jaxlib_builder.cli.render.words import format_size
+from jaxlib_builder.cli.render.output import format_size
 from jaxlib_builder.settings.shown import without_secrets
 
 _SECONDS_BETWEEN_LOG_LINES = 5
@@ -20,12 +19,12 @@ def format_count(progress: events.StepAdvanced) -> str:
     return f"{format_size(progress.done)} of {format_size(progress.total)}"
 
 
-class Display(ABC):
+class Display:
     def __init__(self, console: Console, verbose: bool) -> None:
         self.console = console
         self._verbose = verbose
         self._title = ""
-        self._started = 0.0
+        self._started = self._last_line_at = 0.0
 
     def show(self, event: events.Event) -> None:
         match event:
@@ -44,22 +43,6 @@ class Display(ABC):
             case events.CommandOutput(line, is_diagnostic) if is_diagnostic or self._verbose:
                 self.console.print(line)
 
-    @abstractmethod
-    def start(self, title: str) -> None: ...
-
-    @abstractmethod
-    def advance(self, progress: events.StepAdvanced) -> None: ...
-
-    @abstractmethod
-    def finish(self, title: str, seconds: float) -> None: ...
-
-    def close(self) -> None:  # noqa: B027
-        """Gives the screen back."""
-
-
-class LogDisplay(Display):
-    _last_line_at = 0.0
-
     def start(self, title: str) -> None:
         self._print(title)
 
@@ -70,12 +53,15 @@ class LogDisplay(Display):
     def finish(self, title: str, seconds: float) -> None:
         self._print(f"  done in {seconds:.1f} s")
 
+    def close(self) -> None:
+        """Ends any live drawing."""
+
     def _print(self, line: str) -> None:
         self._last_line_at = time.monotonic()
         self.console.print(line)
 
 
-class TimestampedDisplay(LogDisplay):
+class TimestampedDisplay(Display):
     def show(self, event: events.Event) -> None:
         if isinstance(event, events.CommandOutput):
             event = events.CommandOutput(f"[{time.strftime('%Y-%m-%d %H:%M:%S')}] {event.line}")

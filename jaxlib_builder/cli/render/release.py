@@ -3,23 +3,18 @@
 import shlex
 from collections.abc import Sequence
 
-from jaxlib_builder.cli.render import build as report
-from jaxlib_builder.cli.render.output import Output
-from jaxlib_builder.cli.render.words import format_size
+from jaxlib_builder.cli.render import build
+from jaxlib_builder.cli.render.output import Output, format_size
 from jaxlib_builder.release.job import Release, Released
 from jaxlib_builder.release.matrix import Cell, Matrix
 from jaxlib_builder.settings.host import Host
 
 
 def show_cells(output: Output, matrix: Matrix, cells: Sequence[Cell]) -> None:
-    if output.as_json:
-        fields = [_cell_fields(cell, matrix) for cell in cells]
-        stamp = {"wheel_type": matrix.stamp.type, "version_suffix": matrix.stamp.suffix}
-        output.print_json({**stamp, "cells": fields})
-        return
+    stamp = {"wheel_type": matrix.stamp.type, "version_suffix": matrix.stamp.suffix}
     width = max(len(cell.name) for cell in cells)
-    for cell in cells:
-        output.results.print(f"{cell.name:{width}}  {', '.join(cell.settings.wheels)}")
+    lines = (f"{cell.name:{width}}  {', '.join(cell.settings.wheels)}" for cell in cells)
+    output.show({**stamp, "cells": [_cell_fields(cell, matrix) for cell in cells]}, lines)
 
 
 def _cell_fields(cell: Cell, matrix: Matrix) -> dict[str, object]:
@@ -41,14 +36,14 @@ def _cell_fields(cell: Cell, matrix: Matrix) -> dict[str, object]:
 def show_plans(output: Output, release: Release, host: Host) -> None:
     if output.as_json:
         cells = [
-            {**_cell_fields(job.cell, job.matrix), **report.as_json([job.plan], None)}
+            {**_cell_fields(job.cell, job.matrix), **build.as_json([job.plan], None)}
             for job in release.jobs
         ]
         output.print_json({"cells": cells})
         return
     for job in release.jobs:
         output.results.print(f"\n{job.cell.name}", style="bold underline")
-        report.print_plans(output.results, [job.plan], host, is_written=False)
+        build.print_plans(output.results, [job.plan], host, is_written=False)
 
 
 def show_released(output: Output, released: Released) -> None:
@@ -71,20 +66,15 @@ def show_released(output: Output, released: Released) -> None:
 
 def _released_fields(released: Released) -> dict[str, object]:
     manifest = released.manifest
-
-    def listed(*, are_wheels: bool) -> list[dict[str, str]]:
-        return [
-            {"path": str(released.folder / name), "sha256": file.sha256}
-            for name, file in sorted(manifest.files.items())
-            if file.is_wheel is are_wheels
-        ]
-
+    files: dict[str, list[object]] = {"wheels": [], "sdists": []}
+    for name, file in sorted(manifest.files.items()):
+        entry = {"path": str(released.folder / name), "sha256": file.sha256}
+        files["wheels" if file.is_wheel else "sdists"].append(entry)
     return {
         "path": str(released.folder),
         "version": manifest.identity.version,
         "commit": manifest.identity.commit,
         "cells": [{"name": c.name, "built": c.name in released.built} for c in manifest.cells],
         "missing": manifest.missing,
-        "wheels": listed(are_wheels=True),
-        "sdists": listed(are_wheels=False),
+        **files,
     }

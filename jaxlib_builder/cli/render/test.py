@@ -3,14 +3,14 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping
 
-from jaxlib_builder.cli.render import build as report
+from jaxlib_builder.cli.render import build
 from jaxlib_builder.cli.render.output import Output
 from jaxlib_builder.pipeline.testing import Results
 from jaxlib_builder.pipeline.testing.pytest_run import PytestRun
 
 
 def show(output: Output, results: Results) -> int:
-    """Returns the exit status."""
+    """Prints the results of the tests, and returns the exit status."""
     failure = results.failure
     if not output.as_json:
         output.results.print()
@@ -26,7 +26,7 @@ def show(output: Output, results: Results) -> int:
 def _as_json(results: Results) -> dict[str, object]:
     return {
         "ok": results.failure is None,
-        **report.as_json(results.plans, results.outcome),
+        **build.as_json(results.plans, results.outcome),
         "cc_tests": results.cc_tests,
         "pytest": list(map(_run_as_json, results.runs)),
     }
@@ -48,12 +48,12 @@ def _run_as_json(run: PytestRun) -> dict[str, object]:
 
 def _lines(results: Results) -> Iterator[str]:
     if results.cc_tests:
-        yield f"cc_tests: {_counted(Counter(results.cc_tests.values()))}"
+        yield f"cc_tests: {_format_counts(Counter(results.cc_tests.values()))}"
     for run in results.runs:
-        ending = _counted(run.counts) or ("no tests" if run.found_nothing else run.ending)
+        ending = _format_counts(run.counts) or ("no tests" if run.found_nothing else run.ending)
         yield f"pytest on {run.environment}: {ending}"
         yield from (f"  {note}" for note in run.environment.notes)
 
 
-def _counted(counts: Mapping[str, int]) -> str:
+def _format_counts(counts: Mapping[str, int]) -> str:
     return ", ".join(f"{count} {word}" for word, count in counts.items())

@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from itertools import groupby
+from pathlib import Path
 from typing import Literal, TypedDict
 
 from rich.console import Console
 
-from jaxlib_builder.cli.render.words import counted, format_size
-from jaxlib_builder.store.contents import workspaces_using
+from jaxlib_builder.cli.render.output import Output, counted, format_size
+from jaxlib_builder.store.contents import Removal, workspaces_using
 from jaxlib_builder.store.locks import LIBRARIES, Lock, all_locks
 from jaxlib_builder.store.store import Store
 
@@ -26,13 +27,39 @@ class Toolchain(TypedDict):
     workspaces: list[str]
 
 
+def show(output: Output, store: Store, locks: Sequence[Lock]) -> None:
+    described = describe(store, locks)
+    if output.as_json:
+        output.print_json({"store": str(store.toolchains_dir), "toolchains": described})
+    else:
+        output.results.print(f"Toolchains in {store.toolchains_dir}", style="bold")
+        print_toolchains(output.results, described)
+
+
+def show_export(output: Output, store: Store, locks: Sequence[Lock], file: Path) -> None:
+    line = f"{file}: {counted(len(locks), 'toolchain')}, {format_size(file.stat().st_size)}"
+    output.show({"bundle": str(file), "toolchains": describe(store, locks)}, [line])
+
+
+def show_pruned(
+    output: Output, store: Store, removals: Sequence[Removal], *, dry_run: bool
+) -> None:
+    freed = sum(removal.size for removal in removals)
+    paths = [str(removal.path) for removal in removals]
+    toolchains = (each for each in removals if each.path.parent == store.toolchains_dir)
+    lines = [f"{each.path.name}: {format_size(each.size)}" for each in toolchains]
+    summary = f"{'Would free' if dry_run else 'Freed'} {format_size(freed)}, archives included."
+    lines.append(summary if removals else "Nothing to prune.")
+    output.show({"removed": paths, "freed": freed, "dry_run": dry_run}, lines)
+
+
 def describe(store: Store, locks: Sequence[Lock]) -> list[Toolchain]:
     current = all_locks()
     return [
         Toolchain(
             name=lock.name,
             version=lock.version,
-            state=_state_of(store, lock) if _is_current(lock, current) else "superseded",
+            state=_state_of(store, lock, current),
             installed=store.has(lock),
             path=str(store.path_of(lock)),
             download_size=lock.download_size,
@@ -43,7 +70,7 @@ def describe(store: Store, locks: Sequence[Lock]) -> list[Toolchain]:
 
 
 def print_toolchains(console: Console, toolchains: Sequence[Toolchain]) -> None:
-    """The many versions of one toolchain that have not been fetched share a line."""
+    """Prints a row for each. Many unfetched versions of one toolchain share a row."""
     rows = []
     for name, of_one_name in groupby(toolchains, key=lambda each: each["name"]):
         shown = list(of_one_name)
@@ -67,11 +94,9 @@ def _row(toolchain: Toolchain) -> tuple[str, str, str | None]:
     return title, state, None if toolchain["installed"] else "dim"
 
 
-def _is_current(lock: Lock, ours: Sequence[Lock]) -> bool:
-    return lock.name == LIBRARIES or lock in ours
-
-
-def _state_of(store: Store, lock: Lock) -> State:
+def _state_of(store: Store, lock: Lock, current: Sequence[Lock]) -> State:
+    if lock.name != LIBRARIES and lock not in current:
+        return "superseded"
     if not store.has(lock):
         return "missing"
     return "damaged" if store.damage_to(lock) else "ready"

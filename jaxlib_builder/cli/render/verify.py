@@ -1,4 +1,4 @@
-"""What `verify` prints for people."""
+"""What `verify` prints, for people and as JSON."""
 
 import collections
 import os
@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 import click
 
-from jaxlib_builder.cli.render.words import counted
-from jaxlib_builder.verify import Finding, Report, WheelFacts
+from jaxlib_builder.cli.render.output import Output, counted
+from jaxlib_builder.verify import Finding, Report
 from jaxlib_builder.verify.check import printable
 from jaxlib_builder.verify.gpu_code import code_used_on
 
@@ -15,20 +15,24 @@ _SHOWN_OF_A_KIND = 10
 _COLOURS = {"error": "red", "warning": "yellow"}
 
 
-def print_report(report: Report, gpus: Sequence[str]) -> None:
+def show(output: Output, report: Report, gpus: Sequence[str]) -> None:
+    if output.as_json:
+        output.print_json(report.as_json(gpus) | ({} if report.ok else {"error": _summary(report)}))
+        return
     failed = {finding.wheel for finding in report.failures}
     for path, wheel in report.wheels.items():
         verdict = click.style("FAIL", "red") if path in failed else click.style("ok  ", "green")
         _print(f"{verdict} {printable(str(path))}")
         _print_findings([finding for finding in report.findings if finding.wheel == path])
         for gpu in gpus:
-            if answer := _runs_on(wheel, gpu):
-                _print(f"     {answer}")
-    _print(click.style(summary(report), bold=True))
+            if code := code_used_on(wheel, gpu):
+                jit = ", which the driver compiles on first use" if code.ptx else ""
+                _print(f"     runs on {gpu} with {code}{jit}")
+    _print(click.style(_summary(report), bold=True))
 
 
 def _print_findings(findings: Sequence[Finding]) -> None:
-    """Findings that share their advice stand together, and it is given once."""
+    """Prints the findings in groups, with each group's advice once."""
     kinds = collections.defaultdict(list)
     for finding in findings:
         kinds[finding.check, finding.severity, finding.advice].append(finding)
@@ -41,20 +45,13 @@ def _print_findings(findings: Sequence[Finding]) -> None:
 
 
 def _print(line: str) -> None:
-    """Not through rich, which takes a tenth of a plugin's verification to import."""
+    """Prints without rich, whose import would add a tenth to the time that `verify` takes."""
     click.echo(line, color=False if os.environ.get("NO_COLOR") else None)
 
 
-def summary(report: Report) -> str:
+def _summary(report: Report) -> str:
     warnings = len(report.warnings)
     errors = len(report.findings) - warnings
     counts = f"{counted(errors, 'error')}, {counted(warnings, 'warning')}"
     verdict = "passed" if report.ok else "failed"
     return f"Verification of {counted(len(report.wheels), 'wheel')} {verdict}: {counts}."
-
-
-def _runs_on(wheel: WheelFacts, gpu: str) -> str | None:
-    if not (code := code_used_on(wheel, gpu)):
-        return None
-    jit = ", which the driver compiles on first use" if code.ptx else ""
-    return f"runs on {gpu} with {code}{jit}"

@@ -12,7 +12,7 @@ from jaxlib_builder.scaffold.adoption.build_file import draft_build_file
 from jaxlib_builder.scaffold.adoption.layout import BUILD_SCRIPTS, Layout, survey
 from jaxlib_builder.scaffold.adoption.pyproject import Pyproject
 from jaxlib_builder.scaffold.adoption.source import SOURCES
-from jaxlib_builder.scaffold.folder import text_of
+from jaxlib_builder.scaffold.files import text_of
 from jaxlib_builder.scaffold.sample import workspace_files
 
 _BUILD_FILES = ("BUILD.bazel", "BUILD")
@@ -31,7 +31,7 @@ def adopt(
     builder_url: str | None,
     left_to_do: list[Problem],
 ) -> tuple[str, dict[str, str]]:
-    """The project's name, and the text of its new files and of its pyproject.toml."""
+    """Returns the project's name, and the text of its new files and of its pyproject.toml."""
     # By their exact names, since some file systems would take `build` for `BUILD`.
     at_top = {path.name for path in folder.iterdir() if path.is_file()}
     pyproject = Pyproject(folder, name, left_to_do)

@@ -7,21 +7,23 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from jaxlib_builder.errors import Problem
-from jaxlib_builder.scaffold.adoption import old_build, starlark, vendored
+from jaxlib_builder.scaffold.adoption import starlark, vendored
 from jaxlib_builder.scaffold.adoption.binaries import Binary, find_binaries
-from jaxlib_builder.scaffold.adoption.gaps import gaps_in
+from jaxlib_builder.scaffold.adoption.gaps import gaps_in, untranslated_parts
 from jaxlib_builder.scaffold.adoption.includes import Code, Needs
-from jaxlib_builder.scaffold.adoption.known_headers import range_of
 from jaxlib_builder.scaffold.adoption.layout import Layout, outermost
 from jaxlib_builder.scaffold.adoption.starlark import Files, Value
 
 _RULES = "@jaxlib_builder//toolchains:defs.bzl"
+_STANDARD = re.compile(r"""(?:cxx_std_?=?|CXX_STANDARD\s+"?|std=(?:c|gnu)\+\+)(2\d)\b""")
 _FEWEST_FOR_A_PATTERN = 3
+# Eigen 5 refuses some code that was written for 3.
+_RANGES = {"eigen": ">=3.4,<4"}
 
 
 @dataclass(frozen=True)
 class BuildFile:
-    """`libraries` has a version range for each package of conda-forge that the text names."""
+    """A drafted BUILD file. `libraries` has a version range for each conda package it names."""
 
     text: str
     libraries: dict[str, str]
@@ -38,7 +40,7 @@ def draft_build_file(layout: Layout, left_to_do: list[Problem]) -> BuildFile:
     needs = code.needs_of(sources)
     left_to_do += gaps_in(code, sources, needs)
 
-    if binaries and all(_is_for_gpu(code, binary.sources) for binary in binaries):
+    if binaries and all(code.needs_of(binary.sources).is_for_gpu for binary in binaries):
         message = "Every binary uses CUDA, so the CPU wheel will have only the Python code."
         left_to_do.append(Problem(message, "Check that it imports without the plugin's wheel."))
 
@@ -47,29 +49,21 @@ def draft_build_file(layout: Layout, left_to_do: list[Problem]) -> BuildFile:
         left_to_do.append(targets.add_vendored(folder, files))
     targets.add_headers()
     targets.add_binaries(binaries)
-    left_to_do += old_build.untranslated(layout)
+    left_to_do += untranslated_parts(layout)
     return BuildFile(
         text=targets.text(),
-        libraries={package: range_of(package) for package in sorted(needs.packages)},
-        has_device_code=_is_for_gpu(code, sources),
+        libraries={package: _RANGES.get(package, "*") for package in sorted(needs.packages)},
+        has_device_code=needs.is_for_gpu,
         uses_ffi="xla_ffi" in needs.supplied,
     )
 
 
-def _has_device_code(sources: Collection[str]) -> bool:
-    return any(file.endswith(".cu") for file in sources)
-
-
-def _is_for_gpu(code: Code, sources: Collection[str]) -> bool:
-    return _has_device_code(sources) or code.needs_of(sources).has_gpu_calls
-
-
 def _vendored_sources(code: Code, own: set[str]) -> dict[str, list[str]]:
-    """What to compile in each vendored folder that is included. One may include another."""
+    """Returns the sources to compile in each vendored folder that is included, even indirectly."""
     found: dict[str, list[str]] = {}
     while True:
         users = own.union(*found.values())
-        folders = filter(None, map(code.layout.vendor_of, code.needs_of(users).headers))
+        folders = filter(None, map(code.layout.vendored_root, code.needs_of(users).headers))
         if not (new := sorted(set(folders) - found.keys())):
             return found
         found |= {folder: vendored.compiled_sources(code, folder, users) for folder in new}
@@ -80,7 +74,9 @@ class _Targets:
 
     def __init__(self, code: Code, needs: Needs, vendored_folders: Collection[str]) -> None:
         self._code, self._layout, self._needs = code, code.layout, needs
-        self._standard = old_build.standard_options(code.layout)
+        # The old build may ask for a later C++ standard than our default.
+        years = _STANDARD.findall("\0".join(code.layout.build_scripts().values()))
+        self._standard = [f"-std=c++{max(years)}"] if years else []
         self._calls: list[tuple[str, dict[str, Value]]] = []
         # A target may not have a file's name.
         self._taken = {"wheel", *(file for file in code.files if "/" not in file)}
@@ -95,12 +91,12 @@ class _Targets:
         return "\n".join([starlark.load(_RULES, rules), *calls])
 
     def add_vendored(self, folder: str, sources: list[str]) -> Problem:
-        """Returns what the user must check, since a licence is not to be guessed in silence."""
+        """Adds a vendored folder's library. Returns a note, since its licence is only a guess."""
         name, headers = self._libraries[folder], self._headers_in(folder)
         # Whole folders, since a library may choose its headers with macros.
         patterns = tuple(f"{each}/**" for each in outermost(map(posixpath.dirname, headers)))
         attributes: dict[str, Value] = {
-            **self._compiling(sources, within=folder),
+            **self._compile_attributes(sources, within=folder),
             "name": name,
             "hdrs": Files(patterns=patterns),
             "includes": self._include_folders(headers),
@@ -114,7 +110,7 @@ class _Targets:
         version = vendored.version_of(self._code, folder, headers) or "unknown"
         spdx = vendored.license_of(self._code, folder, [*headers, *sources]) or "NOASSERTION"
         credit: dict[str, Value] = {"version": version, "license": spdx}
-        credit["license_files"] = self._listed(licenses)
+        credit["license_files"] = self._names_or_globs(licenses)
         self._calls.append(("vendored_library", attributes | credit))
         return Problem(
             f"{folder} is taken for another project's code: version {version}, under {spdx}.",
@@ -125,13 +121,13 @@ class _Targets:
         if headers := self._headers_in(None):
             attributes: dict[str, Value] = {
                 "name": self._libraries[None],
-                "hdrs": self._listed(headers),
+                "hdrs": self._names_or_globs(headers),
                 "includes": self._include_folders(headers),
             }
             self._calls.append(("cc_library", attributes))
 
     def add_binaries(self, binaries: list[Binary]) -> None:
-        """With a library for each set of sources that the same binaries share, and the wheels."""
+        """Adds the binaries, a library for each set of sources that they share, and the wheels."""
         users: dict[str, tuple[int, ...]] = defaultdict(tuple)
         for number, binary in enumerate(binaries):
             for file in binary.sources:
@@ -153,8 +149,8 @@ class _Targets:
 
     def _add_shared(self, sources: list[str]) -> str:
         name = self._new_name("common")
-        rule = "gpu_library" if _has_device_code(sources) else "cc_library"
-        self._calls.append((rule, self._compiling(sources) | {"name": name}))
+        rule = "gpu_library" if self._code.needs_of(sources).has_device_code else "cc_library"
+        self._calls.append((rule, self._compile_attributes(sources) | {"name": name}))
         return f":{name}"
 
     def _add_binary(self, binary: Binary, sources: list[str], libraries: list[str]) -> str:
@@ -163,11 +159,11 @@ class _Targets:
         else:
             rule, key, word = "ctypes_library", "path", posixpath.basename(binary.place)[:-3]
         name = self._new_name(word)
-        attributes = self._compiling(sources, libraries, has_python=binary.is_module)
+        attributes = self._compile_attributes(sources, libraries, has_python=binary.is_module)
         self._calls.append((rule, attributes | {"name": name, key: binary.place}))
         return f":{name}"
 
-    def _compiling(
+    def _compile_attributes(
         self,
         sources: list[str],
         libraries: Collection[str] = (),
@@ -175,13 +171,13 @@ class _Targets:
         within: str = "",
         has_python: bool = False,
     ) -> dict[str, Value]:
-        """The attributes that compile `sources`, which may be `within` a vendored folder."""
+        """Returns srcs, copts and deps for `sources`, which may be `within` a vendored folder."""
         needs = self._code.needs_of(sources)
-        supplied = needs.supplied | ({"gpu_runtime"} if needs.has_gpu_calls else set())
+        supplied = needs.supplied | ({"gpu_runtime"} if needs.is_for_gpu else set())
         # The rules add these themselves.
-        supplied -= {"gpu_runtime"} if _has_device_code(sources) else set()
+        supplied -= {"gpu_runtime"} if needs.has_device_code else set()
         supplied -= {"python"} if has_python else set()
-        folders = set(map(self._layout.vendor_of, needs.headers)) - {within}
+        folders = set(map(self._layout.vendored_root, needs.headers)) - {within}
         deps = [
             *libraries,
             *(f":{self._libraries[folder]}" for folder in folders),
@@ -191,17 +187,17 @@ class _Targets:
         # Bazel refuses the top folder in `includes`.
         top = ["-I."] if any("." in each for each in needs.headers.values()) else []
         standard = [] if all(file.endswith(".c") for file in sources) else self._standard
-        return {"srcs": self._listed(sources), "copts": top + standard, "deps": deps}
+        return {"srcs": self._names_or_globs(sources), "copts": top + standard, "deps": deps}
 
     def _headers_in(self, vendored_folder: str | None) -> list[str]:
-        return [f for f in self._needs.headers if self._layout.vendor_of(f) == vendored_folder]
+        return [f for f in self._needs.headers if self._layout.vendored_root(f) == vendored_folder]
 
     def _include_folders(self, headers: list[str]) -> list[str]:
         folders = {folder for header in headers for folder in self._needs.headers[header]}
         return [folder.replace("$", "$$") for folder in folders - {"."}]
 
-    def _listed(self, files: Collection[str]) -> Files:
-        """With a pattern for each folder where it matches those files and no others."""
+    def _names_or_globs(self, files: Collection[str]) -> Files:
+        """Lists the files, using a glob wherever one matches several of them and nothing else."""
         kinds: dict[str, set[str]] = defaultdict(set)
         for file in self._code.files:
             kinds[_pattern_of(file)].add(file)
@@ -223,6 +219,6 @@ class _Targets:
 
 
 def _pattern_of(file: str) -> str:
-    """That of the files beside it with its suffix."""
+    """Returns the glob for the files in this file's folder that have its suffix."""
     suffix = posixpath.splitext(file)[1]
     return posixpath.join(posixpath.dirname(file), f"*{suffix}") if suffix else file

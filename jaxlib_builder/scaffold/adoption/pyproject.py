@@ -1,8 +1,10 @@
-"""Gives a project's pyproject.toml the tables that it lacks."""
+"""Gives a project's pyproject.toml the tables that it lacks, and changes nothing that is there."""
 
 import json
 import platform
 import re
+import tomllib
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -13,15 +15,13 @@ from jaxlib_builder.errors import Problem, RefusedError
 from jaxlib_builder.project.builder_url import requirement_on_builder
 from jaxlib_builder.project.manifest import TABLE
 from jaxlib_builder.scaffold.adoption.build_file import BuildFile
-from jaxlib_builder.scaffold.adoption.dynamic_version import translate_version
-from jaxlib_builder.scaffold.adoption.layout import Layout
-from jaxlib_builder.scaffold.adoption.metadata import draft_metadata
-from jaxlib_builder.scaffold.adoption.toml_tables import value_at, with_entries
-from jaxlib_builder.scaffold.folder import text_of
+from jaxlib_builder.scaffold.adoption.layout import Layout, value_at
+from jaxlib_builder.scaffold.adoption.metadata import draft_metadata, translate_version
+from jaxlib_builder.scaffold.files import edited, text_of, with_paragraph
 from jaxlib_builder.settings.selectors import CUDA_PLUGIN, JAXLIB
 from jaxlib_builder.settings.toml import read_toml
 from jaxlib_builder.store.locks import locked_versions
-from jaxlib_builder.system.versions import admits_python
+from jaxlib_builder.targets.python import Python
 from jaxlib_builder.wheels.jaxlib_bound import lowest_allowed
 from jaxlib_builder.wheels.project import Project, dynamic_fields
 
@@ -38,7 +38,7 @@ _NEWEST_FOR_EVERY_PYTHON = "0.10.2"
 
 
 class Pyproject:
-    """`document` is the file as it was found, and `text` the file with what has been added."""
+    """A pyproject.toml being extended. `document` is as found, and `text` has the additions."""
 
     def __init__(self, folder: Path, name: str | None, left_to_do: list[Problem]) -> None:
         self._path, self._left_to_do = folder / "pyproject.toml", left_to_do
@@ -61,7 +61,7 @@ class Pyproject:
                 f"pyproject.toml had no [project] table. The draft has {', '.join(self._project)}.",
                 "Check it, and add the licence, the authors and whatever else your wheels declare.",
             )
-        self._note_faults()
+        self._check_project_table()
         entries: dict[str, object] = {"schema": 1}
         if not layout.has_default_package:
             entries["packages"] = list(layout.packages)
@@ -77,7 +77,7 @@ class Pyproject:
             self._add("tool.jaxlib-builder.libraries", build.libraries)
 
     def add_backend(self, builder_url: str | None) -> None:
-        """Only where it takes the place of none. setup.py alone means setuptools."""
+        """Adds [build-system], or a note if the project has a backend (setup.py counts as one)."""
         entries = {"requires": [requirement_on_builder(builder_url)], "build-backend": _BACKEND}
         if "build-system" not in self.document and not self._path.with_name("setup.py").exists():
             self._add("build-system", entries)
@@ -89,7 +89,7 @@ class Pyproject:
             )
 
     def _add(self, title: str, entries: dict[str, Any]) -> None:
-        self.text = with_entries(self.text, title, entries)
+        self.text = edited(self.text, lambda text: _with_entries(text, title, entries))
 
     def _note(self, message: str, advice: str) -> None:
         self._left_to_do.append(Problem(message, advice))
@@ -110,15 +110,15 @@ class Pyproject:
             self._add("tool.setuptools_scm", found.scm)
         return {}
 
-    def _note_faults(self) -> None:
-        """Those for which a build would refuse the [project] table."""
+    def _check_project_table(self) -> None:
+        """Notes each fault for which a build would refuse the [project] table."""
         try:
             project = Project.of(self._path, self._project, Version("0"))
         except RefusedError as error:
             self._left_to_do += error.problems
             return
         allowed, running = project.metadata.requires_python, platform.python_version()
-        if allowed and not admits_python(allowed, running.rpartition(".")[0]):
+        if allowed and not Python.running().meets(allowed):
             self._note(
                 f"The project requires Python {allowed}, and jaxlib-builder runs under {running}.",
                 "Pass --python_version to each command, or set it in [tool.jaxlib-builder].",
@@ -143,10 +143,38 @@ class Pyproject:
         return {"oldest_jaxlib": oldest}
 
     def _declared_bound(self) -> Version | None:
-        """From the requirements alone, so that a fault elsewhere does not hide it."""
+        """Returns the oldest jaxlib allowed. Other fields are skipped, as they may be faulty."""
         requirements = {k: v for k, v in self._project.items() if k.endswith("dependencies")}
         try:
             table = {"name": "any", "version": "0", **requirements}
             return lowest_allowed(Project.of(self._path, table))
         except RefusedError:
             return None
+
+
+def _with_entries(text: str, title: str, entries: Mapping[str, object]) -> str:
+    """Adds to the table `title` those of `entries` that it lacks. A new table goes at the end."""
+    import tomlkit
+
+    present = value_at(tomllib.loads(text), title, dict)
+    taken = {key.replace("-", "_") for key in present or ()}
+    missing = {k: v for k, v in entries.items() if k.split(".")[0].replace("-", "_") not in taken}
+    lines = "".join(
+        f"{key} = {tomlkit.item(value).as_string()}\n" for key, value in missing.items()
+    )
+    try:
+        if present is None:
+            text = with_paragraph(text, f"[{title}]\n{lines}")
+        elif missing:
+            table: Any = (document := tomlkit.parse(text))
+            for key in title.split("."):
+                table = table[key]
+            table.update(tomllib.loads(lines))
+            text = document.as_string()
+        tomllib.loads(text)
+    except ValueError as error:
+        raise RefusedError(
+            f"Cannot add to [{title}] in pyproject.toml: {error}.",
+            "Write the tables above it with [headers], not with braces, and run init again.",
+        ) from error
+    return text

@@ -23,7 +23,7 @@ _FUNCTION = re.compile(
 
 @dataclass(frozen=True)
 class Include:
-    """`is_certain` unless it is behind an #if."""
+    """An #include line. `is_certain` is false for one that is behind an #if."""
 
     name: str
     is_quoted: bool
@@ -32,7 +32,7 @@ class Include:
 
 @dataclass(frozen=True)
 class Function:
-    """`owner` is the name by which other files declare it: its class's, or else its own."""
+    """A function. Other files declare it by `owner`: its class's name, or else its own."""
 
     owner: str
     name: str
@@ -53,9 +53,11 @@ class Source:
 
     @cached_property
     def modules(self) -> list[str]:
-        """The names of the Python modules that it defines."""
+        """Returns the names of the Python modules that the file defines."""
         macros = dict(re.findall(r"#\s*define\s+(\w+)[ \t]+(\w+)\s*\n", self._code))
-        names = (binding or plain for binding, plain in _MODULE.findall(self._statements))
+        names = (
+            binding or plain for binding, plain in _MODULE.findall(_DIRECTIVE.sub("", self._bare))
+        )
         return list(dict.fromkeys(macros.get(name, name) for name in names))
 
     @cached_property
@@ -76,7 +78,7 @@ class Source:
 
     @cached_property
     def functions(self) -> frozenset[Function]:
-        """Those that it defines for other files."""
+        """Returns the functions that the file defines for other files."""
         found = {Function(name, name) for name in self.handlers}
         for head, body, is_private in self._parts:
             named = _FUNCTION.search(head) if body else None
@@ -86,12 +88,12 @@ class Source:
 
     @cached_property
     def declared_words(self) -> frozenset[str]:
-        """Those outside the bodies of functions and classes."""
+        """Returns the words outside the bodies of functions and classes."""
         return _words(" ".join(head for head, _, _ in self._parts))
 
     @cached_property
     def used_words(self) -> frozenset[str]:
-        """A header declares much that its users do not call, so there only bodies count."""
+        """Returns the words that may be calls. In a header, only bodies and macros count."""
         if self.path.endswith(SOURCES):
             return _words(self._bare)
         macros = (rest for word, rest in _DIRECTIVE.findall(self._bare) if word == "define")
@@ -99,21 +101,18 @@ class Source:
 
     @cached_property
     def certain_words(self) -> frozenset[str]:
-        """Those that are behind no #if."""
+        """Returns the words that are behind no #if."""
         certain = "\n".join(line for line, is_certain in self._lines if is_certain)
         return _words(re.sub(_STRING, "", certain))
 
     @cached_property
     def _bare(self) -> str:
+        """Returns the code with its strings emptied."""
         return re.sub(_STRING, '""', self._code)
 
     @cached_property
-    def _statements(self) -> str:
-        return _DIRECTIVE.sub("", self._bare)
-
-    @cached_property
     def _lines(self) -> list[tuple[str, bool]]:
-        """Each with whether it is behind no #if other than the header's guard."""
+        """Returns each line, and whether it is behind no #if other than the header's guard."""
         guard = re.match(r"\s*(?:#\s*pragma.*\s*)*#\s*if\s*(?:ndef|!\s*defined)", self._code)
         depth, guards, lines = 0, int(bool(guard)), []
         for line in self._code.splitlines():
@@ -125,7 +124,7 @@ class Source:
 
     @cached_property
     def _parts(self) -> list[tuple[str, str, bool]]:
-        return list(_top_level_parts(self._statements))
+        return list(_top_level_parts(_DIRECTIVE.sub("", self._bare)))
 
 
 def _words(code: str) -> frozenset[str]:
@@ -133,7 +132,7 @@ def _words(code: str) -> frozenset[str]:
 
 
 def _top_level_parts(code: str) -> Iterator[tuple[str, str, bool]]:
-    """Each declaration's head, its braces if any, and whether an unnamed namespace holds it."""
+    """Yields each declaration's head, its body if any, and whether its namespace is unnamed."""
     unnamed: list[bool] = []
     start = opening = depth = 0
     for mark in re.finditer(r"[{};]", code):

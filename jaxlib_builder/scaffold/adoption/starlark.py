@@ -23,8 +23,8 @@ class Files:
 Value = str | list[str] | Files
 
 
-def is_fit_for_a_label(file: str) -> bool:
-    """Whether Bazel can name the file, match it, and find it in a compiler's list of inputs."""
+def fits_a_label(file: str) -> bool:
+    """Says whether Bazel can name the file, glob it, and find it in a compiler's depfile."""
     return not re.search(r"[^ -~]|[:\\*?#]|^@|^ | $", file)
 
 
@@ -38,13 +38,13 @@ def load(label: str, names: Iterable[str]) -> str:
 
 
 def call(rule: str, attributes: Mapping[str, Value]) -> str:
-    """Attributes that are empty are left out."""
+    """Returns the text of a rule's call, without the attributes that are empty."""
     keys = sorted(filter(attributes.get, attributes), key=lambda key: (_RANKS.get(key, 0), key))
-    lines = "".join(f"{_INDENT}{key} = {_written(attributes[key])},\n" for key in keys)
+    lines = "".join(f"{_INDENT}{key} = {_format(attributes[key])},\n" for key in keys)
     return f"{rule}(\n{lines})\n"
 
 
-def _written(value: Value) -> str:
+def _format(value: Value) -> str:
     if isinstance(value, str):
         return quoted(value)
     if isinstance(value, list):
@@ -61,5 +61,5 @@ def _list(texts: Iterable[str]) -> str:
 
 
 def _order(text: str) -> tuple[int, list[str], str]:
-    """Files, then labels of this package, then those of other repositories."""
+    """Sorts files first, then labels of this package, then those of other repositories."""
     return {":": 1, "@": 2}.get(text[:1], 0), re.split("[.:]", text), text

@@ -20,13 +20,13 @@ _OPENING = 2000
 
 
 def compiled_sources(code: Code, folder: str, users: Collection[str]) -> list[str]:
-    """All in each subfolder that implements a header which `users` include, or which those do."""
+    """Returns the sources of each subfolder that implements a header which `users` reach."""
     candidates = [
         file
         for file in code.files
         if file.endswith(SOURCES)
-        and code.layout.vendor_of(file) == folder
-        and not (code.layout.is_aside(file) or code[file].is_program)
+        and code.layout.vendored_root(file) == folder
+        and not (code.layout.is_auxiliary(file) or code[file].is_program)
     ]
     called = {word for file in users for word in code[file].used_words}
     chosen: list[str] = []
@@ -43,7 +43,7 @@ def compiled_sources(code: Code, folder: str, users: Collection[str]) -> list[st
 
 
 def version_of(code: Code, folder: str, files: Iterable[str]) -> str | None:
-    """From CMake, from a file of its own, or from the macros that are named after the folder."""
+    """Finds the version in CMakeLists.txt, in VERSION, or in macros named after the folder."""
     number, text_of = r"v?(\d+(?:\.\d+)+)", code.layout.text_of
     stated = re.search(
         rf"(?i)\bproject\s*\([^)]*\bVERSION\s+\"?{number}", text_of(f"{folder}/CMakeLists.txt")
@@ -57,7 +57,7 @@ def version_of(code: Code, folder: str, files: Iterable[str]) -> str | None:
 
 
 def license_of(code: Code, folder: str, files: Iterable[str]) -> str | None:
-    """All that the compiled files name or, if they name none, that the licence files hold."""
+    """Returns the licences that the files name or, if they name none, those in licence files."""
     found = _named_in(code[file].text[:_OPENING] for file in files)
     found = found or _named_in(map(code.layout.text_of, code.layout.licenses_in(folder)))
     parts = (f"({each})" if " " in each and len(found) > 1 else each for each in sorted(found))
@@ -65,7 +65,7 @@ def license_of(code: Code, folder: str, files: Iterable[str]) -> str | None:
 
 
 def _implements(code: Code, source: str, headers: Collection[str], called: set[str]) -> bool:
-    """Whether it includes one of `headers`, and is named after it or defines a called function."""
+    """Says whether `source` includes one of `headers`, and shares its name or defines a call."""
     included = [code[file] for file in code.needs_of([source]).headers if file in headers]
     names = {function.name for function in code[source].functions} & called
     return any(

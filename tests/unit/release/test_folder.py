@@ -216,7 +216,8 @@ def test_a_changed_wheel_of_another_version_is_left_alone(part):
     folder = part("cpu-py3.12")
     (folder / WHEEL).write_text("mine")
     part("cpu-py3.12", folder, version="2.0", force=True)
-    assert ((folder / WHEEL).read_text(), ReleaseFolder(folder).strays()) == ("mine", [WHEEL])
+    assert (folder / WHEEL).read_text() == "mine"
+    assert ReleaseFolder(folder).unlisted_files() == [WHEEL]
 
 
 def test_an_old_manifest_is_carried_forward_without_its_secrets(part):

@@ -50,6 +50,13 @@ def test_each_cell_has_the_settings_of_its_accelerator(listed, workspace):
     assert cuda == {"cpu": (None, None), "cuda12": ("12.8", "sm_70"), "cuda13": (None, "sm_90")}
 
 
+def test_a_cpu_cell_has_no_nccl_version(listed, workspace):
+    sources = Sources.read(workspace, {"nccl_version": "2.27.7"}, {})
+    cells = read_matrix(find_workspace(workspace), sources, Host.current()).cells
+    with_nccl = {cell.accelerator for cell in cells if cell.settings.nccl_version}
+    assert with_nccl == {"cuda12", "cuda13"}
+
+
 @pytest.mark.parametrize(
     ("flags", "expected"),
     [

@@ -1,7 +1,7 @@
 """Finds what a cell's build reads besides the commit, and refuses what a release may not hold.
 
-Bazel says which files the wheels are made from. Those that git does not track must be named by the
-project, or lie outside the sources. They are noted, so that a change to one is noticed.
+Bazel lists the files that the wheels are made from. Those that git does not track must be named by
+the project, or lie outside the sources. A digest of them is saved, so that a change is noticed.
 """
 
 import hashlib
@@ -15,7 +15,6 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
-from jaxlib_builder.backend.sdist.sources import sources_of
 from jaxlib_builder.bazel.build_events import read_build_events
 from jaxlib_builder.bazel.options import OptionSet
 from jaxlib_builder.bazel.rc_files import RcFiles
@@ -25,15 +24,14 @@ from jaxlib_builder.pipeline.build import ConfiguredBazel
 from jaxlib_builder.plan import Plan
 from jaxlib_builder.project.listing import all_files, some_of, tracked_files
 from jaxlib_builder.project.mentions import is_bazel_file, spelled_out
+from jaxlib_builder.release.product import Product
 from jaxlib_builder.release.source_tree import SourceTree
 from jaxlib_builder.settings.host import Host
 from jaxlib_builder.settings.model import Settings
 from jaxlib_builder.system.files import sha256_of, write_private
 from jaxlib_builder.wheels.public_options import public_bazel_options
-from jaxlib_builder.workspaces import Workspace
-from jaxlib_builder.workspaces.kernels import KernelWorkspace
 
-# It stays in the cell's folder in the cache, since it holds paths of this machine.
+# This file stays in the cell's folder in the cache, since it holds paths of this machine.
 _NOTES = "reads.json"
 _CHANGES_THE_CODE = re.compile(
     r"--(copt|conlyopt|cxxopt|linkopt|per_file_copt|define|features|compilation_mode"
@@ -45,19 +43,19 @@ _PATH_OF_TARGET = (
 )
 
 
-class Reads:
-    """`trees` are the workspace, then any local XLA."""
+class BuildInputs:
+    """The files and options that one cell reads. `trees` are the workspace, then any local XLA."""
 
     def __init__(
         self,
-        workspace: Workspace,
+        product: Product,
         trees: Sequence[SourceTree],
         plan: Plan,
         settings: Settings,
         host: Host,
     ) -> None:
-        self._workspace, self._plan, self._host = workspace, plan, host
-        self._outputs = trees[0].outputs
+        self._product, self._plan, self._host = product, plan, host
+        self._root = product.workspace.root
         self._roots = [tree.root for tree in trees if tree.commit]
         toolkits = (settings.clang_path, settings.cuda_path, settings.rocm_path)
         self._toolkits = [path.resolve() for path in toolkits if path]
@@ -65,16 +63,19 @@ class Reads:
 
     def refuse_before_bazel(self) -> None:
         """Refuses what can be seen without Bazel: files for the sdist, Bazel files and options."""
-        self._named  # noqa: B018 (Listing the sdist's files checks them.)
+        self._sdist_extras  # noqa: B018 (Listing the sdist's files checks them.)
         for root, tracked in self._tracked.items():
             names = filter(is_bazel_file, spelled_out(root, tracked))
             self._refuse_uncommitted([root / name for name in names if (root / name).is_file()])
         self._refuse_private_options()
 
-    def ask(self, bazel: ConfiguredBazel) -> None:
+    def check_sources(self, bazel: ConfiguredBazel) -> None:
         """Has Bazel list the files that the wheels are made from, and refuses uncommitted ones."""
         sources = set(self._sources(bazel, "{all}"))
-        if ignored := set(filter(self._is_left_out_of_wheels, sources)):
+        # This tool's wheel rule skips a package's ignored files, so only other rules can read them.
+        uncommitted = filter(self._is_uncommitted, sources)
+        ignored = set(filter(self._product.is_ignored_package_file, uncommitted))
+        if ignored and self._plan.rules:
             other_rules = 'deps(kind(" rule", {all}) except kind(kernel_wheel, {all}), 1)'
             sources -= ignored - set(self._sources(bazel, other_rules))
         self._refuse_uncommitted(sources)
@@ -83,11 +84,11 @@ class Reads:
         self._outside = outside | {path.parent for path in outside}
         self._digest_before = self._digest(self._outside)
 
-    def note_in(self, folder: Path) -> None:
+    def save_digest(self, folder: Path) -> None:
         notes = {"outside": sorted(map(str, self._outside)), "digest": self._digest_before}
         write_private(folder / _NOTES, json.dumps(notes))
 
-    def are_as_noted_in(self, folder: Path) -> bool:
+    def matches_saved_digest(self, folder: Path) -> bool:
         with suppress(OSError, KeyError, TypeError, ValueError):
             notes = json.loads((folder / _NOTES).read_bytes())
             return bool(notes["digest"] == self._digest(list(map(Path, notes["outside"]))))
@@ -98,38 +99,29 @@ class Reads:
         return {root: tracked_files(root) or frozenset() for root in self._roots}
 
     @cached_property
-    def _named(self) -> set[Path]:
+    def _sdist_extras(self) -> set[Path]:
         """Returns the files that a kernel project's sdist holds and git does not track."""
-        if not isinstance(self._workspace, KernelWorkspace):
-            return set()
-        sources = sources_of(self._workspace.project, self._outputs)
-        tracked = self._tracked.get(self._workspace.root, frozenset())
+        sources = self._product.sdist_sources()
+        tracked = self._tracked.get(self._root, frozenset())
         return {p.resolve() for name, p in sources.items() if name not in tracked or p.is_symlink()}
 
     def _is_in_the_sources(self, path: Path) -> bool:
-        is_a_toolkits = any(map(path.is_relative_to, self._toolkits))
-        return not is_a_toolkits and any(map(path.is_relative_to, self._roots))
+        is_in_toolkit = any(map(path.is_relative_to, self._toolkits))
+        return not is_in_toolkit and any(map(path.is_relative_to, self._roots))
 
     def _is_committed(self, path: Path) -> bool:
         places = self._tracked.items()
         is_tracked = any(os.path.relpath(path, root) in tracked for root, tracked in places)
-        return is_tracked or path in self._named
+        return is_tracked or path in self._sdist_extras
 
     def _is_uncommitted(self, path: Path) -> bool:
         return self._is_in_the_sources(path) and not self._is_committed(path)
 
-    def _is_left_out_of_wheels(self, path: Path) -> bool:
-        """This tool's wheel rule passes over an ignored package file that a glob gives it."""
-        if not (self._plan.rules and isinstance(self._workspace, KernelWorkspace)):
-            return False
-        project, name = self._workspace.project, os.path.relpath(path, self._workspace.root)
-        is_ignored = name not in project.files or "/__pycache__/" in name
-        return is_ignored and bool(project.packages.place_of(name)) and self._is_uncommitted(path)
-
     def _refuse_uncommitted(self, paths: Collection[Path]) -> None:
-        root = self._workspace.root
-        if names := sorted(os.path.relpath(p, root) for p in paths if self._is_uncommitted(p)):
-            can_name = isinstance(self._workspace, KernelWorkspace)
+        if names := sorted(
+            os.path.relpath(p, self._root) for p in paths if self._is_uncommitted(p)
+        ):
+            can_name = bool(self._product.project)
             raise RefusedError(
                 f"The build reads {some_of(names)}, which git does not track.",
                 f"Commit what is to be published{', or name it in sdist.include' * can_name}. "
@@ -137,7 +129,7 @@ class Reads:
             )
 
     def _sources(self, bazel: ConfiguredBazel, targets: str) -> Iterator[Path]:
-        """Yields the real paths of source files, but for those that this tool or Bazel fetched."""
+        """Yields the real paths of source files, except those that this tool or Bazel fetched."""
         for command in self._plan.commands:
             every = "deps(set({}))".format(" ".join(f'"{each}"' for each in command.targets))
             with tempfile.TemporaryDirectory() as scratch:
@@ -151,19 +143,17 @@ class Reads:
                 variables = {**bazel.variables, **command.environment}
                 lines = bazel.runner.labels_from(arguments, variables)
                 output_base = read_build_events(events).execution_root.parent.parent
-            fetched = (output_base.resolve(), *self._tools_own(output_base))
+            # `install` links to the folder into which Bazel has unpacked itself.
+            ours = (output_base, output_base / "install", self._host.cache_dir)
+            fetched = [folder.resolve() for folder in ours]
             for name in (line.removeprefix("//").replace("//", "/") for line in lines):
-                top = self._workspace.root if name.startswith("./") else output_base
+                top = self._root if name.startswith("./") else output_base
                 files = _real_files(top, name)
                 yield from (path for path in files if not any(map(path.is_relative_to, fetched)))
 
-    def _tools_own(self, output_base: Path) -> tuple[Path, Path]:
-        """Returns the cache folder, and the folder into which Bazel has unpacked itself."""
-        return self._host.cache_dir.resolve(), (output_base / "install").resolve()
-
     def _rc_options(self, *, only_committed: bool = False) -> list[str]:
         """Returns the options that rc files add to the plan's own."""
-        plan, root = self._plan, self._workspace.root
+        plan, root = self._plan, self._root
         named = {(root / name).resolve() for name in named_rc_files(plan.launcher)}
 
         def skips(path: Path) -> bool:
@@ -176,7 +166,7 @@ class Reads:
         return files.in_effect([o for o in plan.options.shared if o.startswith("--config=")])
 
     def _refuse_private_options(self) -> None:
-        if self._workspace.root not in self._roots:
+        if self._root not in self._roots:
             return
         private = Counter(self._rc_options()) - Counter(self._rc_options(only_committed=True))
         if found := public_bazel_options(filter(_CHANGES_THE_CODE.match, private)):
@@ -191,8 +181,10 @@ class Reads:
         options += filter(_SETS_A_VARIABLE.match, self._plan.options.shared)
         settings = filter(None, map(_SETS_A_VARIABLE.match, options))
         inherited = [self._host.environment.get(each[1]) for each in settings if not each[2]]
-        named = [(str(path), sha256_of(path)) for path in sorted(self._named) if path.is_file()]
-        stamps = [_stamp(path) for path in sorted(outside)]
+        named = [
+            (str(path), sha256_of(path)) for path in sorted(self._sdist_extras) if path.is_file()
+        ]
+        stamps = [_size_and_times(path) for path in sorted(outside)]
         return hashlib.sha256(ascii([options, inherited, named, stamps]).encode()).hexdigest()
 
 
@@ -205,7 +197,7 @@ def _real_files(top: Path, name: str) -> list[Path]:
     return [each.resolve() for each in paths if each.is_file()]
 
 
-def _stamp(path: Path) -> tuple[int, int, int]:
-    """Stands in for the contents, since a toolkit has gigabytes of them."""
+def _size_and_times(path: Path) -> tuple[int, int, int]:
+    """Returns a cheap stand-in for a file's contents, since a toolkit has gigabytes of them."""
     status = path.stat()
     return status.st_size, status.st_mtime_ns, status.st_ctime_ns
