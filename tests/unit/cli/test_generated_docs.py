@@ -18,7 +18,9 @@ def test_the_generated_pages_are_current():
 
 @pytest.mark.parametrize("page", ["settings.md", "releases.md"])
 def test_the_examples_fit_the_schema_and_the_reader(page, tmp_path):
-    (example,) = re.findall(r"```toml\n(.*?)```", (CHECKOUT / "docs" / page).read_text(), re.DOTALL)
+    (example,) = re.findall(
+        r"```toml\n(.*?)```", (CHECKOUT / "docs/reference" / page).read_text(), re.S
+    )
     jsonschema.validate(tomllib.loads(example), json_schema())
     (tmp_path / "jaxlib-builder.toml").write_text(example)
     assert "cuda13" in Sources.read(tmp_path, {}, {}).release_accelerators()

@@ -74,7 +74,7 @@ def test_the_json_follows_its_schema(run, wheel, tmp_path):
 
 
 def test_the_manual_lists_every_check():
-    table = (CHECKOUT / "docs" / "verify.md").read_text().partition("## Checks")[2]
+    table = (CHECKOUT / "docs/reference/verify.md").read_text().partition("## Checks")[2]
     assert tuple(re.findall(r"^\| `([a-z-]+)` \|", table.partition("\n## ")[0], re.M)) == CHECK_IDS
 
 
