@@ -21,7 +21,6 @@ CHECKOUT = Path(__file__).resolve().parent.parent
 RELEASE = "0.10.2"
 PROJECTS = ("jaxlib", "jax_cuda12_plugin", "jax_cuda12_pjrt")
 NEW_TAG = "manylinux_2_28_x86_64"
-MEMORY_TARGET_MB = 150
 
 
 class Run(NamedTuple):
@@ -32,26 +31,23 @@ class Run(NamedTuple):
 
 @dataclass(frozen=True)
 class Contest:
-    """`ours` holds a command and its target by title. Each is a module with its arguments."""
+    """A peer's command, and ours for the same job by title. Each is a module with its arguments."""
 
     peer: tuple[str | Path, ...]
-    ours: dict[str, tuple[tuple[str | Path, ...], float]]
+    ours: dict[str, tuple[str | Path, ...]]
 
 
 def contests(wheels: dict[str, Path], tree: Path, copy: Path) -> list[Contest]:
     verifying = [
-        Contest(
-            ("auditwheel", "show", wheels[project]),
-            {f"verify {project}": (("verify", wheels[project]), target)},
-        )
-        for project, target in zip(PROJECTS, (4, 4, 1.5), strict=True)
+        Contest(("auditwheel", "show", wheel), {f"verify {project}": ("verify", wheel)})
+        for project, wheel in wheels.items()
     ]
     packing = Contest(
         ("wheel", "pack", tree),
-        {"pack": (("pack", tree), 3.3), "pack, fast": (("pack", tree, "--compression=fast"), 10)},
+        {"pack": ("pack", tree), "pack, fast": ("pack", tree, "--compression=fast")},
     )
     tagging = (f"--platform-tag={NEW_TAG}", copy)
-    retagging = Contest(("wheel", "tags", *tagging), {"retag": (("retag", *tagging), 25)})
+    retagging = Contest(("wheel", "tags", *tagging), {"retag": ("retag", *tagging)})
     return [*verifying, packing, retagging]
 
 
@@ -74,12 +70,12 @@ def run(command: tuple[str | Path, ...], folder: Path) -> Run:
     return Run(seconds, usage.ru_maxrss * 1024 / 1e6, size)
 
 
-def hold(contest: Contest, folder: Path, runs: int) -> None:
+def time_and_print(contest: Contest, folder: Path, runs: int) -> None:
     peer: list[Run] = []
     ours: dict[str, list[Run]] = {title: [] for title in contest.ours}
     for _ in range(runs):
         peer.append(run(contest.peer, folder))
-        for title, (command, _target) in contest.ours.items():
+        for title, command in contest.ours.items():
             ours[title].append(run(("jaxlib_builder", *command), folder))
     peer_seconds = statistics.median(each.seconds for each in peer)
     for title, results in ours.items():
@@ -87,7 +83,7 @@ def hold(contest: Contest, folder: Path, runs: int) -> None:
         growth = results[0].wheel_size / peer[0].wheel_size - 1 if peer[0].wheel_size else None
         print(
             f"{title:25} {seconds:6.2f} s {peer_seconds:6.2f} s {peer_seconds / seconds:6.1f}x "
-            f"{contest.ours[title][1]:6}x {max(each.megabytes for each in results):5.0f} MB "
+            f"{max(each.megabytes for each in results):5.0f} MB "
             f"{max(each.megabytes for each in peer):6.0f} MB "
             + ("" if growth is None else f"{growth:+7.1%}"),
             flush=True,
@@ -117,11 +113,11 @@ def main() -> None:
         copy = Path(shutil.copy(wheels["jaxlib"], folder / "retag"))
         unpack = [sys.executable, "-m", "wheel", "unpack", f"--dest={scratch}", str(copy)]
         subprocess.run(unpack, check=True, stdout=subprocess.DEVNULL)
-        print(f"On {os.cpu_count()} cores. The target for memory is {MEMORY_TARGET_MB} MB.")
-        print(f"{'':25}     ours     peer   ratio  target   memory    peer's    size")
+        print(f"On {os.cpu_count()} cores.")
+        print(f"{'':25}     ours     peer   ratio   memory    peer's    size")
         for contest in contests(wheels, scratch / f"jaxlib-{RELEASE}", copy):
             if any(title.startswith(arguments.only) for title in contest.ours):
-                hold(contest, folder, arguments.runs)
+                time_and_print(contest, folder, arguments.runs)
 
 
 if __name__ == "__main__":

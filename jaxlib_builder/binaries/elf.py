@@ -1,5 +1,6 @@
 """What an ELF file needs from the system, read as the dynamic loader reads it."""
 
+import functools
 import itertools
 import re
 from collections.abc import Iterator, Mapping
@@ -30,10 +31,16 @@ _STB_LOCAL, _STB_WEAK = 0, 2
 _MAX_NEEDS = 4096
 _MAX_SEARCH_PATH_BYTES = 1 << 20
 
+_SKIMMED_BYTES = 1 << 20
+_LIBRARY_OR_VERSION = (
+    rb"\0(?=[\w+.-]{4})"  # Looking ahead halves the time: most zero bytes start no name.
+    rb"(?:([\w+.-]{1,99}\.so[.\d]{0,20})|([A-Z]{3,9}_[A-Z\d][\w.]{0,30}))(?=\0)"
+)
+
 
 @dataclass(frozen=True)
 class Elf:
-    """`symbol_versions` is by library. An RPATH, unlike a RUNPATH, serves the libraries below."""
+    """What a binary asks of the loader. `symbol_versions` is keyed by the needed library."""
 
     machine: str
     needed: tuple[str, ...] = ()
@@ -44,7 +51,7 @@ class Elf:
     executable_stack: bool = False
 
     def newest_version(self, family: str) -> str | None:
-        """`2.27` for the family `GLIBC`."""
+        """Returns the newest needed version of a family of symbols, such as `2.27` for `GLIBC`."""
         numbered = [
             found[1]
             for library, versions in self.symbol_versions.items()
@@ -63,15 +70,15 @@ class Symbol(NamedTuple):
 
 
 def is_host_program(file: Seekable) -> bool:
-    """False for object files and loose GPU code, which the loader never sees."""
+    """Says whether the file is an executable or shared library, not an object or GPU code."""
     header = ElfTables(file).header
     return header.type in (_ET_EXEC, _ET_DYN) and header.machine not in _GPU_MACHINES
 
 
 def read_elf(file: Seekable) -> Elf:
-    """Reads nothing past the dynamic section, which spares inflating a symbol table."""
+    """Reads what a binary needs. It stops at the dynamic section, to spare inflating the rest."""
     elf = ElfTables(file)
-    machine = machine_of(elf)
+    machine = _machine_of(elf)
     stack = [segment.flags for segment in elf.segments if segment.type == _PT_GNU_STACK]
     # Where a library does not say, the loader assumes the worst on x86.
     executable_stack = bool(stack[-1] & _PF_X) if stack else machine in ("x86_64", "i686")
@@ -98,7 +105,7 @@ def read_elf(file: Seekable) -> Elf:
 
 
 def dynamic_symbols(file: Seekable) -> Iterator[Symbol]:
-    """What the file imports and exports."""
+    """Yields the symbols that the file imports and exports."""
     elf = ElfTables(file)
     by_type = {section.type: section for section in elf.sections}
     if not (table := by_type.get(_SHT_DYNSYM)):
@@ -113,24 +120,16 @@ def dynamic_symbols(file: Seekable) -> Iterator[Symbol]:
             yield Symbol(name_at(strings, name), section != 0, binding == _STB_WEAK, version > 1)
 
 
-def unversioned_imports(file: Seekable) -> list[str]:
-    """Required symbols that the linker bound to no versioned library, such as glibc."""
-    return [
-        symbol.name
-        for symbol in dynamic_symbols(file)
-        if not (symbol.is_defined or symbol.is_weak or symbol.is_versioned)
-    ]
-
-
 def is_dynamic_loader(library: str) -> bool:
     return library.startswith(("ld-linux", "ld64.so.", "ld-musl-"))
 
 
+@functools.lru_cache
 def numbers_in(text: str) -> tuple[int, ...]:
     return tuple(map(int, re.findall(r"[0-9]+", text)))
 
 
-def machine_of(elf: ElfTables) -> str:
+def _machine_of(elf: ElfTables) -> str:
     number, bits = elf.header.machine, 64 if elf.is_64_bit else 32
     name = _MACHINES.get((number, bits), f"{bits}-bit ELF machine {number}")
     return "ppc64le" if name == "ppc64" and elf.is_little_endian else name
@@ -172,3 +171,18 @@ def _needed_versions(
         if not following:
             return versions
         offset += following
+
+
+def skim_elf(file: Seekable) -> Elf:
+    """Estimates what a large library needs from the names in its first megabyte.
+
+    The dynamic section, which says which of those names are needed, lies past all the code. The
+    estimate counts every name instead.
+    """
+    elf = ElfTables(file)
+    names = re.findall(_LIBRARY_OR_VERSION, elf.file.peek(0, _SKIMMED_BYTES))
+    needed = tuple(dict.fromkeys(library.decode() for library, _ in names if library))
+    versions = frozenset(version.decode() for _, version in names if version)
+    if "libc.so.6" not in needed or not any(name.startswith("GLIBC_") for name in versions):
+        return read_elf(file)  # The names are elsewhere, as after patchelf.
+    return Elf(_machine_of(elf), needed, {"libc.so.6": versions})

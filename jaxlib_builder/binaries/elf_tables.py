@@ -99,7 +99,7 @@ class ElfTables:
         return [Section(*row) for row in rows]
 
     def at_address(self, name: str, address: int, size: int | None = None) -> Region:
-        """Without a size, up to the end of the segment."""
+        """Returns the part of the file loaded at an address, by default to its segment's end."""
         for segment in self.segments:
             if segment.type == _PT_LOAD and 0 <= (skip := address - segment.address) < segment.size:
                 loaded = self.file.part("its segment", segment.offset, segment.size)
@@ -130,7 +130,7 @@ class ElfTables:
 
 
 def name_at(strings: bytes, offset: int, limit: int = _MAX_NAME_BYTES) -> str:
-    """Only the first `limit` bytes of a longer name."""
+    """Returns the name at an offset in a string table, cut to `limit` bytes."""
     if offset >= len(strings):
         raise ValueError("a name lies outside its string table")
     end = strings.find(b"\0", offset, offset + limit)

@@ -10,7 +10,7 @@ _PE_MACHINES = {0x14C: "win32", 0x8664: "amd64", 0xAA64: "arm64"}
 
 
 class ForeignBinary(NamedTuple):
-    """Machines are named as that system's platform tags name them."""
+    """A macOS or Windows binary, with its machines named as in that system's platform tags."""
 
     system: str
     machines: tuple[str, ...]

@@ -1,4 +1,4 @@
-"""Finds what the linker lets through: a module that would not import, a handler that is lost."""
+"""Finds faults that the linker allows, such as undefined symbols and unregistered handlers."""
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from jaxlib_builder.binaries.elf import Elf, dynamic_symbols, read_elf, unversioned_imports
+from jaxlib_builder.binaries.elf import Elf, dynamic_symbols, read_elf
 from jaxlib_builder.binaries.elf_tables import ElfTables
 from jaxlib_builder.binaries.manylinux import outside_libraries
 
@@ -30,7 +30,7 @@ class SharedLibrary:
             return cls(path, read_elf(file))
 
     def symbols(self, *, defined: bool) -> set[str]:
-        """Those that it defines, or those that it cannot do without."""
+        """Returns the symbols that it exports if `defined`, or else those that it requires."""
         with self.path.open("rb") as file:
             found = (each for each in dynamic_symbols(file) if each.is_defined == defined)
             return {each.name for each in found if defined or not each.is_weak}
@@ -42,7 +42,7 @@ class SharedLibrary:
 
     @property
     def has_handlers(self) -> bool:
-        """Whether it holds the mark that JAXLIB_BUILDER_HANDLER leaves."""
+        """Says whether it holds the section that JAXLIB_BUILDER_HANDLER adds."""
         return bool(self._section("jaxlib_builder_handlers"))
 
     def _section(self, name: str) -> bytes:
@@ -52,7 +52,7 @@ class SharedLibrary:
 
 
 def libraries_among(files: Mapping[str, Path]) -> dict[str, SharedLibrary]:
-    """The shared libraries among a package's files, by their file names."""
+    """Returns the shared libraries among a package's files, keyed by file name."""
     found = {}
     for place, path in files.items():
         if re.search(r"\.so(\.\d+)*$", place):
@@ -64,7 +64,7 @@ def libraries_among(files: Mapping[str, Path]) -> dict[str, SharedLibrary]:
 def needed_by(
     libraries: Iterable[SharedLibrary], available: Mapping[str, Path]
 ) -> dict[str, SharedLibrary]:
-    """Those of `available`, by soname, that the loader would open for `libraries`."""
+    """Returns those of `available` that the loader would open for `libraries`, keyed by soname."""
     found: dict[str, SharedLibrary] = {}
     waiting = list(libraries)
     while waiting:
@@ -76,9 +76,14 @@ def needed_by(
 
 
 def undefined_symbols(library: SharedLibrary, carried: Mapping[str, SharedLibrary]) -> list[str]:
-    """The linker must leave Python's symbols undefined, so it cannot catch a missing library."""
+    """Returns the symbols that neither Python, the system nor a `carried` library defines.
+
+    The linker cannot report them, because it must leave Python's symbols undefined.
+    """
     with library.path.open("rb") as file:
-        names = [n for n in unversioned_imports(file) if not n.startswith(("Py", "_Py"))]
+        # A versioned symbol was found in a library such as glibc.
+        unbound = (s for s in dynamic_symbols(file) if not (s.is_defined or s.is_versioned))
+        names = [s.name for s in unbound if not (s.is_weak or s.name.startswith(("Py", "_Py")))]
     if not names or set(outside_libraries(library.elf)) - carried.keys():
         return [name for name in names if name == RENAMED_INIT]
     supplied = set().union(*(each.symbols(defined=True) for each in carried.values()))
@@ -86,7 +91,7 @@ def undefined_symbols(library: SharedLibrary, carried: Mapping[str, SharedLibrar
 
 
 def used_archives(report: str) -> list[str]:
-    """Those that gave the linker a member, by the file that `--print-archive-stats` wrote."""
+    """Returns the archives that the linker took code from, by its `--print-archive-stats` file."""
     rows = (line.split("\t", 2) for line in Path(report).read_text().splitlines()[1:])
     return [archive for _, extracted, archive in rows if int(extracted)]
 
@@ -97,7 +102,7 @@ def init_functions(archives: Iterable[Path]) -> list[str]:
 
 
 def handler_symbols(archives: Iterable[Path]) -> Iterator[str]:
-    """The names that were given to XLA_FFI_DEFINE_HANDLER_SYMBOL."""
+    """Yields the names that were given to XLA_FFI_DEFINE_HANDLER_SYMBOL."""
     for path in archives:
         for length, name in dict.fromkeys(_HANDLER_VARIABLE.findall(path.read_bytes())):
             if int(length) == len(name):  # The name of a C++ function goes on with its types.

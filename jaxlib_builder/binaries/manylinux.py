@@ -24,7 +24,7 @@ _MUSL_LIBC = re.compile(r"libc\.so|libc\.musl-\w+\.so\.1")
 
 @dataclass(frozen=True)
 class LinuxPlatform:
-    """`libc` is `many`, `musl`, or empty for a tag that promises nothing."""
+    """A Linux platform tag. `libc` is `many`, `musl`, or empty for a plain `linux` tag."""
 
     libc: str
     version: tuple[int, ...]
@@ -40,7 +40,7 @@ class LinuxPlatform:
         return LinuxPlatform(libc or "", (int(major), int(minor)) if libc else (), machine)
 
     def implies(self, other: "LinuxPlatform") -> bool:
-        """Whether a binary that satisfies this tag satisfies the other."""
+        """Says whether a binary that satisfies this tag also satisfies the other."""
         is_newer = other.libc == self.libc and other.version >= self.version
         return other.machine == self.machine and (is_newer or not other.libc)
 
@@ -60,7 +60,7 @@ def unmet_needs(
     bundled: Collection[str] = (),
     imports: Collection[str] = (),
 ) -> list[str]:
-    """The symbol versions, libraries and symbols that the platform does not promise.
+    """Returns the needed versions, libraries and symbols that the platform does not promise.
 
     `bundled` names the libraries that come with the binary.
     """
@@ -78,7 +78,7 @@ def unmet_needs(
     policy = policies[-1]
     versions = {version for name in needed for version in binary.symbol_versions.get(name, ())}
     return [
-        *_newest([v for v in versions if not _promises(policy, platform, v)]),
+        *_newest_of_each_family([v for v in versions if not _promises(policy, platform, v)]),
         *(name for name in needed if name not in policy.libraries),
         *(s for name in needed for s in policy.forbidden_symbols.get(name, ()) if s in imports),
     ]
@@ -87,7 +87,7 @@ def unmet_needs(
 def satisfied_platforms(
     binary: Elf, bundled: Collection[str] = (), imports: Collection[str] = ()
 ) -> list[str]:
-    """Every true tag, from the oldest manylinux to plain `linux`."""
+    """Returns every tag that the binary satisfies, from the oldest manylinux to plain `linux`."""
     machine = binary.machine
     return [
         f"{name}_{machine}"
@@ -98,7 +98,7 @@ def satisfied_platforms(
 
 
 def outside_libraries(binary: Elf) -> list[str]:
-    """The needed libraries that even the newest manylinux does not promise, vendors' included."""
+    """Returns the needed libraries that no manylinux promises, GPU vendors' included."""
     promised = {name for policy in _policies(binary.machine) for name in policy.libraries}
     return [
         name
@@ -115,14 +115,13 @@ def _promises(policy: _Policy, platform: LinuxPlatform, version: str) -> bool:
     return family not in policy.versions or number in policy.versions[family]
 
 
-def _newest(versions: list[str]) -> list[str]:
-    """One of each family, such as GLIBC and CXXABI."""
+def _newest_of_each_family(versions: list[str]) -> list[str]:
     return sorted({v.partition("_")[0]: v for v in sorted(versions, key=numbers_in)}.values())
 
 
 @functools.cache
 def _policies(machine: str) -> list[_Policy]:
-    """Oldest first."""
+    """Returns auditwheel's policies for a machine, oldest first."""
     spec = importlib.util.find_spec("auditwheel")
     assert spec is not None
     assert spec.origin is not None

@@ -36,7 +36,7 @@ class Region:
         return Region(self.file, name, self.start + offset, size)
 
     def peek(self, offset: int, size: int) -> bytes:
-        """Fewer bytes than `size` at the end."""
+        """Reads `size` bytes from an offset, or fewer if the region ends first."""
         self.file.seek(self.start + offset)
         return self.file.read(max(0, min(size, self.size - offset)))
 
@@ -51,7 +51,7 @@ class Region:
         return layout.unpack(self.peek(offset, layout.size))
 
     def skip_padding(self, offset: int) -> int:
-        """The first offset from here whose byte is not zero, or the size."""
+        """Returns the next offset whose byte is not zero, or the region's size."""
         step = 64
         while block := self.peek(offset, step):
             if rest := block.lstrip(b"\0"):

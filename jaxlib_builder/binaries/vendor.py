@@ -1,7 +1,7 @@
 """Libraries that come with a GPU's driver or toolkit, and that a wheel may leave to the machine."""
 
+import functools
 import re
-from collections.abc import Collection
 
 
 def _library(*names: str) -> re.Pattern[str]:
@@ -25,9 +25,10 @@ _ONEAPI = _library(r"mkl_\w+|sycl|ze_loader|ur_loader|ccl|imf|svml|intlc|irng|Op
 _BENEATH_ROCM = _library("numa", "elf", "drm", "drm_amdgpu")
 
 
-def vendor_libraries(needed: Collection[str]) -> set[str]:
-    """Those of one binary's needed libraries that a driver or toolkit brings."""
+@functools.lru_cache  # It is asked once for each binary and manylinux policy.
+def vendor_libraries(needed: tuple[str, ...]) -> frozenset[str]:
+    """Returns those of one binary's needed libraries that a GPU driver or toolkit brings."""
     kinds = [NVIDIA_DRIVER, AMD_RUNTIME, _CUDA, _ROCM, _ONEAPI]
     if any(AMD_RUNTIME.fullmatch(name) or _ROCM.fullmatch(name) for name in needed):
         kinds.append(_BENEATH_ROCM)
-    return {name for name in needed if any(kind.fullmatch(name) for kind in kinds)}
+    return frozenset(name for name in needed if any(kind.fullmatch(name) for kind in kinds))

@@ -1,4 +1,4 @@
-"""What `inspect` tells of a wheel."""
+"""The summary of a wheel that `inspect` shows."""
 
 import collections
 from collections.abc import Iterator
@@ -7,13 +7,13 @@ from typing import NamedTuple, Self
 
 from jaxlib_builder.binaries.manylinux import outside_libraries
 from jaxlib_builder.binaries.vendor import vendor_libraries
+from jaxlib_builder.verify.checks.platform_tag import true_platform
 from jaxlib_builder.verify.facts import MemberFacts, WheelFacts
-from jaxlib_builder.verify.platform_tag import true_platform
 from jaxlib_builder.verify.report import wheel_as_json
 
 
 class Library(NamedTuple):
-    """`source` is `wheel`, `system`, `vendor` or `unknown`."""
+    """A library that the wheel needs. `source` is `wheel`, `system`, `vendor` or `unknown`."""
 
     name: str
     source: str
@@ -21,7 +21,7 @@ class Library(NamedTuple):
 
 
 class Architecture(NamedTuple):
-    """`kind` is `SASS`, `PTX` or `HIP`."""
+    """A GPU architecture that the wheel has code for. `kind` is `SASS`, `PTX` or `HIP`."""
 
     name: str
     kind: str

@@ -8,11 +8,13 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from packaging.requirements import Requirement
+from packaging.tags import Tag
 
 from jaxlib_builder.binaries.elf import Elf
 from jaxlib_builder.binaries.foreign import ForeignBinary
+from jaxlib_builder.targets.accelerator import Accelerator
 from jaxlib_builder.targets.gpu_code import GpuCode
-from jaxlib_builder.verify.check import Defect
+from jaxlib_builder.verify.findings import Defect
 from jaxlib_builder.wheels.layout import WheelName, installed_path
 from jaxlib_builder.wheels.record import Entry
 
@@ -20,7 +22,7 @@ Headers = dict[str, list[str]]
 
 
 class MemberFacts(NamedTuple):
-    """`hash` is as RECORD spells it, and empty if the member could not be read."""
+    """One file of the wheel. `hash` is as RECORD spells it, or empty if the file is unreadable."""
 
     size: int
     packed_size: int
@@ -30,7 +32,7 @@ class MemberFacts(NamedTuple):
 
 @dataclass
 class Exports:
-    """A summary, since a library can export a million symbols. `leaks` is by library."""
+    """A summary of a binary's exported symbols. `leaks` counts those of LLVM and the like."""
 
     count: int = 0
     modules: set[str] = field(default_factory=set)
@@ -53,7 +55,7 @@ class Binary:
 
 
 class EntryPoint(NamedTuple):
-    """`lacks_attribute` is true only where the module's source shows it."""
+    """An entry point. `lacks_attribute` is true only if the module's source proves it missing."""
 
     group: str
     name: str
@@ -64,7 +66,7 @@ class EntryPoint(NamedTuple):
 
 @dataclass
 class WheelFacts:
-    """What could not be read is empty or None here, and `defects` says why.
+    """What was read from one wheel. An unreadable part is empty or None, and `defects` says why.
 
     Headers have lower-case keys. `listing` has every name in the zip directory, repeats included.
     """
@@ -90,6 +92,21 @@ class WheelFacts:
     def distribution(self) -> str:
         return self.name.distribution if self.name else ""
 
+    @functools.cached_property
+    def accelerator(self) -> Accelerator:
+        """The accelerator in a plugin's name. Any other wheel is for the CPU."""
+        return Accelerator.of_distribution(self.distribution)
+
+    @property
+    def base_distribution(self) -> str:
+        """Its name without a final accelerator: `my-kernels` for `my-kernels-cuda12`."""
+        suffix = f"-{self.accelerator}" if self.accelerator.vendor else ""
+        return self.distribution.removesuffix(suffix)
+
+    @property
+    def tags(self) -> frozenset[Tag]:
+        return self.name.tags if self.name else frozenset()
+
     @property
     def platforms(self) -> list[str]:
         return self.name.platforms if self.name else []
@@ -100,7 +117,7 @@ class WheelFacts:
 
     @functools.cached_property
     def installed(self) -> dict[str, str]:
-        """Members by the paths that they are installed at."""
+        """The members' names, keyed by the paths that they are installed at."""
         return {installed_path(member): member for member in self.members}
 
     @functools.cached_property
@@ -108,7 +125,7 @@ class WheelFacts:
         return {posixpath.basename(member) for member in self.binaries}
 
     def native_modules(self) -> dict[str, str]:
-        """Members by the names that Python imports them under."""
+        """Returns the members that are extension modules, keyed by their import names."""
         modules = {}
         for member, binary in self.binaries.items():
             *packages, file = installed_path(member).split("/")

@@ -1,7 +1,7 @@
-"""Which wheels can be installed side by side."""
+"""Decides which wheels can be installed side by side."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from packaging.requirements import Requirement
@@ -9,20 +9,23 @@ from packaging.tags import Tag
 from packaging.utils import canonicalize_name
 
 from jaxlib_builder.binaries.manylinux import LinuxPlatform
+from jaxlib_builder.targets.accelerator import CUDA
+from jaxlib_builder.targets.python import Python
 from jaxlib_builder.verify.facts import WheelFacts
 
 JAX_PLUGIN = re.compile(r"jax-(?P<accelerator>(?P<vendor>[a-z]+)\d*)-(?P<part>plugin|pjrt)")
 
 
 class Interpreter(NamedTuple):
-    """A CPython 3. Unless `is_exact`, the tag is `abi3`, and `minor` is the oldest."""
+    """The CPython 3 that a tag names. For `abi3`, `is_exact` is false and `minor` is the oldest."""
 
     minor: int
     is_free_threaded: bool = False
     is_exact: bool = True
 
-    def __str__(self) -> str:
-        return f"3.{self.minor}{'-ft' if self.is_free_threaded else ''}"
+    @property
+    def python(self) -> Python:
+        return Python.of(f"3.{self.minor}", is_free_threaded=self.is_free_threaded)
 
     @staticmethod
     def of(tag: Tag) -> "Interpreter | None":
@@ -40,29 +43,25 @@ class Interpreter(NamedTuple):
 
 
 def interpreters_of(wheel: WheelFacts) -> list[Interpreter]:
-    return sorted(set(filter(None, map(Interpreter.of, _tags(wheel)))))
+    return sorted(set(filter(None, map(Interpreter.of, wheel.tags))))
 
 
-def accelerator_of(wheel: WheelFacts) -> str:
-    """`cuda12` for a plugin of JAX or of a kernel project; empty for other wheels."""
-    found = re.search(r"-((?:cuda|rocm)\d*)(?:-|$)", wheel.distribution)
-    return found[1] if found else ""
+def are_for_different_gpus(wheels: Iterable[WheelFacts]) -> bool:
+    return len({wheel.accelerator for wheel in wheels if wheel.accelerator.vendor}) > 1
 
 
 def tags_overlap(first: WheelFacts, second: WheelFacts) -> bool:
-    """Whether some Python on some machine takes both."""
-    return any(_overlap(a, b) for a in _tags(first) for b in _tags(second))
+    """Says whether some Python on some machine can install both wheels."""
+    return any(_overlap(a, b) for a in first.tags for b in second.tags)
 
 
 def version_conflict(wheel: WheelFacts, other: WheelFacts) -> str | None:
-    """Why `wheel` cannot work with that version of `other`."""
+    """Returns the reason why `wheel` cannot work with that version of `other`, if there is one."""
     if not (wheel.name and other.name):
         return None
     version = other.name.version
     # At a release's tag, jax asks for that jaxlib, yet works with a snapshot build of it.
-    accepted = (
-        [str(version), version.base_version] if wheel.distribution == "jax" else [str(version)]
-    )
+    accepted = [str(version), *([version.base_version] if wheel.distribution == "jax" else [])]
     if all(unmet := [unmet_requirement(wheel, other.distribution, each) for each in accepted]):
         return unmet[0]
     # JAX skips a CUDA plugin of another release, and says so only in a warning.
@@ -96,11 +95,10 @@ def fit_together(first: WheelFacts, second: WheelFacts) -> bool:
 
 
 def requirements_on(wheel: WheelFacts, distribution: str, extra: str = "") -> Iterator[Requirement]:
-    """Those that hold when the wheel is installed with that extra, or with none."""
+    """Yields the wheel's requirements on a distribution that apply when installed with `extra`."""
     for requirement in wheel.requirements:
-        if canonicalize_name(requirement.name) == distribution and _applies(
-            requirement, wheel, extra
-        ):
+        is_named = canonicalize_name(requirement.name) == distribution
+        if is_named and _applies(requirement, wheel, extra):
             yield requirement
 
 
@@ -108,8 +106,8 @@ def _applies(requirement: Requirement, wheel: WheelFacts, extra: str) -> bool:
     if not requirement.marker:
         return True
     environment = {"extra": extra}
-    for python in interpreters_of(wheel)[:1]:
-        version = f"3.{python.minor}"
+    for oldest in interpreters_of(wheel)[:1]:
+        version = oldest.python.number
         environment |= {"python_version": version, "python_full_version": f"{version}.0"}
     try:
         return requirement.marker.evaluate(environment)
@@ -118,19 +116,15 @@ def _applies(requirement: Requirement, wheel: WheelFacts, extra: str) -> bool:
 
 
 def _is_released_with(wheel: WheelFacts, other: WheelFacts) -> bool:
-    """ROCm plugins have releases of their own, so only their requirements bind them."""
+    """Says whether `wheel` is a JAX CUDA plugin that must be of the same release as `other`.
+
+    ROCm plugins have releases of their own, so only their requirements bind them.
+    """
     plugin = JAX_PLUGIN.fullmatch(wheel.distribution)
-    if not plugin or plugin["vendor"] != "cuda":
+    if not plugin or plugin["vendor"] != CUDA.name:
         return False
-    pjrt = f"jax-{plugin['accelerator']}-pjrt"
-    return other.distribution == "jaxlib" or (plugin["part"], other.distribution) == (
-        "plugin",
-        pjrt,
-    )
-
-
-def _tags(wheel: WheelFacts) -> frozenset[Tag]:
-    return wheel.name.tags if wheel.name else frozenset()
+    partners = {"jaxlib", f"jax-{plugin['accelerator']}-pjrt"} - {wheel.distribution}
+    return other.distribution in partners
 
 
 def _overlap(first: Tag, second: Tag) -> bool:

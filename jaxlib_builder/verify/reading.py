@@ -1,22 +1,40 @@
-"""Reads a wheel's facts in one pass over its members, the large ones side by side."""
+"""Reads a wheel's facts in one pass over its members: metadata, hashes and native code."""
 
 import collections
+import dataclasses
 import hashlib
+import json
 import os
+import re
 import stat
+import sys
 import zipfile
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any, TypeVar
 
-from jaxlib_builder.verify.check import Defect
-from jaxlib_builder.verify.facts import MemberFacts, WheelFacts
-from jaxlib_builder.verify.reading_binaries import read_binary
-from jaxlib_builder.verify.reading_metadata import read_metadata, unreadable
-from jaxlib_builder.wheels.archive import Archive
-from jaxlib_builder.wheels.layout import WheelName
-from jaxlib_builder.wheels.member import DamagedArchiveError
-from jaxlib_builder.wheels.record import Entry, Hash
+from packaging.requirements import Requirement
+
+from jaxlib_builder.binaries.elf import Elf, dynamic_symbols, is_host_program, read_elf
+from jaxlib_builder.binaries.elf_tables import ELF_MAGIC
+from jaxlib_builder.binaries.foreign import read_foreign
+from jaxlib_builder.binaries.gpu import read_gpu_code
+from jaxlib_builder.verify.checks.entry_points import defines, parse_entry_points, sources_of
+from jaxlib_builder.verify.checks.python_abi import has_nanobind_before_3_12
+from jaxlib_builder.verify.facts import Binary, EntryPoint, Exports, MemberFacts, WheelFacts
+from jaxlib_builder.verify.findings import Defect
+from jaxlib_builder.wheels.archive import (
+    MAX_MEMBERS,
+    Archive,
+    DamagedArchiveError,
+    LimitError,
+    Member,
+)
+from jaxlib_builder.wheels.dist_info import parse_headers
+from jaxlib_builder.wheels.layout import WheelName, dist_info_folders, installed_path
+from jaxlib_builder.wheels.record import Entry, parse_record
 
 _STRONG_HASHES = ("sha256", "sha384", "sha512", "sha3_256", "sha3_384", "sha3_512", "blake2b")
 
@@ -25,9 +43,25 @@ _WORTH_A_THREAD = 1 << 20
 _WORTH_TWO_THREADS = 32 << 20
 _BLOCKS_IN_FLIGHT = 16
 
+T = TypeVar("T")
+
+_MAX_TEXT_BYTES = 4 << 20
+_MAX_SOURCE_BYTES = 256 << 10  # A syntax tree is a hundred times the size of its source.
+_REBUILD = "Correct what generates it, and pack the wheel again."
+
+_SHARED_LIBRARY = re.compile(r"\.(so(\.\d+)*|dylib|pyd)$")
+_LINKER_SCRIPT = (b"INPUT", b"GROUP", b"/* GNU", b"OUTPUT")
+_MODULE_HOOKS = ("PyInit_", "PyModExport_")
+# A function, variable, vtable or type of one of these namespaces, or LLVM's C interface.
+_LEAK = re.compile(
+    r"(?:_Z(?:T[VISHW]|GV)?Z?N[KVRO]*)"
+    r"(?:(?P<LLVM>4llvm|4mlir)|(?P<protobuf>6google8protobuf)|(?P<abseil>4absl))"
+    r"|(?P<LLVM_>LLVM[A-Z])|(?P<abseil_>Absl[A-Z])"
+)
+
 
 def read_facts(path: Path) -> WheelFacts:
-    """Never raises for a bad wheel, and never runs or unpacks anything."""
+    """Reads a wheel without unpacking or running it. What is unreadable becomes a defect."""
     wheel = WheelFacts(path)
     try:
         wheel.name = WheelName.parse(path.name)
@@ -37,12 +71,11 @@ def read_facts(path: Path) -> WheelFacts:
     try:
         wheel.size = path.stat().st_size
         with Archive(path) as archive:
-            wheel.listing = [info.orig_filename for info in archive.infos]
             read_metadata(wheel, archive)
             _read_members(wheel, archive)
         wheel.is_readable = True
     except DamagedArchiveError as error:
-        wheel.defects.append(unreadable("", error))
+        wheel.defects.append(damage_defect("", error))
     except OSError as error:
         message = f"cannot be read: {error.strerror}"
         wheel.defects.append(Defect("archive", "", message, "Check the path and its permissions."))
@@ -76,22 +109,176 @@ def _read_member(wheel: WheelFacts, archive: Archive, info: zipfile.ZipInfo) -> 
     try:
         member = archive.open(info)
         if size >= _WORTH_TWO_THREADS:
-            _hash_alongside(hashed, member.blocks())
+            _hash_in_another_thread(hashed.update, member.blocks())
         else:
             for block in member.blocks():
                 hashed.update(block)
         digest = Entry.of_hash(hashed, size).hash
-        read_binary(wheel, name, member)
+        _read_binary(wheel, name, member)
     except DamagedArchiveError as error:
-        wheel.defects.append(unreadable(name, error))
+        wheel.defects.append(damage_defect(name, error))
     return MemberFacts(size, info.compress_size, digest, stat.S_ISLNK(info.external_attr >> 16))
 
 
-def _hash_alongside(hashed: Hash, blocks: Iterable[bytes]) -> None:
-    """One library is most of a wheel, and inflating it cannot be shared out. Hashing it can."""
+def _hash_in_another_thread(update: Callable[[bytes], None], blocks: Iterable[bytes]) -> None:
+    """Hashes blocks while the next are inflated, since one library is most of a wheel."""
     pending: collections.deque[Future[None]] = collections.deque()
     with ThreadPoolExecutor(1) as hasher:
         for block in blocks:
-            pending.append(hasher.submit(hashed.update, block))
+            pending.append(hasher.submit(update, block))
             if len(pending) > _BLOCKS_IN_FLIGHT:
                 pending.popleft().result()
+
+
+def damage_defect(member: str, error: DamagedArchiveError) -> Defect:
+    if isinstance(error, LimitError):
+        advice = "No real wheel is that large. Check what was packed into it."
+        return Defect("limits", member, str(error), advice)
+    return Defect("archive", member, str(error), "Download or build the wheel again.")
+
+
+def read_metadata(wheel: WheelFacts, archive: Archive) -> None:
+    wheel.listing = [info.orig_filename for info in archive.infos]
+    folders = dist_info_folders(wheel.listing)
+    if len(folders) != 1:
+        message = f"has {len(folders)} .dist-info folders, and a wheel has one"
+        advice = "Pack it from a clean tree, with its own metadata and no other."
+        wheel.defects.append(Defect("metadata", ", ".join(folders[:5]), message, advice))
+        return
+    wheel.dist_info = folders[0]
+    files = _DistInfoReader(
+        wheel, archive, {installed_path(i.orig_filename): i for i in archive.infos}
+    )
+    wheel.record = files.parse("RECORD", _parse_record, "record", is_required=True)
+    wheel.metadata = files.parse("METADATA", parse_headers, "metadata", is_required=True)
+    wheel.wheel_file = files.parse("WHEEL", parse_headers, "metadata", is_required=True)
+    wheel.build_record = files.parse("jaxlib-builder.json", _parse_build_record, "metadata")
+    entry_points = files.parse("entry_points.txt", parse_entry_points, "entry-point") or []
+    wheel.entry_points = [
+        files.with_attribute_looked_up(entry_point) for entry_point in entry_points
+    ]
+    for text in (wheel.metadata or {}).get("requires-dist", []):
+        try:
+            wheel.requirements.append(Requirement(text))
+        except (RecursionError, ValueError) as error:
+            message = f"requires {text!r}, which is invalid: {str(error).splitlines()[0]}"
+            member = f"{wheel.dist_info}/METADATA"
+            wheel.defects.append(Defect("requirements", member, message, _REBUILD))
+
+
+@dataclasses.dataclass
+class _DistInfoReader:
+    wheel: WheelFacts
+    archive: Archive
+    infos: dict[str, zipfile.ZipInfo]
+    source_budget: int = 16 * _MAX_SOURCE_BYTES
+
+    def parse(
+        self, file: str, parse: Callable[[bytes], T], check: str, *, is_required: bool = False
+    ) -> T | None:
+        member = f"{self.wheel.dist_info}/{file}"
+        try:
+            if (info := self.infos.get(member)) and info.orig_filename == member:
+                if file != "RECORD" and info.file_size > _MAX_TEXT_BYTES:
+                    raise LimitError(f"is larger than the limit of {_MAX_TEXT_BYTES >> 20} MiB")
+                return parse(self.archive.read(info))
+            if is_required:
+                self.wheel.defects.append(Defect(check, member, "is missing", _REBUILD))
+        except DamagedArchiveError as error:
+            self.wheel.defects.append(damage_defect(member, error))
+        except (RecursionError, ValueError) as error:
+            self.wheel.defects.append(Defect(check, member, f"is malformed: {error}", _REBUILD))
+        return None
+
+    def with_attribute_looked_up(self, entry_point: EntryPoint) -> EntryPoint:
+        info = next(filter(None, map(self.infos.get, sources_of(entry_point.module))), None)
+        room = min(_MAX_SOURCE_BYTES, self.source_budget)
+        if not (info and entry_point.attribute and info.file_size <= room):
+            return entry_point
+        self.source_budget -= info.file_size
+        try:
+            source = self.archive.read(info)
+        except DamagedArchiveError:
+            return entry_point  # Reported when the member is hashed.
+        return entry_point._replace(lacks_attribute=not defines(source, entry_point.attribute))
+
+
+def _parse_record(content: bytes) -> dict[str, Entry]:
+    if content.count(b"\n") > 2 * MAX_MEMBERS:
+        raise LimitError(f"lists more than the limit of {MAX_MEMBERS:,} members")
+    return parse_record(content)
+
+
+def _parse_build_record(content: bytes) -> dict[str, Any]:
+    match json.loads(content):
+        case {"options": dict(), "components": dict()} as record:
+            features = record.get("cpu_features", [])
+            if not (isinstance(features, list) and all(isinstance(f, str) for f in features)):
+                raise ValueError("its cpu_features are not a list of names")
+            return dict(record)
+    raise ValueError("it has no options and components")
+
+
+def _read_binary(wheel: WheelFacts, name: str, member: Member) -> None:
+    read_binary_needs(wheel, name, member)
+    if not (binary := wheel.binaries.get(name)):
+        return
+    with _malformed_as_defect(wheel, name, "elf", "is a malformed binary"):
+        binary.imports, binary.exports = _read_symbols(member)
+        if _promises_3_12_or_later(wheel):
+            binary.has_nanobind_before_3_12 = has_nanobind_before_3_12(member, binary.imports)
+        with _malformed_as_defect(wheel, name, "fatbin", "has malformed GPU code"):
+            binary.fatbins = read_gpu_code(member)
+
+
+def read_binary_needs(
+    wheel: WheelFacts, name: str, member: Member, read: Callable[[Member], Elf] = read_elf
+) -> None:
+    """Records what a binary needs from the system, without reading its symbols or GPU code."""
+    with _malformed_as_defect(wheel, name, "elf", "is a malformed binary"):
+        if _is_loadable_elf(wheel, name, member):
+            wheel.binaries[name] = Binary(read(member))
+
+
+@contextmanager
+def _malformed_as_defect(wheel: WheelFacts, name: str, check: str, problem: str) -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        advice = "Build it again, and check any step that strips or patches it."
+        wheel.defects.append(Defect(check, name, f"{problem}: {error}", advice))
+
+
+def _is_loadable_elf(wheel: WheelFacts, name: str, member: Member) -> bool:
+    start = member.read(8)
+    if start.startswith(ELF_MAGIC) and is_host_program(member):
+        return True
+    if not _SHARED_LIBRARY.search(name) or start.startswith(_LINKER_SCRIPT):
+        return False
+    if not (foreign := read_foreign(member)):
+        raise ValueError("it is named like a shared library, but is none")
+    wheel.foreign_binaries[name] = foreign
+    return False
+
+
+def _read_symbols(member: Member) -> tuple[frozenset[str], Exports]:
+    imports, exports = set(), Exports()
+    for name, is_defined, is_weak, _ in dynamic_symbols(member):
+        if not is_defined:
+            # No check looks at imported C++ symbols, and they can be most of them.
+            if not is_weak and not name.startswith("_Z"):
+                imports.add(sys.intern(name))
+            continue
+        exports.count += 1
+        if name.startswith(_MODULE_HOOKS):
+            exports.modules.add(name.partition("_")[2])
+        elif name.startswith(("Py", "_Py")):
+            exports.python_api.add(name)
+        elif leak := _LEAK.match(name):
+            exports.leaks[str(leak.lastgroup).rstrip("_")] += 1
+            exports.leak_example = exports.leak_example or name
+    return frozenset(imports), exports
+
+
+def _promises_3_12_or_later(wheel: WheelFacts) -> bool:
+    return any(re.match(r"cp3(1[2-9]|[2-9]\d)", tag.abi) for tag in wheel.tags)

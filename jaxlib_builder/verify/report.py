@@ -5,10 +5,10 @@ from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 
 from jaxlib_builder.errors import BuilderError
-from jaxlib_builder.verify.check import Finding, printable
+from jaxlib_builder.verify.checks.gpu_code import code_used_on
+from jaxlib_builder.verify.checks.platform_tag import true_platform
 from jaxlib_builder.verify.facts import Binary, WheelFacts
-from jaxlib_builder.verify.gpu_code import code_used_on
-from jaxlib_builder.verify.platform_tag import true_platform
+from jaxlib_builder.verify.findings import Finding, printable
 
 _MAX_FINDINGS_SHOWN = 30
 
@@ -30,7 +30,7 @@ class VerificationError(BuilderError):
 
 @dataclasses.dataclass(frozen=True)
 class Report:
-    """With `strict`, warnings fail too. Findings of the checks in `ignored` are never kept."""
+    """The findings for a set of wheels, except `ignored` ids. With `strict`, warnings fail too."""
 
     wheels: dict[Path, WheelFacts]
     findings: tuple[Finding, ...] = ()
@@ -53,20 +53,16 @@ class Report:
         if not self.ok:
             raise VerificationError(self.failures)
 
-    def adding(self, findings: Iterable[Finding]) -> "Report":
+    def with_findings(self, findings: Iterable[Finding]) -> "Report":
         kept = [finding for finding in findings if finding.check not in self.ignored]
         return dataclasses.replace(self, findings=(*self.findings, *kept))
 
     def as_json(self, gpus: Sequence[str] = ()) -> dict[str, object]:
         return {
             "ok": self.ok,
-            "findings": [finding_as_json(finding) for finding in self.findings],
+            "findings": [{**vars(each), "wheel": str(each.wheel)} for each in self.findings],
             "wheels": [wheel_as_json(wheel, gpus) for wheel in self.wheels.values()],
         }
-
-
-def finding_as_json(finding: Finding) -> dict[str, object]:
-    return {**vars(finding), "wheel": str(finding.wheel)}
 
 
 def wheel_as_json(wheel: WheelFacts, gpus: Sequence[str] = ()) -> dict[str, object]:
@@ -74,7 +70,7 @@ def wheel_as_json(wheel: WheelFacts, gpus: Sequence[str] = ()) -> dict[str, obje
         "path": str(wheel.path),
         "name": wheel.distribution or None,
         "version": str(wheel.name.version) if wheel.name else None,
-        "tags": sorted(map(str, wheel.name.tags)) if wheel.name else [],
+        "tags": sorted(map(str, wheel.tags)),
         "true_platform": true_platform(wheel) if wheel.binaries else None,
         "gpu_code": dataclasses.asdict(wheel.gpu_code),
         "elf": {member: _binary_as_json(binary) for member, binary in wheel.binaries.items()},

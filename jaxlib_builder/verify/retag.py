@@ -2,29 +2,30 @@
 
 import filecmp
 import re
-from collections.abc import Sequence
+import zipfile
+from collections.abc import Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import BinaryIO
 
 from packaging.tags import Tag
+from zlib_ng import zlib_ng
 
-from jaxlib_builder.binaries.elf import Elf, read_elf
+from jaxlib_builder.binaries.elf import read_elf, skim_elf
 from jaxlib_builder.binaries.manylinux import LinuxPlatform
-from jaxlib_builder.binaries.skim import skim_elf
 from jaxlib_builder.errors import RefusedError
 from jaxlib_builder.system.files import replacing
-from jaxlib_builder.verify.check import Defect, printable
+from jaxlib_builder.verify.checks.platform_tag import platform_defects, true_platform
 from jaxlib_builder.verify.facts import WheelFacts
-from jaxlib_builder.verify.platform_tag import platform_defects, true_platform
-from jaxlib_builder.verify.reading_binaries import read_needs
-from jaxlib_builder.verify.reading_metadata import read_metadata, unreadable
-from jaxlib_builder.wheels.archive import Archive
-from jaxlib_builder.wheels.layout import WheelName, compressed_tags
-from jaxlib_builder.wheels.member import DamagedArchiveError, Member
-from jaxlib_builder.wheels.retagging import copy_with_tags
+from jaxlib_builder.verify.findings import Defect, printable
+from jaxlib_builder.verify.reading import damage_defect, read_binary_needs, read_metadata
+from jaxlib_builder.wheels.archive import Archive, DamagedArchiveError
+from jaxlib_builder.wheels.layout import SIGNATURES, WheelName, compressed_tags
+from jaxlib_builder.wheels.record import Entry, format_record
+from jaxlib_builder.wheels.zip_writer import ZipEntry, ZipWriter, deflate_chunk
 
 _OTHER_PLATFORM = re.compile(r"any|win32|(win|macosx_\d+_\d+)_\w+", re.ASCII)
-_WORTH_SKIMMING = 16 << 20
+_WORTH_SKIMMING = 16 << 20  # Skimming makes retagging jaxlib five times as fast.
 _VERIFY = "`jaxlib-builder verify` tells all that is wrong with it."
 
 
@@ -36,9 +37,9 @@ def retag_wheel(
     *,
     overwrite: bool = False,
 ) -> Path:
-    """Writes the new wheel into `folder`, and never changes one that was `written` before it.
+    """Writes a copy with those platform tags, or the widest true one, into `folder`.
 
-    With no platforms, it gets the widest that is true. Only `overwrite` replaces another file.
+    It refuses to change a wheel in `written`, and replaces another file only with `overwrite`.
     """
     for platform in platforms:
         if not (LinuxPlatform.parse(platform) or _OTHER_PLATFORM.fullmatch(platform)):
@@ -48,45 +49,39 @@ def retag_wheel(
     if not path.is_file():
         raise RefusedError(f"{path} is not a file.", "Check the path.")
     try:
-        name = WheelName.parse(path.name)
+        wheel = WheelFacts(path, WheelName.parse(path.name))
     except ValueError as error:
         raise RefusedError(f"{error}.", "Name a wheel.") from error
-    wheel = WheelFacts(path, name)
     try:
         with Archive(path) as archive:
-            wheel.listing = [info.orig_filename for info in archive.infos]
             read_metadata(wheel, archive)
             _refuse_if_damaged(wheel)
-            return _write(wheel, name, archive, platforms, folder, written, overwrite=overwrite)
+            return _write_retagged(wheel, archive, platforms, folder, written, overwrite)
     except DamagedArchiveError as error:
-        raise _damaged(wheel, unreadable("", error)) from error
+        raise _damage_error(wheel, damage_defect("", error)) from error
 
 
-def _write(
+def _write_retagged(
     wheel: WheelFacts,
-    name: WheelName,
     archive: Archive,
     asked: Sequence[str],
     folder: Path,
     written: Sequence[Path],
-    *,
     overwrite: bool,
 ) -> Path:
-    platforms = asked or [_widest(_needs(wheel, archive))]
-    tags = {Tag(tag.interpreter, tag.abi, platform) for tag in name.tags for platform in platforms}
+    platforms = asked or [_widest_platform(_read_needs(wheel, archive))]
+    tags = {Tag(tag.interpreter, tag.abi, platform) for tag in wheel.tags for platform in platforms}
     path = folder / f"{wheel.path.name.rsplit('-', 3)[0]}-{compressed_tags(tags)}.whl"
     listed = sorted((wheel.wheel_file or {}).get("tag", []))
     if path.exists() and path.samefile(wheel.path) and listed == sorted(map(str, tags)):
         if asked:
-            _require(_needs(wheel, archive), platforms)
+            _refuse_if_untrue(_read_needs(wheel, archive), platforms)
         return path  # It has these tags already.
     # The copy is made while the binaries are read, and thrown away if they refuse the tag.
     with replacing(path, overwrite=overwrite) as file, ThreadPoolExecutor(1) as pool:
-        copied = pool.submit(
-            copy_with_tags, archive, wheel.dist_info, wheel.record or {}, tags, file
-        )
-        if asked and not _passes_quickly(wheel, archive, platforms):
-            _require(_needs(wheel, archive), platforms)
+        copied = pool.submit(_copy_with_tags, wheel, archive, tags, file)
+        if asked and not _skim_confirms(wheel, archive, platforms):
+            _refuse_if_untrue(_read_needs(wheel, archive), platforms)
         copied.result()
         file.flush()
         is_taken = path.exists() and any(map(path.samefile, written))
@@ -98,39 +93,35 @@ def _write(
     return path
 
 
-def _needs(wheel: WheelFacts, archive: Archive, *, skim: bool = False) -> WheelFacts:
+def _read_needs(wheel: WheelFacts, archive: Archive, *, skim: bool = False) -> WheelFacts:
     needs = WheelFacts(wheel.path, wheel.name)
     for info in archive.infos:
-        read = _skim_or_read if skim and info.file_size >= _WORTH_SKIMMING else read_elf
-        read_needs(needs, info.orig_filename, archive.open(info), read)
+        read = skim_elf if skim and info.file_size >= _WORTH_SKIMMING else read_elf
+        read_binary_needs(needs, info.orig_filename, archive.open(info), read)
     _refuse_if_damaged(needs)
     return needs
 
 
-def _skim_or_read(member: Member) -> Elf:
-    return skim_elf(member) or read_elf(member)
-
-
-def _passes_quickly(wheel: WheelFacts, archive: Archive, platforms: Sequence[str]) -> bool:
-    """An estimate is trusted only where the old tag agrees with it, and only to say yes."""
+def _skim_confirms(wheel: WheelFacts, archive: Archive, platforms: Sequence[str]) -> bool:
+    """Says whether the old tags imply the new ones, and a skim of the binaries agrees."""
     old = list(filter(None, map(LinuxPlatform.parse, wheel.platforms)))
     new = list(map(LinuxPlatform.parse, platforms))
     if not all(each and any(promise.implies(each) for promise in old) for each in new):
         return False
-    needs = _needs(wheel, archive, skim=True)
+    needs = _read_needs(wheel, archive, skim=True)
     return not any(platform_defects(needs, platforms, with_outside_libraries=True))
 
 
-def _widest(needs: WheelFacts) -> str:
+def _widest_platform(needs: WheelFacts) -> str:
     if not needs.binaries:
         raise RefusedError(
             f"{needs.path.name} has no Linux binary to take a tag from.", "Pass --platform_tag."
         )
-    _require(needs, [platform := true_platform(needs)])
+    _refuse_if_untrue(needs, [platform := true_platform(needs)])
     return platform
 
 
-def _require(needs: WheelFacts, platforms: Sequence[str]) -> None:
+def _refuse_if_untrue(needs: WheelFacts, platforms: Sequence[str]) -> None:
     refusal = f"{needs.path.name} cannot be tagged {'.'.join(platforms)}"
     if defect := next(platform_defects(needs, platforms, with_outside_libraries=True), None):
         advice = "Build it for that platform."
@@ -146,9 +137,49 @@ def _require(needs: WheelFacts, platforms: Sequence[str]) -> None:
 
 def _refuse_if_damaged(wheel: WheelFacts) -> None:
     if wheel.defects:
-        raise _damaged(wheel, wheel.defects[0])
+        raise _damage_error(wheel, wheel.defects[0])
 
 
-def _damaged(wheel: WheelFacts, defect: Defect) -> RefusedError:
+def _damage_error(wheel: WheelFacts, defect: Defect) -> RefusedError:
     subject = f"{wheel.path.name}: {defect.member}" if defect.member else wheel.path.name
     return RefusedError(printable(f"{subject} {defect.message}."), _VERIFY)
+
+
+def _copy_with_tags(
+    wheel: WheelFacts, archive: Archive, tags: Collection[Tag], file: BinaryIO
+) -> None:
+    """Copies the wheel with a new WHEEL and RECORD, and without RECORD's outdated signatures."""
+    wheel_name = f"{wheel.dist_info}/WHEEL"
+    old = [info for info in archive.infos if info.orig_filename == wheel_name][-1]
+    wheel_file = _with_tags(archive.read(old), tags)
+    stale = {f"{wheel.dist_info}/{name}" for name in SIGNATURES}
+    entries = {name: entry for name, entry in (wheel.record or {}).items() if name not in stale}
+    entries[wheel_name] = Entry.of(wheel_file)
+    rewritten = {wheel_name: wheel_file, f"{wheel.dist_info}/RECORD": format_record(entries)}
+    writer = ZipWriter(file)
+    for info in archive.infos:
+        if info.orig_filename not in stale:
+            _copy_member(writer, archive, info, rewritten.get(info.orig_filename))
+    writer.finish()
+
+
+def _with_tags(wheel_file: bytes, tags: Collection[Tag]) -> bytes:
+    headers = wheel_file.decode().replace("\r\n", "\n").partition("\n\n")[0].splitlines()
+    kept = [line for line in headers if not re.match("tag:", line, re.IGNORECASE)]
+    return "".join(f"{line}\n" for line in [*kept, *sorted(f"Tag: {t}" for t in tags)]).encode()
+
+
+def _copy_member(
+    writer: ZipWriter, archive: Archive, info: zipfile.ZipInfo, replacement: bytes | None
+) -> None:
+    entry = ZipEntry(info.orig_filename, info.file_size, info.date_time)
+    entry.mode = info.external_attr >> 16 or entry.mode
+    if replacement is None:
+        entry.method, entry.crc = info.compress_type, info.CRC
+        entry.packed_size, blocks = info.compress_size, archive.open(info).packed_blocks()
+    else:
+        entry.size, entry.crc = len(replacement), zlib_ng.crc32(replacement)
+        blocks = iter([deflate_chunk(replacement, b"", True, "default")])
+    writer.begin(entry)
+    writer.file.writelines(blocks)
+    writer.end(entry)

@@ -1,4 +1,4 @@
-"""Installs wheels into clean environments and runs them. Nothing else in this package does."""
+"""Installs wheels into clean environments and runs them, for `verify --smoke`."""
 
 import functools
 import importlib.metadata
@@ -15,13 +15,18 @@ from packaging.utils import canonicalize_name
 from jaxlib_builder.binaries.vendor import vendor_libraries
 from jaxlib_builder.events import Emit, step
 from jaxlib_builder.verify import smoke_probe
-from jaxlib_builder.verify.check import Defect, Finding
 from jaxlib_builder.verify.facts import WheelFacts
-from jaxlib_builder.verify.matching import JAX_PLUGIN, accelerator_of, fit_together, interpreters_of
+from jaxlib_builder.verify.findings import Defect, Finding
+from jaxlib_builder.verify.matching import (
+    JAX_PLUGIN,
+    are_for_different_gpus,
+    fit_together,
+    interpreters_of,
+)
 from jaxlib_builder.verify.report import Report
 from jaxlib_builder.verify.venv import Venv, VenvError
 
-# Gives the interpreter for a version such as `3.13-ft`, or any for None.
+# Returns the interpreter of a version such as `3.13-ft`, or of any version if given None.
 PythonFinder = Callable[[str | None], Path]
 
 _UNSAFE_TO_INSTALL = ("archive", "limits", "unsafe-path")
@@ -48,21 +53,21 @@ def smoke_test(report: Report, find_python: PythonFinder, emit: Emit) -> Report:
         python = find_python(_python_for(group))
         title = f"Smoke test of {', '.join(wheel.distribution for wheel in group)}"
         with step(title, emit), tempfile.TemporaryDirectory(prefix="smoke-") as folder:
-            findings += _try(group, python, Path(folder), emit)
-    return report.adding(dict.fromkeys(findings))
+            findings += _install_and_run(group, python, Path(folder), emit)
+    return report.with_findings(dict.fromkeys(findings))
 
 
 def installable_groups(wheels: Sequence[WheelFacts]) -> list[list[WheelFacts]]:
-    """Every wheel is in a group. One that serves several Pythons or GPUs may be in several."""
+    """Groups the wheels that can share an environment. One wheel may be in several groups."""
     # The most particular wheels choose their company first.
-    ordered = sorted(wheels, key=lambda w: (not interpreters_of(w), not accelerator_of(w)))
+    ordered = sorted(wheels, key=lambda w: (not interpreters_of(w), not w.accelerator.vendor))
     groups: list[list[WheelFacts]] = []
     for first in ordered:
         if not any(first is wheel for group in groups for wheel in group):
             group = [first]
             for wheel in ordered:
-                accelerators = {accelerator_of(each) for each in (wheel, *group)} - {""}
-                if len(accelerators) <= 1 and all(fit_together(wheel, each) for each in group):
+                fits = all(fit_together(wheel, each) for each in group)
+                if fits and not are_for_different_gpus((wheel, *group)):
                     group.append(wheel)
             groups.append(group)
     return groups
@@ -72,10 +77,12 @@ def _python_for(group: list[WheelFacts]) -> str | None:
     pythons = [python for wheel in group for python in interpreters_of(wheel)]
     exact = [python for python in pythons if python.is_exact]
     newer_than_ours = [python for python in pythons if python.minor > sys.version_info.minor]
-    return str(max(exact or newer_than_ours)) if exact or newer_than_ours else None
+    return max(exact or newer_than_ours).python if exact or newer_than_ours else None
 
 
-def _try(group: list[WheelFacts], python: Path, folder: Path, emit: Emit) -> Iterator[Finding]:
+def _install_and_run(
+    group: list[WheelFacts], python: Path, folder: Path, emit: Emit
+) -> Iterator[Finding]:
     venv = Venv(folder, emit)
     try:
         venv.create(python)
@@ -84,7 +91,7 @@ def _try(group: list[WheelFacts], python: Path, folder: Path, emit: Emit) -> Ite
         advice = "Add the wheels that it needs to the set, or check pip's index settings."
         yield Defect("smoke", "", f"cannot be installed: {failure.cause}", advice).of(group[0].path)
         return
-    modules = {name: (w, member) for w in group for name, member in _modules(w).items()}
+    modules = {name: (w, member) for w in group for name, member in _modules_to_import(w).items()}
     status, lines = venv.run(
         ["-I", smoke_probe.__file__, *modules], folder, {"JAX_PLATFORMS": "cpu"}
     )
@@ -116,7 +123,7 @@ def _name_in(requirement: str) -> str:
 
 
 def _jax_for(group: list[WheelFacts]) -> list[str]:
-    """jax refuses a jaxlib that is newer than itself, and soon drops an older one."""
+    """Returns the jax requirement to install. jax refuses a newer jaxlib, or a much older one."""
     if any(wheel.distribution == "jax" for wheel in group):
         return []
     for wheel in sorted(group, key=lambda wheel: wheel.distribution != "jaxlib"):
@@ -125,8 +132,8 @@ def _jax_for(group: list[WheelFacts]) -> list[str]:
     return ["jax"]
 
 
-def _modules(wheel: WheelFacts) -> dict[str, str]:
-    """The top-level packages, then the native modules, each with its member."""
+def _modules_to_import(wheel: WheelFacts) -> dict[str, str]:
+    """Returns each top-level package and native module, with the member that holds it."""
     packages = {
         path.partition("/")[0]: member
         for path, member in wheel.installed.items()
@@ -136,7 +143,7 @@ def _modules(wheel: WheelFacts) -> dict[str, str]:
 
 
 def _failures(status: int, lines: list[str]) -> dict[str, str]:
-    """By task. One that was started and never ended took the process down with it."""
+    """Returns the error of each failed task. One that started and never ended crashed Python."""
     marked = [line.partition(smoke_probe.MARK)[2] for line in lines if smoke_probe.MARK in line]
     outcomes = dict(json.loads(line) for line in marked)
     ended = f"Python ended with {f'signal {-status}' if status < 0 else f'status {status}'}"
@@ -151,7 +158,7 @@ def _defect(name: str, member: str, error: str) -> Defect:
     if name == smoke_probe.COMPUTATION:
         return Defect("smoke", "", f"cannot run a jitted computation: {error}", advice)
     library = error.partition(": cannot open shared object file")[0].rpartition(" ")[2]
-    if vendor_libraries([library]):
+    if vendor_libraries((library,)):
         message = f"was not imported, because this machine has no {library}"
         return Defect("smoke", member, message, "Run --smoke where it is installed.", "warning")
     message = f"cannot be imported: {error}"

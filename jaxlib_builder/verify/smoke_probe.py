@@ -1,4 +1,4 @@
-"""`smoke_probe.py MODULE...`: runs in the clean environment, which lacks jaxlib-builder.
+"""`smoke_probe.py MODULE...` runs a computation and imports modules, without jaxlib-builder.
 
 It prints each task's name with null when it starts, then with its error, or "" if there is none.
 """
@@ -24,19 +24,19 @@ def compute() -> None:
 
 
 def attempt(name: str, task: Callable[[], object]) -> None:
-    _tell(name, None)
+    _print_outcome(name, None)
     signal.alarm(_SECONDS_FOR_A_TASK)  # Its default action ends even a hang in native code.
     try:
         task()
     except Exception as error:
         traceback.print_exc()
         cause = f" ({error.__cause__})" if error.__cause__ else ""
-        _tell(name, f"{type(error).__name__}: {error}{cause}")
+        _print_outcome(name, f"{type(error).__name__}: {error}{cause}")
     else:
-        _tell(name, "")
+        _print_outcome(name, "")
 
 
-def _tell(name: str, outcome: str | None) -> None:
+def _print_outcome(name: str, outcome: str | None) -> None:
     sys.stdout.write(f"{MARK}{json.dumps([name, outcome])}\n")
     sys.stdout.flush()
 

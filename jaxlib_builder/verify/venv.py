@@ -16,7 +16,7 @@ _LINES_TO_SHOW = 20
 
 
 class VenvError(BuilderError):
-    """venv or pip failed. `cause` is the gist of what it said."""
+    """A failure of venv or pip. `cause` is a short form of its error output."""
 
     def __init__(self, folder: Path, lines: Sequence[str]) -> None:
         super().__init__(
@@ -42,15 +42,15 @@ class Venv:
         return next(self.folder.glob("lib/python*/site-packages"))
 
     def create(self, python: Path) -> None:
-        self._checked([str(python), "-I", "-m", "venv", "--without-pip", str(self.folder)])
+        self._run_or_raise([str(python), "-I", "-m", "venv", "--without-pip", str(self.folder)])
 
     def install(self, *arguments: str) -> list[str]:
         return self.pip("install", "--no-compile", *arguments)
 
     def pip(self, *arguments: str) -> list[str]:
-        """Returns the lines that it prints."""
+        """Runs pip on this environment, and returns the lines that it prints."""
         pip = (sys.executable, "-I", "-m", "pip", f"--python={self.python}")
-        return self._checked([*pip, "--no-input", "--disable-pip-version-check", *arguments])
+        return self._run_or_raise([*pip, "--no-input", "--disable-pip-version-check", *arguments])
 
     def run(
         self,
@@ -63,7 +63,7 @@ class Venv:
         """Runs its Python. Returns the exit status and the lines that it prints."""
         return self._run([str(self.python), *arguments], cwd, variables, is_shown)
 
-    def _checked(self, command: Sequence[str]) -> list[str]:
+    def _run_or_raise(self, command: Sequence[str]) -> list[str]:
         status, lines = self._run(command, None, {}, is_shown=False)
         if status:
             raise VenvError(self.folder, lines)

@@ -1,14 +1,18 @@
-"""Opens a wheel that nobody has vouched for, and refuses one that is past the limits."""
+"""Reads a wheel that may be damaged or hostile, in bounded memory and without unpacking it."""
 
+import bisect
 import io
 import os
 import stat
 import struct
+import threading
 import zipfile
+from collections import deque
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Self
+from typing import Any, NamedTuple, Self
 
-from jaxlib_builder.wheels.member import DamagedArchiveError, Member
+from zlib_ng import zlib_ng
 
 MAX_MEMBERS = 100_000
 MAX_UNPACKED_BYTES = 32 << 30
@@ -19,18 +23,27 @@ _LOCAL_HEADER = struct.Struct("<4s2xH6xIIIHH")
 _ENCRYPTED, _SIZES_FOLLOW_DATA, _UTF8 = 1, 1 << 3, 1 << 11
 _SEE_ZIP64 = 0xFFFFFFFF
 
+_INPUT_BYTES = 64 << 10
+_BLOCK_BYTES = 256 << 10
+_MAX_CHECKPOINTS = 512  # Each holds 40 KiB.
+_RECENT_BLOCKS = 8
+
+
+class DamagedArchiveError(Exception):
+    """A fault in a zip. Its text, such as "is encrypted", follows the faulty file's name."""
+
 
 class LimitError(DamagedArchiveError):
     pass
 
 
 class Archive:
-    """Its members can be read from several threads at once."""
+    """An open zip file that is within the limits. Several threads can read its members at once."""
 
     def __init__(self, path: Path) -> None:
         if not stat.S_ISREG(path.stat().st_mode):
             raise DamagedArchiveError("is not a regular file")
-        self._file = _GuardedFile(path)
+        self._file = _LimitedFile(path)
         try:
             self.infos, self._end_of_data = _read_directory(self._file)
         except BaseException:
@@ -43,7 +56,7 @@ class Archive:
     def __exit__(self, *_: object) -> None:
         self._file.close()
 
-    def open(self, info: zipfile.ZipInfo) -> Member:
+    def open(self, info: zipfile.ZipInfo) -> "Member":
         if info.flag_bits & _ENCRYPTED:
             raise DamagedArchiveError("is encrypted")
         if info.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
@@ -51,7 +64,7 @@ class Archive:
         start = self._start_of_data(info)
         if start + info.compress_size > self._end_of_data:
             raise DamagedArchiveError("runs past the end of the archive's data")
-        return Member(self._file.fileno(), start, info)
+        return Member(self._file, start, info)
 
     def read(self, info: zipfile.ZipInfo) -> bytes:
         if info.file_size > MAX_LISTING_BYTES:
@@ -59,13 +72,13 @@ class Archive:
         return b"".join(self.open(info).blocks())
 
     def _start_of_data(self, info: zipfile.ZipInfo) -> int:
-        """Streaming installers believe the local header, so it must agree with the directory."""
-        descriptor, offset = self._file.fileno(), info.header_offset
+        """Finds a member's data, and checks its local header, which streaming installers trust."""
+        offset = info.header_offset
         if not 0 <= offset <= self._end_of_data - _LOCAL_HEADER.size:
             raise DamagedArchiveError("lies outside the archive")
-        header = _LOCAL_HEADER.unpack(os.pread(descriptor, _LOCAL_HEADER.size, offset))
+        header = _LOCAL_HEADER.unpack(self._file.read_at(offset, _LOCAL_HEADER.size))
         signature, flags, crc, packed_size, size, name_length, extra_length = header
-        name = os.pread(descriptor, name_length, offset + _LOCAL_HEADER.size)
+        name = self._file.read_at(offset + _LOCAL_HEADER.size, name_length)
         agrees = flags & _SIZES_FOLLOW_DATA or (
             crc == info.CRC
             and packed_size in (info.compress_size, _SEE_ZIP64)
@@ -77,8 +90,17 @@ class Archive:
         return int(offset + _LOCAL_HEADER.size + name_length + extra_length)
 
 
-class _GuardedFile(io.FileIO):
-    """zipfile parses all of the directory before it can be asked how long that is."""
+class _LimitedFile(io.FileIO):
+    """A file that refuses a huge zip directory before zipfile can parse it."""
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(path)
+        self._lock = threading.Lock()
+
+    def read_at(self, offset: int, size: int) -> bytes:
+        with self._lock:
+            self.seek(offset)
+            return super().read(size)
 
     def read(self, size: int | None = -1, /) -> bytes:
         if size and size > MAX_LISTING_BYTES:
@@ -89,12 +111,12 @@ class _GuardedFile(io.FileIO):
         return data
 
 
-def _read_directory(file: _GuardedFile) -> tuple[list[zipfile.ZipInfo], int]:
+def _read_directory(file: _LimitedFile) -> tuple[list[zipfile.ZipInfo], int]:
     try:
         with zipfile.ZipFile(file) as archive:
             infos, end_of_data = archive.infolist(), archive.start_dir
     except (zipfile.BadZipFile, NotImplementedError, OverflowError, ValueError) as error:
-        if os.pread(file.fileno(), 4, 0) == b"PK\3\4":
+        if file.read_at(0, 4) == b"PK\3\4":
             raise DamagedArchiveError(f"is a truncated or damaged zip archive ({error})") from error
         raise DamagedArchiveError("is not a zip archive") from error
     if (total := sum(info.file_size for info in infos)) > MAX_UNPACKED_BYTES:
@@ -104,3 +126,109 @@ def _read_directory(file: _GuardedFile) -> tuple[list[zipfile.ZipInfo], int]:
     if sum(info.compress_size for info in infos) > end_of_data:
         raise DamagedArchiveError("has members that overlap or are cut short")
     return infos, end_of_data
+
+
+class _Checkpoint(NamedTuple):
+    position: int
+    packed_position: int
+    inflater: Any  # zlib-ng's stubs leave out its `copy`.
+
+
+class Member:
+    """One file of an archive, which can be read in order or at random.
+
+    Deflate can only be read forwards, and an ELF file says at its end where its parts are. So the
+    inflater's state is saved now and then, and a seek resumes from the nearest saved state.
+    """
+
+    def __init__(self, file: _LimitedFile, start: int, info: zipfile.ZipInfo) -> None:
+        self._file, self._start, self._info = file, start, info
+        self._is_stored = info.compress_type == zipfile.ZIP_STORED or not info.compress_size
+        if self._is_stored and info.file_size != info.compress_size:
+            raise DamagedArchiveError("is stored, yet has two different sizes")
+        self._checkpoints = [_Checkpoint(0, 0, zlib_ng.decompressobj(-zlib_ng.MAX_WBITS))]
+        self._recent: deque[tuple[int, bytes]] = deque(maxlen=_RECENT_BLOCKS)
+        self._cursor: Iterator[tuple[int, bytes]] = iter(())
+        self._cursor_position = -1
+        self._position = 0
+
+    def blocks(self) -> Iterator[bytes]:
+        """Yields all of the content, then raises if the size or the CRC is wrong."""
+        size = crc = 0
+        for _, block in self._blocks_from(0):
+            size, crc = size + len(block), zlib_ng.crc32(block, crc)
+            yield block
+        if size != self._info.file_size:
+            raise DamagedArchiveError("is shorter than the zip directory says")
+        if crc != self._info.CRC:
+            raise DamagedArchiveError("fails its CRC check")
+
+    def packed_blocks(self) -> Iterator[bytes]:
+        """Yields the data as the archive holds it, still compressed."""
+        starts = range(0, self._info.compress_size, _BLOCK_BYTES)
+        return (self._packed(start, _BLOCK_BYTES) for start in starts)
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET, /) -> int:
+        self._position = offset + (0, self._position, self._info.file_size)[whence]
+        return self._position
+
+    def read(self, size: int, /) -> bytes:
+        end = min(self._position + size, self._info.file_size)
+        content = bytearray()
+        while self._position < end:
+            start, block = self._block_at(self._position)
+            content += memoryview(block)[self._position - start : end - start]
+            self._position = min(end, start + len(block))
+        return bytes(content)
+
+    def _block_at(self, position: int) -> tuple[int, bytes]:
+        for start, block in self._recent:
+            if start <= position < start + len(block):
+                return start, block
+        nearest = position if self._is_stored else self._checkpoint_before(position).position
+        if not nearest <= self._cursor_position <= position:
+            self._cursor = self._blocks_from(position)
+        for start, block in self._cursor:
+            self._cursor_position = start + len(block)
+            if position < self._cursor_position:
+                self._recent.append((start, block))
+                return start, block
+        raise DamagedArchiveError("is shorter than the zip directory says")
+
+    def _checkpoint_before(self, position: int) -> _Checkpoint:
+        after = bisect.bisect(self._checkpoints, position, key=lambda each: each.position)
+        return self._checkpoints[after - 1]
+
+    def _blocks_from(self, position: int) -> Iterator[tuple[int, bytes]]:
+        """Yields blocks with their positions, starting at `position` or a little before it."""
+        if self._is_stored:
+            starts = range(position, self._info.file_size, _BLOCK_BYTES)
+            return ((start, self._packed(start, _BLOCK_BYTES)) for start in starts)
+        return self._inflate(self._checkpoint_before(position))
+
+    def _inflate(self, checkpoint: _Checkpoint) -> Iterator[tuple[int, bytes]]:
+        position, packed_position = checkpoint.position, checkpoint.packed_position
+        inflater = checkpoint.inflater.copy()
+        # Inflating costs by the packed byte, so that is what spaces the checkpoints.
+        stride = self._info.compress_size // _MAX_CHECKPOINTS
+        while not inflater.eof:
+            if not (packed := inflater.unconsumed_tail):
+                if packed_position > self._checkpoints[-1].packed_position + stride:
+                    saved = _Checkpoint(position, packed_position, inflater.copy())
+                    self._checkpoints.append(saved)
+                packed = self._packed(packed_position, _INPUT_BYTES)
+                packed_position += len(packed)
+            try:
+                block = inflater.decompress(packed, _BLOCK_BYTES)
+            except zlib_ng.error as error:  # type: ignore[misc]
+                raise DamagedArchiveError(f"cannot be inflated ({error})") from error
+            if not (packed or block or inflater.eof):
+                raise DamagedArchiveError("is cut short")
+            if position + len(block) > self._info.file_size:
+                raise DamagedArchiveError("is longer than the zip directory says")
+            yield position, block
+            position += len(block)
+
+    def _packed(self, offset: int, size: int) -> bytes:
+        size = min(size, self._info.compress_size - offset)
+        return self._file.read_at(self._start + offset, size)

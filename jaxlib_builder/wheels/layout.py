@@ -20,7 +20,7 @@ _ELSEWHERE = re.compile(r"[^/]+\.data/(?=(?:data|scripts)/)")
 
 @dataclass(frozen=True)
 class WheelName:
-    """`distribution` is normalised: `jax-cuda12-plugin`."""
+    """The parts of a wheel's file name. `distribution` is normalised, as in `jax-cuda12-plugin`."""
 
     distribution: str
     version: Version
@@ -29,7 +29,7 @@ class WheelName:
 
     @classmethod
     def parse(cls, file_name: str) -> Self:
-        """Raises ValueError for a name that no wheel can have."""
+        """Splits a file name. Raises ValueError for one that no wheel can have."""
         if not re.fullmatch(r"[\w.!+-]+", file_name, re.ASCII):
             raise ValueError(f"Invalid wheel filename (unexpected character): {file_name!r}")
         distribution, version, build, tags = parse_wheel_filename(file_name)
@@ -41,7 +41,7 @@ class WheelName:
 
 
 def compressed_tags(tags: Iterable[Tag]) -> str:
-    """The tags as a file name spells them: `py2.py3-none-any`."""
+    """Returns the tags as a file name spells them, such as `py2.py3-none-any`."""
     columns = zip(*((tag.interpreter, tag.abi, tag.platform) for tag in tags), strict=True)
     return "-".join(".".join(sorted(set(column))) for column in columns)
 
@@ -57,7 +57,7 @@ def dist_info_folders(members: Iterable[str]) -> list[str]:
 
 
 def installed_path(member: str) -> str:
-    """Relative to site-packages. Scripts and data go under `/scripts` and `/data`."""
+    """Returns a member's path in site-packages, or under `/scripts` or `/data` if it goes there."""
     if match := _IN_SITE_PACKAGES.match(member):
         return member[match.end() :]
     if match := _ELSEWHERE.match(member):

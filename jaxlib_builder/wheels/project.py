@@ -17,7 +17,8 @@ from pyproject_metadata.errors import ConfigurationError, ConfigurationWarning
 
 from jaxlib_builder.errors import Problem, ProblemsError, RefusedError
 from jaxlib_builder.settings.stamp import Stamp
-from jaxlib_builder.wheels.headers import spdx_expression
+from jaxlib_builder.targets.accelerator import CUDA, Accelerator
+from jaxlib_builder.wheels.dist_info import spdx_expression
 from jaxlib_builder.wheels.writer import Content
 
 EXTRAS = "optional-dependencies"
@@ -28,13 +29,13 @@ _PARTS_OF_JAX = re.compile(r"jax|jaxlib|jax_plugins|jax_(cuda|rocm|oneapi)\d*_(p
 
 
 def is_part_of_jax(package: str) -> bool:
-    """Whether installing a project with this import name would break JAX."""
+    """Says whether installing a project with this import name would overwrite part of JAX."""
     return bool(_PARTS_OF_JAX.fullmatch(package))
 
 
 @dataclasses.dataclass(frozen=True)
 class Project:
-    """`usual_licenses` are the files beside `path` that ship if the table names no others."""
+    """A project's metadata. `usual_licenses` are the licence files that ship if it names none."""
 
     path: Path
     metadata: StandardMetadata
@@ -42,14 +43,12 @@ class Project:
 
     @classmethod
     def of(cls, path: Path, table: object, version: Version | None = None) -> "Project":
-        """`table` is the [project] of the file `path`, and `version` fills in a dynamic one.
+        """Parses `table`, the [project] of the file `path`, and raises all of its faults at once.
 
-        Raises all of its faults at once.
+        `version` fills in a dynamic version.
         """
-        named = (
-            each for each in path.parent.glob("[ACLN]*") if _USUAL_LICENSE.fullmatch(each.name)
-        )
-        usual = sorted(each.name for each in named if each.is_file())
+        files = filter(Path.is_file, path.parent.glob("[ACLN]*"))
+        usual = sorted(each.name for each in files if _USUAL_LICENSE.fullmatch(each.name))
         project = cls(path, _parse(path, table, version), tuple(usual))
         if problems := list(project._problems()):
             raise ProblemsError(problems)
@@ -98,7 +97,7 @@ class Project:
 
     @property
     def files(self) -> list[Path]:
-        """All that its metadata is read from, other than its own file."""
+        """The readme and licence files that its metadata is read from."""
         named = (self.metadata.readme, self.metadata.license)
         files = (each.file for each in named if isinstance(each, Readme | License) and each.file)
         return sorted({Path(os.path.normpath(path)) for path in (*files, *self.licenses.values())})
@@ -107,10 +106,8 @@ class Project:
         own = str(self.version)
         if stamp.suffix.startswith(".dev"):  # It takes the place of the one from setuptools-scm.
             own = own.partition(".dev")[0]
-        (public, _, local), (more, plus, more_local) = (
-            own.partition("+"),
-            stamp.suffix.partition("+"),
-        )
+        public, _, local = own.partition("+")
+        more, plus, more_local = stamp.suffix.partition("+")
         text = public + more + (f"+{local}{'.' * bool(plus)}" if local else plus) + more_local
         try:
             version = Version(text)
@@ -127,27 +124,30 @@ class Project:
         return self.changed(version=version)
 
     def changed(self, **fields: Any) -> "Project":
-        """With other values for some fields of its metadata."""
+        """Returns a copy with other values for some fields of its metadata."""
         with _without_style_warnings():
             return dataclasses.replace(self, metadata=dataclasses.replace(self.metadata, **fields))
 
-    def offering(self, plugins: Sequence[str]) -> "Project":
-        """With an extra for each plugin, which also installs what a CUDA plugin loads."""
+    def with_plugin_extras(self, plugins: Sequence[str]) -> "Project":
+        """Returns a copy with an extra for each plugin, which installs it and its libraries."""
         declared = self.metadata.optional_dependencies
         extras: dict[str, list[Requirement]] = {canonicalize_name(k): declared[k] for k in declared}
         offered = {}
         for plugin in plugins:
-            libraries = f"[{_WITH_CUDA}]" if plugin.startswith("cuda") else ""
+            libraries = f"[{_WITH_CUDA}]" if _is_for_cuda(plugin) else ""
             ours = Requirement(f"{self.name}-{plugin}{libraries}=={self.version}")
             offered[plugin] = [ours, *extras.pop(plugin, ())]
         return self.changed(optional_dependencies=offered | extras)
 
+    offering = with_plugin_extras  # SHIM
+
     def as_plugin(
         self, plugin: str, libraries: Sequence[str] = (), *, has_runtime: bool = True
     ) -> "Project":
-        """The companion project. With our runtime, this one's loader finds it by entry point.
+        """Returns the project of one of its GPU plugins, such as `my-kernels-cuda12`.
 
-        `libraries` are the pip packages of what a CUDA plugin loads at run time.
+        `libraries` are the pip packages that a CUDA plugin loads. With `has_runtime`, the plugin
+        gets the entry point by which this project's loader finds it.
         """
         entry_points = {f"{self.package}.plugins": {plugin: f"{self.package}_{plugin}"}}
         extras = {_WITH_CUDA: list(map(Requirement, libraries))}
@@ -155,7 +155,7 @@ class Project:
             name=f"{self.name}-{plugin}",
             description=f"The {plugin} plugin of {self.name}.",
             dependencies=[Requirement(f"{self.name}=={self.version}")],
-            optional_dependencies=extras if plugin.startswith("cuda") else {},
+            optional_dependencies=extras if _is_for_cuda(plugin) else {},
             entrypoints=entry_points if has_runtime else {},
             scripts={},
             gui_scripts={},
@@ -172,7 +172,7 @@ class Project:
         return message
 
     def dist_info(self, other_licenses: Mapping[str, Path]) -> dict[str, Content]:
-        """METADATA, entry points and licences, by their paths inside `.dist-info`."""
+        """Returns METADATA, entry points and licences, by their paths inside `.dist-info`."""
         licenses = dict(sorted({**self.licenses, **other_licenses}.items()))
         files: dict[str, Content] = {f"licenses/{name}": path for name, path in licenses.items()}
         files["METADATA"] = bytes(self.core_metadata(licenses))
@@ -182,7 +182,7 @@ class Project:
 
     @property
     def entry_points(self) -> dict[str, dict[str, str]]:
-        """What each name points at, by group. Scripts are among them."""
+        """The targets of its entry points and scripts, by group and name."""
         groups = {
             "console_scripts": self.metadata.scripts,
             "gui_scripts": self.metadata.gui_scripts,
@@ -198,8 +198,12 @@ class Project:
         )
 
 
+def _is_for_cuda(plugin: str) -> bool:
+    return (Accelerator.parse(plugin) or Accelerator()).vendor == CUDA
+
+
 def _without_style_warnings() -> AbstractContextManager[object]:
-    """pyproject-metadata warns of forms that are deprecated, and that installers still read."""
+    """Silences pyproject-metadata's warnings of deprecated forms, which installers still read."""
     return warnings.catch_warnings(action="ignore", category=ConfigurationWarning)
 
 

@@ -12,13 +12,11 @@ class Hash(Protocol):
     @property
     def name(self) -> str: ...
 
-    def update(self, data: bytes, /) -> None: ...
-
     def digest(self) -> bytes: ...
 
 
 class Entry(NamedTuple):
-    """Both fields are empty for RECORD itself."""
+    """A member's hash and size in RECORD. Both are empty for RECORD itself."""
 
     hash: str = ""
     size: str = ""
@@ -41,7 +39,7 @@ def format_record(entries: Mapping[str, Entry]) -> bytes:
 
 
 def parse_record(content: bytes) -> dict[str, Entry]:
-    """Raises ValueError for a malformed file."""
+    """Returns RECORD's entries by member. Raises ValueError if it is malformed."""
     entries: dict[str, Entry] = {}
     text = io.TextIOWrapper(io.BytesIO(content), "utf-8", newline="")
     try:

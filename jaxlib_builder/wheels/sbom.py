@@ -9,7 +9,7 @@ from typing import Any
 from urllib.parse import quote
 
 from jaxlib_builder import __version__
-from jaxlib_builder.wheels.headers import spdx_expression
+from jaxlib_builder.wheels.dist_info import spdx_expression
 
 Component = dict[str, Any]
 
@@ -38,7 +38,7 @@ _COPYLEFT = re.compile(r"GPL|\b(MPL|EPL|CDDL|EUPL|CECILL|OSL)|(General|Mozilla) 
 
 @dataclass(frozen=True)
 class Linked:
-    """Third-party code in a wheel. Empty text is what is not known."""
+    """Third-party code in a wheel. A field is empty if its value is not known."""
 
     name: str
     version: str
@@ -47,14 +47,14 @@ class Linked:
 
 
 def wheel_sbom(name: str, version: str, linked: Iterable[Linked], needed: Iterable[str]) -> bytes:
-    """`needed` are the shared libraries that the wheel leaves to the machine."""
+    """Returns a wheel's SBOM. `needed` are the shared libraries that it leaves to the machine."""
     subject = distribution(name, version)
     parts = [*map(_in_the_wheel, linked), *map(shared_library, needed)]
     return bill_of_materials(subject, [(subject, parts)])
 
 
 def copyleft_in(sbom: bytes) -> dict[str, str]:
-    """The licence of each component of a wheel's SBOM that is under copyleft, by its name."""
+    """Returns the licence of each copyleft component in an SBOM, keyed by name and version."""
     licenses = {
         f"{component['name']} {component['version']}": each.get("expression")
         or each["license"]["name"]
@@ -65,7 +65,7 @@ def copyleft_in(sbom: bytes) -> dict[str, str]:
 
 
 def _is_copyleft(license: str) -> bool:
-    """GCC's exception frees what is linked with its runtime, and so does a permissive choice."""
+    """Says whether a licence is copyleft, with no GCC exception and no permissive alternative."""
     license = re.sub(r"\S+ WITH GCC-exception\S*", "", license)
     choices = [license] if "(" in license else license.split(" OR ")
     return all(map(_COPYLEFT.search, choices))
@@ -92,7 +92,7 @@ def shared_library(soname: str) -> Component:
 def bill_of_materials(
     subject: Component, graph: Sequence[tuple[Component, Sequence[Component]]]
 ) -> bytes:
-    """`graph` pairs each component that is made of others with those others."""
+    """Returns a CycloneDX document. `graph` pairs components with the parts that they hold."""
     components = {c["bom-ref"]: c for whole, parts in graph for c in (whole, *parts)}
     components.pop(subject["bom-ref"], None)
     tool = {"type": "application", "name": "jaxlib-builder", "version": __version__}

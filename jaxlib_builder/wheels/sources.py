@@ -36,10 +36,6 @@ def source_digest(content: bytes) -> str:
 
 
 def recorded_sources(record: Mapping[str, Any] | None) -> dict[str, str]:
-    """Returns the digests in a build record. The first records have none."""
+    """Returns the digests in a build record. A record may have none."""
     sources = (record or {}).get("sources")
     return sources if isinstance(sources, dict) else {}
-
-
-def differing_sources(first: Mapping[str, str], second: Mapping[str, str]) -> list[str]:
-    return sorted(path for path in first.keys() & second.keys() if first[path] != second[path])

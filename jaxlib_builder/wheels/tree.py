@@ -10,10 +10,10 @@ from packaging.tags import parse_tag
 from jaxlib_builder.errors import RefusedError
 from jaxlib_builder.system.files import drafting, is_draft
 from jaxlib_builder.wheels.archive import MAX_MEMBERS, MAX_UNPACKED_BYTES
-from jaxlib_builder.wheels.deflate import Compression
-from jaxlib_builder.wheels.headers import parse_headers
+from jaxlib_builder.wheels.dist_info import parse_headers
 from jaxlib_builder.wheels.layout import SIGNATURES, WheelName, compressed_tags, is_fit_for_a_wheel
 from jaxlib_builder.wheels.writer import Source, write_archive
+from jaxlib_builder.wheels.zip_writer import Compression
 
 
 def pack_tree(

@@ -17,9 +17,17 @@ from zlib_ng import zlib_ng
 from jaxlib_builder import __version__
 from jaxlib_builder.errors import BuilderError
 from jaxlib_builder.system.files import replacing
-from jaxlib_builder.wheels.deflate import CHUNK_BYTES, WINDOW_BYTES, Compression, deflate_chunk
 from jaxlib_builder.wheels.record import Entry, format_record
-from jaxlib_builder.wheels.zip_writer import ZipEntry, ZipTime, ZipWriter, source_date
+from jaxlib_builder.wheels.zip_writer import (
+    CHUNK_BYTES,
+    WINDOW_BYTES,
+    Compression,
+    ZipEntry,
+    ZipTime,
+    ZipWriter,
+    deflate_chunk,
+    source_date,
+)
 
 Content = bytes | Path
 
@@ -96,15 +104,14 @@ def _chunks_with_record(
     record: dict[str, Entry] = {}
     for source in sources:
         yield from _chunks(source, time, record)
-    yield from _chunks(
-        Source(record_name, format_record(record | {record_name: Entry()})), time, {}
-    )
+    content = format_record(record | {record_name: Entry()})
+    yield from _chunks(Source(record_name, content), time, {})
 
 
 def _chunks(
     source: Source, time: ZipTime, record: dict[str, Entry]
 ) -> Iterator[tuple[_Chunk, bytes, bytes]]:
-    """Each chunk with its data and the window before it. Adds the source to `record`."""
+    """Yields each chunk with its data and the data before it, and adds the source to `record`."""
     content = source.content
     with content.open("rb") if isinstance(content, Path) else io.BytesIO(content) as file:
         size = file.seek(0, os.SEEK_END)

@@ -1,4 +1,4 @@
-"""Writes the zip format around data that is already compressed, which zipfile cannot do."""
+"""Writes zip files from chunks that are compressed in parallel, which zipfile cannot do."""
 
 import os
 import stat
@@ -6,7 +6,9 @@ import struct
 import time
 import zipfile
 from dataclasses import dataclass
-from typing import BinaryIO
+from typing import BinaryIO, Literal
+
+from zlib_ng import zlib_ng
 
 from jaxlib_builder.errors import RefusedError
 
@@ -23,10 +25,18 @@ _ZIP64_FROM = 1 << 31
 _MADE_ON_UNIX, _UTF8_NAME = 3 << 8, 1 << 11
 _YEAR_1980, _END_OF_2107 = 315532800, 4354819198
 
+Compression = Literal["fast", "default", "best"]
+
+CHUNK_BYTES = 1 << 20
+WINDOW_BYTES = 32 << 10
+
+# On native code, level 6 takes half as long again as level 5 to save a third of one percent.
+_LEVELS = {"default": 5, "best": 9}
+
 
 @dataclass(slots=True)
 class ZipEntry:
-    """`crc` and `packed_size` need be right only by the time that the entry is ended."""
+    """A member being written. Set `crc` before `ZipWriter.end`, which sets `packed_size`."""
 
     name: str
     size: int
@@ -39,7 +49,7 @@ class ZipEntry:
 
 
 def source_date() -> ZipTime:
-    """SOURCE_DATE_EPOCH within the range of a zip's dates, or else the start of that range."""
+    """Returns the time for members: SOURCE_DATE_EPOCH, kept within a zip's range, or else 1980."""
     text = os.environ.get("SOURCE_DATE_EPOCH", "").strip() or "0"
     try:
         return time.gmtime(min(max(int(text), _YEAR_1980), _END_OF_2107))[:6]
@@ -51,7 +61,7 @@ def source_date() -> ZipTime:
 
 
 class ZipWriter:
-    """For each entry: `begin`, write its data to the file, `end`. Then `finish`."""
+    """Writes a zip. For each entry, call `begin`, write its data and call `end`. Then `finish`."""
 
     def __init__(self, file: BinaryIO) -> None:
         self.file = file
@@ -117,3 +127,18 @@ def _wide_sizes(entry: ZipEntry) -> list[int]:
 
 def _zip64_extra(values: list[int]) -> bytes:
     return struct.pack(f"<HH{len(values)}Q", 1, 8 * len(values), *values) if values else b""
+
+
+def deflate_chunk(chunk: bytes, before: bytes, is_last: bool, compression: Compression) -> bytes:
+    """Compresses one chunk of a member, such that the chunks join into one deflate stream.
+
+    `before` is the data that precedes the chunk, so that matches can reach into it.
+    """
+    ending = zlib_ng.Z_FINISH if is_last else zlib_ng.Z_SYNC_FLUSH
+    if compression == "fast":
+        from isal import isal_zlib
+
+        quick = isal_zlib.compressobj(1, wbits=-isal_zlib.MAX_WBITS)
+        return quick.compress(chunk) + quick.flush(ending)
+    thorough = zlib_ng.compressobj(_LEVELS[compression], wbits=-zlib_ng.MAX_WBITS, zdict=before)
+    return thorough.compress(chunk) + thorough.flush(ending)

@@ -19,7 +19,7 @@ from jaxlib_builder.binaries.manylinux import satisfied_platforms
 from jaxlib_builder.errors import BuilderError, Problem, ProblemsError
 from jaxlib_builder.settings.stamp import Stamp
 from jaxlib_builder.settings.toml import read_toml
-from jaxlib_builder.wheels.jaxlib_bound import requiring_jaxlib
+from jaxlib_builder.wheels.jaxlib_bound import with_oldest_jaxlib
 from jaxlib_builder.wheels.project import Project
 from jaxlib_builder.wheels.public_options import public_compiler_flags
 from jaxlib_builder.wheels.sbom import WHEEL_SBOM, Linked, wheel_sbom
@@ -27,7 +27,7 @@ from jaxlib_builder.wheels.sources import source_digests
 from jaxlib_builder.wheels.writer import Content, write_wheel
 
 # Starts the path of a `kernel_extension`.
-RUNTIME = "{package}/"
+PACKAGE_PLACEHOLDER = "{package}/"
 # The process supplies these, by loading the sanitizers' runtime before anything else.
 SANITIZER_SYMBOLS = ("__asan_", "__lsan_", "__sanitizer_", "__ubsan_")
 
@@ -45,7 +45,7 @@ class Extension:
 
     @property
     def has_runtime(self) -> bool:
-        return self.path.startswith(RUNTIME)
+        return self.path.startswith(PACKAGE_PLACEHOLDER)
 
 
 @dataclass(frozen=True)
@@ -95,12 +95,12 @@ def read_project(recipe: Recipe) -> Project:
     project = Project.of(path, read_toml(path).get("project"), version)
     project = project.stamped(Stamp(**json.loads(Path(recipe.stamp).read_bytes())))
     if recipe.oldest_jaxlib:
-        project = requiring_jaxlib(project, Version(recipe.oldest_jaxlib))
+        project = with_oldest_jaxlib(project, Version(recipe.oldest_jaxlib))
     if recipe.is_sanitized:
         separator = "." if project.version.local else "+"
         project = project.with_version(Version(f"{project.version}{separator}asan"))
     if not recipe.plugin:
-        return project.offering(recipe.plugins)
+        return project.with_plugin_extras(recipe.plugins)
     requirements = dict.fromkeys(each for part in recipe.components for each in part.requirements)
     return project.as_plugin(recipe.plugin, list(requirements), has_runtime=recipe.has_runtime)
 
@@ -142,7 +142,7 @@ def link_problems(
 
 
 def syntax_problems(recipe: Recipe) -> list[Problem]:
-    """Asks the wheel's own Python, whose grammar may differ from this one's."""
+    """Compiles the Python files with the wheel's own Python, whose grammar may differ from ours."""
     files = {unquote(place): Path(path) for place, path in recipe.files.items()}
     for place, folder in [each for each in files.items() if each[1].is_dir()]:
         files |= {f"{place}/{path.relative_to(folder)}": path for path in folder.rglob("*.py")}
@@ -161,7 +161,7 @@ def syntax_problems(recipe: Recipe) -> list[Problem]:
 
 
 def needs_a_sanitizer(binary: SharedLibrary) -> bool:
-    """By what only a compiler calls: some libraries look for the rest in case it is there."""
+    """Says whether the binary calls a function that only a sanitizing compiler adds calls to."""
     calls = ("__asan_init", "__msan_init", "__tsan_init", "__ubsan_handle_")
     return any(name.startswith(calls) for name in binary.symbols(defined=False))
 
@@ -184,10 +184,10 @@ def missing_init(extension: Extension) -> Problem:
     )
 
 
-def tag_of(
+def widest_tag(
     extensions: Sequence[Extension], binaries: Sequence[SharedLibrary], bundled: Collection[str]
 ) -> Tag:
-    """The widest that holds for every binary."""
+    """Returns the widest wheel tag that every binary satisfies."""
     abis = {extension.tag for extension in extensions if extension.tag}
     python, abi = min(abis, key=lambda tag: tag.endswith("abi3"), default="py3-none").split("-")
     each = [satisfied_platforms(b.elf, bundled, b.symbols(defined=False)) for b in binaries]
@@ -196,8 +196,8 @@ def tag_of(
     return Tag(python, abi, platform)
 
 
-def components_in(recipe: Recipe, carried: Collection[str]) -> list[Component]:
-    """A package brings all that it depends on, of which a module often uses little."""
+def linked_components(recipe: Recipe, carried: Collection[str]) -> list[Component]:
+    """Returns the third-party components that ended up in the wheel, of all that were offered."""
     used = {path for each in recipe.extensions for path in linking.used_archives(each.archive_use)}
     return [
         component
@@ -241,7 +241,10 @@ def members_of(recipe: Recipe, package: str) -> dict[str, Content]:
         **({f"{package}/__init__.py": b""} if recipe.has_runtime else {}),
         **{unquote(place): Path(path) for place, path in recipe.files.items()},
         **{f"{package}/{Path(path).name}": Path(path) for path in recipe.loader},
-        **{e.path.replace(RUNTIME, f"{package}/"): Path(e.file) for e in recipe.extensions},
+        **{
+            e.path.replace(PACKAGE_PLACEHOLDER, f"{package}/"): Path(e.file)
+            for e in recipe.extensions
+        },
     }
 
 
@@ -254,7 +257,7 @@ def assemble(recipe: Recipe, output: Path) -> None:
         raise ProblemsError(problems)
     prebuilt = linking.libraries_among({place: Path(file) for place, file in recipe.files.items()})
     binaries, bundled = [*built, *carried.values(), *prebuilt.values()], {*carried, *prebuilt}
-    components = components_in(recipe, carried)
+    components = linked_components(recipe, carried)
 
     members = members_of(recipe, project.package)
     members |= {f"{project.package}.libs/{name}": each.path for name, each in carried.items()}
@@ -266,7 +269,7 @@ def assemble(recipe: Recipe, output: Path) -> None:
         members[f"{project.package}/_sources.json"] = as_json(record["sources"])
     outside = {name for binary in binaries for name in binary.elf.needed} - bundled
     dist_info[WHEEL_SBOM] = wheel_sbom(project.name, str(project.version), components, outside)
-    tag = tag_of(recipe.extensions, binaries, bundled)
+    tag = widest_tag(recipe.extensions, binaries, bundled)
     if recipe.is_sanitized:  # No manylinux has the runtime that it needs.
         tag = Tag(tag.interpreter, tag.abi, f"linux_{built[0].elf.machine}") if built else tag
     programs = set(map(unquote, recipe.executables))

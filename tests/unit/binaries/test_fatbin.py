@@ -9,12 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from jaxlib_builder.binaries.elf import Elf, dynamic_symbols, read_elf
-from jaxlib_builder.binaries.fatbin import read_fatbins
-from jaxlib_builder.binaries.gpu import read_gpu_code, usable_on
-from jaxlib_builder.binaries.offload_bundle import read_bundles
-from jaxlib_builder.binaries.python_api import ADDED_IN, REMOVED_IN
+from jaxlib_builder.binaries.gpu import read_bundles, read_fatbins, read_gpu_code, usable_on
 from jaxlib_builder.binaries.region import Region
 from jaxlib_builder.targets.gpu_code import GpuCode
+from jaxlib_builder.verify.checks.python_abi import ADDED_IN, REMOVED_IN
 from support.binaries import PTX, SASS, bundle, compressed, elf, fatbin
 
 FATBINS = fatbin((SASS, 120), (PTX, 120)) + bytes(8) + fatbin((SASS, 90, 1 << 20))

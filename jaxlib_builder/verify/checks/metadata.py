@@ -1,4 +1,4 @@
-"""The file name, the `.dist-info` folder, WHEEL and METADATA describe the same wheel."""
+"""Checks that the file name, the `.dist-info` folder, WHEEL and METADATA agree."""
 
 import re
 from collections.abc import Iterator
@@ -7,11 +7,12 @@ from packaging.specifiers import SpecifierSet
 from packaging.tags import parse_tag
 from packaging.utils import canonicalize_name, canonicalize_version
 
-from jaxlib_builder.system.versions import admits_python, version_numbers
-from jaxlib_builder.verify.check import Defect
+from jaxlib_builder.system.versions import version_numbers
+from jaxlib_builder.verify.checks import Checks
 from jaxlib_builder.verify.facts import Headers, WheelFacts
+from jaxlib_builder.verify.findings import Defect
 from jaxlib_builder.verify.matching import interpreters_of
-from jaxlib_builder.wheels.headers import spdx_expression
+from jaxlib_builder.wheels.dist_info import spdx_expression
 from jaxlib_builder.wheels.layout import WheelName
 
 _LONGEST_FILE_NAME = 255
@@ -23,16 +24,16 @@ def check_metadata(wheel: WheelFacts) -> Iterator[Defect]:
         return
     distribution, _, version = wheel.dist_info.removesuffix(".dist-info").rpartition("-")
     problems = {
-        "": _identity(wheel.name, distribution, version),
-        "/METADATA": _metadata(wheel.name, wheel.metadata),
-        "/WHEEL": _wheel_file(wheel.name, wheel.wheel_file),
+        "": _name_mismatches(wheel.name, distribution, version),
+        "/METADATA": _metadata_faults(wheel.name, wheel.metadata),
+        "/WHEEL": _wheel_file_faults(wheel.name, wheel.wheel_file),
     }
     for file, messages in problems.items():
         yield from (Defect("metadata", wheel.dist_info + file, m, _ADVICE) for m in messages)
 
 
 def check_licenses(wheel: WheelFacts) -> Iterator[Defect]:
-    """PEP 639. Such a wheel installs, but an index must refuse it."""
+    """Warns of licence fields that break PEP 639. Such a wheel installs, but PyPI refuses it."""
     headers = wheel.metadata or {}
     if version_numbers("".join(headers.get("metadata-version", []))) < (2, 4):
         return
@@ -58,20 +59,20 @@ def check_requires_python(wheel: WheelFacts) -> Iterator[Defect]:
         except ValueError:
             yield Defect("requirements", member, f"has an invalid Requires-Python: {text}", advice)
             continue
-        for python in interpreters_of(wheel):
-            if python.is_exact and not admits_python(allowed, f"3.{python.minor}"):
+        for python in (each.python for each in interpreters_of(wheel) if each.is_exact):
+            if not python.meets(allowed):
                 message = f"requires Python {text}, but the wheel is for {python}"
                 yield Defect("requirements", member, message, advice)
 
 
-def _identity(name: WheelName, distribution: str, version: str) -> Iterator[str]:
+def _name_mismatches(name: WheelName, distribution: str, version: str) -> Iterator[str]:
     if canonicalize_name(distribution) != name.distribution:
         yield f"has the name {distribution!r}, but the file name says {name.distribution}"
     if canonicalize_version(version[:_LONGEST_FILE_NAME]) != canonicalize_version(name.version):
         yield f"has the version {version!r}, but the file name says {name.version}"
 
 
-def _metadata(name: WheelName, headers: Headers | None) -> Iterator[str]:
+def _metadata_faults(name: WheelName, headers: Headers | None) -> Iterator[str]:
     if headers is None:
         return
     keys = ("Metadata-Version", "Name", "Version")
@@ -80,10 +81,10 @@ def _metadata(name: WheelName, headers: Headers | None) -> Iterator[str]:
         return
     if not re.fullmatch(r"[12]\.\d+", declared := headers["metadata-version"][0]):
         yield f"has the unknown Metadata-Version {declared!r}"
-    yield from _identity(name, headers["name"][0], headers["version"][0])
+    yield from _name_mismatches(name, headers["name"][0], headers["version"][0])
 
 
-def _wheel_file(name: WheelName, headers: Headers | None) -> Iterator[str]:
+def _wheel_file_faults(name: WheelName, headers: Headers | None) -> Iterator[str]:
     if headers is None:
         return
     if not re.fullmatch(r"1\.\d+", "".join(headers.get("wheel-version", []))):
@@ -101,3 +102,10 @@ def _wheel_file(name: WheelName, headers: Headers | None) -> Iterator[str]:
     if not agrees:
         promised = ", ".join(sorted(map(str, name.tags)))
         yield f"has the tags {', '.join(listed) or '(none)'}, but the file name says {promised}"
+
+
+CHECKS = Checks(
+    order=20,
+    ids=("metadata", "requirements"),
+    of_wheel=(check_metadata, check_licenses, check_requires_python),
+)

@@ -1,15 +1,21 @@
-"""Each member has a place of its own, inside the installed tree."""
+"""Checks that each member has a safe place of its own, and that RECORD lists it truly."""
 
 import posixpath
 import re
 from collections.abc import Iterator
 
-from jaxlib_builder.verify.check import Defect
-from jaxlib_builder.verify.facts import WheelFacts
-from jaxlib_builder.wheels.layout import AMBIGUOUS_CHARACTERS, installed_path
+from jaxlib_builder.verify.checks import Checks
+from jaxlib_builder.verify.facts import MemberFacts, WheelFacts
+from jaxlib_builder.verify.findings import Defect
+from jaxlib_builder.wheels.layout import AMBIGUOUS_CHARACTERS, SIGNATURES, installed_path
+from jaxlib_builder.wheels.record import Entry
 
 _ABSOLUTE = re.compile(r"[/\\]|[A-Za-z]:")
 _SCHEMES = ("purelib", "platlib", "headers", "scripts", "data")
+
+_RECORD_ADVICE = (
+    "If the change was meant, unpack the wheel and run `jaxlib-builder pack`; else rebuild it."
+)
 
 
 def check_duplicates(wheel: WheelFacts) -> Iterator[Defect]:
@@ -54,3 +60,37 @@ def _misplaced_data(member: str, dist_info: str) -> str | None:
     if below[0] == "scripts" and len(below) > 2:
         return "is in a folder below scripts, which uv refuses"
     return None
+
+
+def check_record(wheel: WheelFacts) -> Iterator[Defect]:
+    if wheel.record is None:
+        return
+    unhashed = {f"{wheel.dist_info}/{file}" for file in ("RECORD", *SIGNATURES)}
+    for member, actual in wheel.members.items():
+        if member not in unhashed and (
+            problem := _record_mismatch(wheel.record.get(member), actual)
+        ):
+            yield Defect("record", member, problem, _RECORD_ADVICE)
+    for member in sorted(wheel.record.keys() - set(wheel.listing)):
+        yield Defect("record", member, "is in RECORD but not in the wheel", _RECORD_ADVICE)
+
+
+def _record_mismatch(listed: Entry | None, actual: MemberFacts) -> str | None:
+    if listed is None:
+        return "is in the wheel but not in RECORD"
+    if not actual.hash:
+        return None  # Damaged, which is a finding already.
+    if listed.hash.partition("=")[0] != actual.hash.partition("=")[0]:
+        return "has no hash in RECORD that is as strong as sha256"
+    if listed.size not in ("", str(actual.size)):
+        return f"differs from its size in RECORD: it has {actual.size} bytes, not {listed.size}"
+    if listed.hash.rstrip("=") != actual.hash:
+        return "differs from its hash in RECORD"
+    return None
+
+
+CHECKS = Checks(
+    order=10,
+    ids=("archive", "limits", "duplicate-member", "unsafe-path", "record"),
+    of_wheel=(check_duplicates, check_paths, check_record),
+)

@@ -1,4 +1,4 @@
-"""A kernel wheel admits no jaxlib whose FFI is older than the headers that it was built with.
+"""Checks that a kernel wheel admits no jaxlib whose FFI is older than the wheel's headers.
 
 Such a jaxlib takes the handlers without complaint, and then its whole backend fails to start.
 """
@@ -8,10 +8,10 @@ from collections.abc import Iterator, Sequence
 from packaging.requirements import Requirement
 from packaging.version import Version
 
-from jaxlib_builder.verify.check import Defect
+from jaxlib_builder.verify.checks import Checks
 from jaxlib_builder.verify.facts import WheelFacts
+from jaxlib_builder.verify.findings import Defect
 from jaxlib_builder.verify.matching import (
-    accelerator_of,
     depends_on,
     fit_together,
     requirements_on,
@@ -31,13 +31,13 @@ _NEWEST_KNOWN_JAXLIB = Version("0.12.2")
 
 def check_ffi_version(wheel: WheelFacts, others: Sequence[WheelFacts]) -> Iterator[Defect]:
     components = wheel.build_record["components"] if wheel.build_record else {}
-    if not (headers := _version(components.get("xla_ffi"))):
+    if not (headers := _parse_version(components.get("xla_ffi"))):
         return
     # A plugin leaves the requirement to its project's own wheel.
     bases = [
         o for o in others if o.build_record and depends_on(wheel, o) and fit_together(wheel, o)
     ]
-    floors = [floor for each in (wheel, *bases) if (floor := _floor(each))]
+    floors = [floor for each in (wheel, *bases) if (floor := _oldest_admitted(each))]
     if not floors and not bases and _is_plugin(wheel):
         return
     api, since = _ffi_of(headers)
@@ -58,8 +58,8 @@ def _ffi_of(jaxlib: Version) -> tuple[str, Version]:
     return [(known[0][0], jaxlib), *(each for each in known if each[1] <= jaxlib)][-1]
 
 
-def _floor(wheel: WheelFacts) -> Version | None:
-    """The oldest jaxlib that the plain dependencies admit or, if they set no bound, an extra."""
+def _oldest_admitted(wheel: WheelFacts) -> Version | None:
+    """Returns the oldest jaxlib that the dependencies admit or, failing a bound there, an extra."""
     plain = _on_jax(wheel, extra="")
     if floor := _highest_bound(plain):
         return floor
@@ -75,7 +75,7 @@ def _on_jax(wheel: WheelFacts, extra: str) -> list[Requirement]:
 
 def _highest_bound(requirements: Sequence[Requirement]) -> Version | None:
     bounds = [
-        _version(bound.version.removesuffix(".*"))
+        _parse_version(bound.version.removesuffix(".*"))
         for requirement in requirements
         for bound in requirement.specifier
         if bound.operator in (">=", ">", "==", "===", "~=")
@@ -84,15 +84,18 @@ def _highest_bound(requirements: Sequence[Requirement]) -> Version | None:
 
 
 def _is_plugin(wheel: WheelFacts) -> bool:
-    """Whether it is named for an accelerator, and pins the wheel that has the rest of its name."""
-    base = wheel.distribution.removesuffix(f"-{accelerator_of(wheel)}")
+    """Says whether the wheel is named for an accelerator and pins its project's own wheel."""
+    base = wheel.base_distribution
     return base != wheel.distribution and any(
         bound.operator == "==" for each in requirements_on(wheel, base) for bound in each.specifier
     )
 
 
-def _version(text: object) -> Version | None:
+def _parse_version(text: object) -> Version | None:
     try:
         return Version(str(text))
     except ValueError:
         return None
+
+
+CHECKS = Checks(order=100, ids=("ffi-version",), of_set=(check_ffi_version,))

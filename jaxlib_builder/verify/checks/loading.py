@@ -1,4 +1,4 @@
-"""The loader will find each needed library: in the wheels, the system or a GPU toolkit."""
+"""Checks that the dynamic loader will accept each binary and find the libraries that it needs."""
 
 import collections
 import posixpath
@@ -10,12 +10,24 @@ from packaging.utils import canonicalize_name
 from jaxlib_builder.binaries.elf import Elf
 from jaxlib_builder.binaries.manylinux import outside_libraries
 from jaxlib_builder.binaries.vendor import vendor_libraries
-from jaxlib_builder.verify.check import Defect
+from jaxlib_builder.verify.checks import Checks
 from jaxlib_builder.verify.facts import WheelFacts
+from jaxlib_builder.verify.findings import Defect
 from jaxlib_builder.verify.matching import fit_together
 from jaxlib_builder.wheels.layout import installed_path
 
 _ORIGIN = re.compile(r"\$(?:ORIGIN|\{ORIGIN\})(?=/|$)")
+
+
+def check_executable_stack(wheel: WheelFacts) -> Iterator[Defect]:
+    for member, binary in wheel.binaries.items():
+        if binary.elf.executable_stack:
+            yield Defect(
+                "executable-stack",
+                member,
+                "asks for an executable stack, which glibc 2.41 and SELinux refuse",
+                "Link it with -Wl,-z,noexecstack.",
+            )
 
 
 def check_needed_libraries(wheel: WheelFacts, others: Sequence[WheelFacts]) -> Iterator[Defect]:
@@ -34,18 +46,18 @@ def check_needed_libraries(wheel: WheelFacts, others: Sequence[WheelFacts]) -> I
     missing: set[tuple[str, str]] = set()
     for root in roots_first:
         if root not in reached:
-            missing.update(_load(root, layout, reached))
+            missing.update(_unfound_libraries(root, layout, reached))
     absent: set[str] = {canonicalize_name(requirement.name) for requirement in wheel.requirements}
     absent -= {other.distribution for other in others}
     for path, library in sorted(missing):
         if path in own:
-            yield _explain(wheel.installed[path], library, own[path], layout, absent)
+            yield _unfound_library_defect(wheel.installed[path], library, own[path], layout, absent)
 
 
-def _load(
+def _unfound_libraries(
     root: str, layout: Mapping[str, Elf | None], reached: set[str]
 ) -> Iterator[tuple[str, str]]:
-    """Walks breadth first, as the loader does, and yields who needs what cannot be found."""
+    """Follows needs from `root` as the loader does, and yields each (binary, missing library)."""
     loaded: set[str] = set()
     queue: collections.deque[tuple[str, list[str]]] = collections.deque([(root, [])])
     while queue:
@@ -54,15 +66,15 @@ def _load(
         if not (elf := layout[path]):
             continue
         loaded.add(elf.soname)
-        rpath = _folders(path, elf.rpath) + inherited
-        folders = _folders(path, elf.runpath) if elf.runpath else rpath
+        rpath = _origin_folders(path, elf.rpath) + inherited
+        folders = _origin_folders(path, elf.runpath) if elf.runpath else rpath
         from_vendors = vendor_libraries(elf.needed)
         for library in outside_libraries(elf):
             if library in loaded:
                 continue
             places = [posixpath.join(folder, library) for folder in folders]
             if "/" in library:
-                places = _folders(path, [library])
+                places = _origin_folders(path, [library])
             if found := next((place for place in places if place in layout), None):
                 loaded.add(library)
                 queue.append((found, rpath))
@@ -70,8 +82,8 @@ def _load(
                 yield path, library
 
 
-def _folders(path: str, search_path: Sequence[str]) -> list[str]:
-    """Only entries that start at the binary can lead into a wheel."""
+def _origin_folders(path: str, search_path: Sequence[str]) -> list[str]:
+    """Resolves a search path's $ORIGIN entries, the only ones that can lead into a wheel."""
     origin = posixpath.dirname(path) or "."
     found = (
         posixpath.normpath(origin + entry[start.end() :])
@@ -81,7 +93,7 @@ def _folders(path: str, search_path: Sequence[str]) -> list[str]:
     return list(dict.fromkeys("" if folder == "." else folder for folder in found))
 
 
-def _explain(
+def _unfound_library_defect(
     member: str, library: str, elf: Elf, layout: Mapping[str, object], absent: set[str]
 ) -> Defect:
     path = installed_path(member)
@@ -90,7 +102,7 @@ def _explain(
         entry = "$ORIGIN" if step == "." else f"$ORIGIN/{step}"
         message = f"needs {library}, which is at {copies[0]}, where its RUNPATH does not reach"
         return Defect("needed-library", member, message, f"Add {entry} to its RUNPATH.")
-    for folder in _folders(path, elf.runpath or elf.rpath):
+    for folder in _origin_folders(path, elf.runpath or elf.rpath):
         if (owner := canonicalize_name(folder.partition("/")[0])) in absent:
             message = f"needs {library}, and looks for it in {owner}, which is not in this set"
             advice = f"Verify it together with the {owner} wheel."
@@ -101,3 +113,11 @@ def _explain(
         f"needs {library}, which is not in the wheel, in any manylinux, or from a GPU vendor",
         "Link it statically, or put it in the wheel and reach it with an $ORIGIN RUNPATH.",
     )
+
+
+CHECKS = Checks(
+    order=60,
+    ids=("executable-stack", "needed-library"),
+    of_wheel=(check_executable_stack,),
+    of_set=(check_needed_libraries,),
+)

@@ -1,25 +1,15 @@
-"""Binaries that load where they were built, and break or disturb a process elsewhere."""
+"""Checks for libraries and symbols that would clash with another copy in the process."""
 
 import posixpath
 import re
 from collections.abc import Iterator
 
 from jaxlib_builder.binaries.vendor import AMD_RUNTIME, NVIDIA_DRIVER
-from jaxlib_builder.verify.check import Defect
+from jaxlib_builder.verify.checks import Checks
 from jaxlib_builder.verify.facts import WheelFacts
+from jaxlib_builder.verify.findings import Defect
 
 _PRIVATE_NAME = re.compile(r".+-[0-9a-f]{8}\.so")
-
-
-def check_executable_stack(wheel: WheelFacts) -> Iterator[Defect]:
-    for member, binary in wheel.binaries.items():
-        if binary.elf.executable_stack:
-            yield Defect(
-                "executable-stack",
-                member,
-                "asks for an executable stack, which glibc 2.41 and SELinux refuse",
-                "Link it with -Wl,-z,noexecstack.",
-            )
 
 
 def check_gpu_driver(wheel: WheelFacts) -> Iterator[Defect]:
@@ -37,7 +27,7 @@ def check_gpu_driver(wheel: WheelFacts) -> Iterator[Defect]:
 
 
 def check_leaked_symbols(wheel: WheelFacts) -> Iterator[Defect]:
-    """jaxlib owns the process's copies. Anything loaded beside it must hide its own."""
+    """Finds exported symbols of libraries, such as LLVM, of which jaxlib has its own copy."""
     if wheel.distribution == "jaxlib":
         return
     for member, binary in wheel.binaries.items():
@@ -52,3 +42,10 @@ def check_leaked_symbols(wheel: WheelFacts) -> Iterator[Defect]:
                 "Link it with a version script that exports only its entry points.",
                 "warning",
             )
+
+
+CHECKS = Checks(
+    order=70,
+    ids=("gpu-driver", "leaked-symbols"),
+    of_wheel=(check_gpu_driver, check_leaked_symbols),
+)

@@ -1,12 +1,13 @@
-"""Each entry point names a module that the wheel holds, and something that the module defines."""
+"""Checks that each entry point names a module in the wheel, and something that it defines."""
 
 import re
 from collections.abc import Iterator
 
 from packaging.utils import canonicalize_name
 
-from jaxlib_builder.verify.check import Defect
+from jaxlib_builder.verify.checks import Checks
 from jaxlib_builder.verify.facts import EntryPoint, WheelFacts
+from jaxlib_builder.verify.findings import Defect
 
 _ENTRY = re.compile(r"([^=]+)=\s*([\w.]+)\s*(?::\s*([\w.]+)\s*)?(?:\[.*\])?")
 _MODULE_FILE = re.compile(r"(.*?)(?:/__init__)?\.(?:pyc?|(?:[\w-]+\.)?(?:so|pyd))")
@@ -43,7 +44,7 @@ def check_entry_points(wheel: WheelFacts) -> Iterator[Defect]:
 
 
 def parse_entry_points(content: bytes) -> list[EntryPoint]:
-    """Raises ValueError for a malformed file."""
+    """Parses entry_points.txt. Raises ValueError if it is malformed."""
     entry_points, group = [], ""
     for line in map(str.strip, content.decode().splitlines()):
         if line.startswith("[") and line.endswith("]"):
@@ -61,7 +62,7 @@ def sources_of(module: str) -> tuple[str, str]:
 
 
 def defines(source: bytes, attribute: str) -> bool:
-    """False only when the source leaves no way for the name to exist."""
+    """Says whether a module's source may define a name. In case of doubt, it says yes."""
     import ast
     import warnings
 
@@ -83,3 +84,6 @@ def defines(source: bytes, attribute: str) -> bool:
                 names.add(name)
     ways = {attribute.partition(".")[0], "*", "__getattr__", "globals", "exec", "modules"}
     return not names.isdisjoint(ways)
+
+
+CHECKS = Checks(order=30, ids=("entry-point",), of_wheel=(check_entry_points,))

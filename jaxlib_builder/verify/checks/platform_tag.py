@@ -1,4 +1,4 @@
-"""Each binary runs on every platform that the wheel's name promises."""
+"""Checks that each binary runs on every platform that the wheel's name promises."""
 
 from collections.abc import Iterator, Sequence
 
@@ -8,8 +8,9 @@ from jaxlib_builder.binaries.manylinux import (
     satisfied_platforms,
     unmet_needs,
 )
-from jaxlib_builder.verify.check import Defect
+from jaxlib_builder.verify.checks import Checks
 from jaxlib_builder.verify.facts import Binary, WheelFacts
+from jaxlib_builder.verify.findings import Defect
 
 
 def check_platform_tag(wheel: WheelFacts) -> Iterator[Defect]:
@@ -47,7 +48,7 @@ def platform_defects(
 
 
 def true_platform(wheel: WheelFacts) -> str:
-    """The widest tag that all the ELF binaries satisfy, of those for the first one's machine."""
+    """Returns the widest tag that all the ELF binaries for the first one's machine satisfy."""
     each = [
         satisfied_platforms(binary.elf, wheel.bundled_libraries, binary.imports)
         for binary in wheel.binaries.values()
@@ -70,3 +71,6 @@ def _unmet(binary: Binary, platform: str, excused: set[str]) -> list[str]:
 def _wrong_machine(member: str, built_for: str, platforms: list[str]) -> Defect:
     message = f"is built for {built_for}, but the tag says {', '.join(platforms)}"
     return Defect("machine", member, message, "Build it for that machine, or correct the tag.")
+
+
+CHECKS = Checks(order=40, ids=("elf", "machine", "platform-tag"), of_wheel=(check_platform_tag,))

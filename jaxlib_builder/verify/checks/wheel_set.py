@@ -1,17 +1,18 @@
-"""A wheel fits the others of its set.
+"""Checks that a wheel fits the others of its set.
 
-A set may span Pythons, machines, accelerators and versions, and may lack a wheel altogether.
-But where it has wheels of a distribution that this one depends on, one of them must suit.
+A set may span Pythons, machines, accelerators and versions, and may lack a wheel altogether. But
+where it has wheels of a distribution that this one depends on, one of them must suit.
 """
 
 import collections
 from collections.abc import Iterator, Sequence
 
-from jaxlib_builder.verify.check import Defect
+from jaxlib_builder.verify.checks import Checks
 from jaxlib_builder.verify.facts import WheelFacts
+from jaxlib_builder.verify.findings import Defect
 from jaxlib_builder.verify.matching import (
     JAX_PLUGIN,
-    accelerator_of,
+    are_for_different_gpus,
     depends_on,
     fit_together,
     tags_overlap,
@@ -19,7 +20,7 @@ from jaxlib_builder.verify.matching import (
     version_conflict,
 )
 from jaxlib_builder.wheels.layout import compressed_tags
-from jaxlib_builder.wheels.sources import differing_sources, recorded_sources
+from jaxlib_builder.wheels.sources import recorded_sources
 
 _ONE_RUN = "Build the wheels together in one run, or take them from one release."
 
@@ -33,8 +34,9 @@ def check_partners(wheel: WheelFacts, others: Sequence[WheelFacts]) -> Iterator[
         alike = [other for other in candidates if tags_overlap(wheel, other)]
         yield from _check_versions(wheel, distribution, alike or candidates)
         if not alike:
-            tags = _listed({_tags(other) for other in candidates})
-            message = f"is for {_tags(wheel)}, but the set has {distribution} only for {tags}"
+            ours = compressed_tags(wheel.tags)
+            tags = _listed({compressed_tags(other.tags) for other in candidates})
+            message = f"is for {ours}, but the set has {distribution} only for {tags}"
             yield Defect("set-abi", "", message, _ONE_RUN)
 
 
@@ -51,7 +53,7 @@ def _check_versions(
 
 
 def check_pjrt(wheel: WheelFacts, others: Sequence[WheelFacts]) -> Iterator[Defect]:
-    """A plugin may come without its PJRT wheel, but not with another toolkit's in its place."""
+    """Finds a JAX plugin that comes with another toolkit's PJRT wheel in place of its own."""
     plugin = JAX_PLUGIN.fullmatch(wheel.distribution)
     if not plugin or plugin["part"] != "plugin":
         return
@@ -65,11 +67,12 @@ def check_pjrt(wheel: WheelFacts, others: Sequence[WheelFacts]) -> Iterator[Defe
 
 
 def check_sources(wheel: WheelFacts, others: Sequence[WheelFacts]) -> Iterator[Defect]:
-    """A kernel plugin and its project's own wheel agree on every source that both compiled."""
-    project = wheel.distribution.removesuffix(f"-{accelerator_of(wheel)}")
+    """Finds a kernel plugin built from other versions of the sources than its project's wheel."""
+    project = wheel.base_distribution
     bases = [o for o in others if o.distribution == project and fit_together(wheel, o)]
     ours = recorded_sources(wheel.build_record)
-    changed = [differing_sources(ours, recorded_sources(base.build_record)) for base in bases]
+    theirs = [recorded_sources(base.build_record) for base in bases]
+    changed = [sorted(p for p in ours if each.get(p, ours[p]) != ours[p]) for each in theirs]
     if changed and all(changed):
         message = f"and {bases[0].path.name} were built from different versions of {changed[0][0]}"
         yield Defect("set-sources", "", message, _ONE_RUN)
@@ -80,7 +83,7 @@ def check_file_conflicts(wheel: WheelFacts, others: Sequence[WheelFacts]) -> Ite
         # Reported once for each pair.
         if wheel.distribution > other.distribution and fit_together(wheel, other):
             # A project's plugins for two GPUs hold its modules at the same import paths.
-            are_rivals = len({accelerator_of(wheel), accelerator_of(other)} - {""}) == 2
+            are_rivals = are_for_different_gpus((wheel, other))
             for path in sorted(wheel.installed.keys() & other.installed.keys()):
                 yield Defect(
                     "file-conflict",
@@ -91,9 +94,12 @@ def check_file_conflicts(wheel: WheelFacts, others: Sequence[WheelFacts]) -> Ite
                 )
 
 
-def _tags(wheel: WheelFacts) -> str:
-    return compressed_tags(wheel.name.tags) if wheel.name else ""
-
-
 def _listed(names: set[str]) -> str:
     return ", ".join(sorted(names))
+
+
+CHECKS = Checks(
+    order=90,
+    ids=("set-version", "set-abi", "set-sources", "file-conflict"),
+    of_set=(check_partners, check_pjrt, check_sources, check_file_conflicts),
+)
