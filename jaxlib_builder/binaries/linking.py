@@ -3,9 +3,8 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 from jaxlib_builder.binaries.elf import Elf, dynamic_symbols, read_elf
 from jaxlib_builder.binaries.elf_tables import ElfTables
@@ -19,8 +18,7 @@ _INIT_FUNCTION = re.compile(rb"(PyInit_\w+)\0")
 _HANDLER_VARIABLE = re.compile(rb"_ZGVZZ(\d+)(\w+)ENK?\d+\$_\d+clEP17XLA_FFI_CallFrameE7handler")
 
 
-@dataclass(frozen=True)
-class SharedLibrary:
+class SharedLibrary(NamedTuple):
     path: Path
     elf: Elf
 

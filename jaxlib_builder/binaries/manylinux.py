@@ -1,6 +1,6 @@
-"""The platform tags that a binary earns under auditwheel's policies.
+"""Which libraries a machine supplies, and so which platform tags a binary satisfies.
 
-The policies are read as data: importing auditwheel takes as long as verifying a plugin.
+auditwheel's policies are read as data: importing auditwheel takes as long as verifying a plugin.
 A GPU vendor's libraries do not count against a tag, as in JAX's own wheels.
 """
 
@@ -9,11 +9,10 @@ import importlib.util
 import json
 import re
 from collections.abc import Collection
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from jaxlib_builder.binaries.elf import Elf, is_dynamic_loader, numbers_in
-from jaxlib_builder.binaries.vendor import vendor_libraries
 
 _LEGACY = {"manylinux1": (2, 5), "manylinux2010": (2, 12), "manylinux2014": (2, 17)}
 _LINUX = re.compile(
@@ -22,8 +21,28 @@ _LINUX = re.compile(
 _MUSL_LIBC = re.compile(r"libc\.so|libc\.musl-\w+\.so\.1")
 
 
-@dataclass(frozen=True)
-class LinuxPlatform:
+def _library(*names: str) -> re.Pattern[str]:
+    # `auditwheel repair` adds a hash to the name of a library that it copies in.
+    return re.compile(rf"lib(?:{'|'.join(names)})(?:-[0-9a-f]{{8}})*\.so(?:\.\w+)*")
+
+
+NVIDIA_DRIVER = _library("cuda", "cudadebugger", "nvcuvid", "nvoptix", r"nvidia-[a-z-]+")
+AMD_RUNTIME = _library("amdhip64", "hsa-runtime64", "hsakmt")
+_CUDA = _library(
+    r"cu(?:dart|blas(?:Lt|Mp)?|solver(?:Mg|Mp)?|sparse(?:Lt)?|fftw?|rand|pti|file|tensor|dss)",
+    r"cudnn\w*|nccl|nvrtc(?:-builtins)?|nvJitLink|nvfatbin|nvvm|nvToolsExt|nvshmem\w*|nvinfer\w*",
+)
+_ROCM = _library(
+    r"(?:hip|roc)(?:blas(?:lt)?|solver|sparse(?:lt)?|fftw?|rand)(?:_fortran)?",
+    r"hiprtc(?:-builtins)?|MIOpen|rccl|hiptensor|rocshmem|hsa-amd-aqlprofile64|rocm_sysdeps_\w+",
+    r"amd_comgr|amd_smi|rocm_smi64|rocm-core|roctracer64|roctx64|rocprofiler[\w-]*",
+)
+_ONEAPI = _library(r"mkl_\w+|sycl|ze_loader|ur_loader|ccl|imf|svml|intlc|irng|OpenCL")
+# AMD's runtime needs these itself, so a machine that has ROCm has them.
+_BENEATH_ROCM = _library("numa", "elf", "drm", "drm_amdgpu")
+
+
+class LinuxPlatform(NamedTuple):
     """A Linux platform tag. `libc` is `many`, `musl`, or empty for a plain `linux` tag."""
 
     libc: str
@@ -45,8 +64,7 @@ class LinuxPlatform:
         return other.machine == self.machine and (is_newer or not other.libc)
 
 
-@dataclass(frozen=True)
-class _Policy:
+class _Policy(NamedTuple):
     names: tuple[str, ...]
     glibc: tuple[int, ...]
     libraries: frozenset[str]
@@ -138,3 +156,12 @@ def _policies(machine: str) -> list[_Policy]:
         if machine in entry["symbol_versions"]
     ]
     return sorted(policies, key=lambda policy: policy.glibc)
+
+
+@functools.lru_cache  # It is asked once for each binary and manylinux policy.
+def vendor_libraries(needed: tuple[str, ...]) -> frozenset[str]:
+    """Returns those of one binary's needed libraries that a GPU driver or toolkit brings."""
+    kinds = [NVIDIA_DRIVER, AMD_RUNTIME, _CUDA, _ROCM, _ONEAPI]
+    if any(AMD_RUNTIME.fullmatch(name) or _ROCM.fullmatch(name) for name in needed):
+        kinds.append(_BENEATH_ROCM)
+    return frozenset(name for name in needed if any(kind.fullmatch(name) for kind in kinds))

@@ -3,8 +3,7 @@
 import io
 import os
 import struct
-from dataclasses import dataclass
-from typing import Any, Protocol, Self
+from typing import Any, NamedTuple, Protocol, Self
 
 MAX_TABLE_BYTES = 64 << 20
 _SCAN_BYTES = 1 << 20
@@ -16,8 +15,7 @@ class Seekable(Protocol):
     def read(self, size: int, /) -> bytes: ...
 
 
-@dataclass(frozen=True)
-class Region:
+class Region(NamedTuple):
     """A named stretch of a file. Nothing is read until it is asked for."""
 
     file: Seekable

@@ -2,11 +2,9 @@
 
 import collections
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import NamedTuple, Self
 
-from jaxlib_builder.binaries.manylinux import outside_libraries
-from jaxlib_builder.binaries.vendor import vendor_libraries
+from jaxlib_builder.binaries.manylinux import outside_libraries, vendor_libraries
 from jaxlib_builder.verify.checks.platform_tag import true_platform
 from jaxlib_builder.verify.facts import MemberFacts, WheelFacts
 from jaxlib_builder.verify.report import wheel_as_json
@@ -29,8 +27,7 @@ class Architecture(NamedTuple):
     members: list[str]
 
 
-@dataclass(frozen=True)
-class Contents:
+class Contents(NamedTuple):
     wheel: WheelFacts
     unpacked_size: int
     true_platform: str

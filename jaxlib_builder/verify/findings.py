@@ -1,6 +1,5 @@
 """What a check is given and what it reports."""
 
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -9,11 +8,10 @@ from jaxlib_builder.targets.gpu_code import GpuCode
 Severity = Literal["error", "warning"]
 
 
-@dataclass(frozen=True)
-class Expectations:
+class Expectations(NamedTuple):
     """The GPU code that a wheel must hold, and the GPUs, such as `sm_89`, that it must run on."""
 
-    gpu_code: GpuCode = field(default_factory=GpuCode)
+    gpu_code: GpuCode = GpuCode()
     runs_on: tuple[str, ...] = ()
 
 
@@ -30,8 +28,7 @@ class Defect(NamedTuple):
         return Finding(self.check, self.severity, wheel, self.member, self.message, self.advice)
 
 
-@dataclass(frozen=True)
-class Finding:
+class Finding(NamedTuple):
     check: str
     severity: Severity
     wheel: Path

@@ -60,7 +60,7 @@ class Report:
     def as_json(self, gpus: Sequence[str] = ()) -> dict[str, object]:
         return {
             "ok": self.ok,
-            "findings": [{**vars(each), "wheel": str(each.wheel)} for each in self.findings],
+            "findings": [{**each._asdict(), "wheel": str(each.wheel)} for each in self.findings],
             "wheels": [wheel_as_json(wheel, gpus) for wheel in self.wheels.values()],
         }
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from packaging.tags import platform_tags
 from packaging.utils import canonicalize_name
 
-from jaxlib_builder.binaries.vendor import vendor_libraries
+from jaxlib_builder.binaries.manylinux import vendor_libraries
 from jaxlib_builder.events import Emit, step
 from jaxlib_builder.verify import smoke_probe
 from jaxlib_builder.verify.facts import WheelFacts
@@ -115,11 +115,8 @@ def _install(group: list[WheelFacts], venv: Venv) -> None:
     installed = importlib.metadata.distributions(path=[str(venv.site_packages)])
     required = {line for each in installed for line in each.requires or ()}
     provided = {"jax", "jaxlib", *paths}
-    install(jaxlib, *sorted(line for line in required if _name_in(line) not in provided))
-
-
-def _name_in(requirement: str) -> str:
-    return canonicalize_name(re.split(r"[^\w.-]", requirement.strip())[0])
+    names = {line: canonicalize_name(re.split(r"[^\w.-]", line.strip())[0]) for line in required}
+    install(jaxlib, *sorted(line for line in required if names[line] not in provided))
 
 
 def _jax_for(group: list[WheelFacts]) -> list[str]:

@@ -155,7 +155,8 @@ class Member:
     def blocks(self) -> Iterator[bytes]:
         """Yields all of the content, then raises if the size or the CRC is wrong."""
         size = crc = 0
-        for _, block in self._blocks_from(0):
+        for start, block in self._blocks_from(0):
+            self._recent.append((start, block))  # So that a small member is inflated only once.
             size, crc = size + len(block), zlib_ng.crc32(block, crc)
             yield block
         if size != self._info.file_size:

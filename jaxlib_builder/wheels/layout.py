@@ -2,8 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 from packaging.tags import Tag
 from packaging.utils import parse_wheel_filename
@@ -18,8 +17,7 @@ _IN_SITE_PACKAGES = re.compile(r"[^/]+\.data/(?:pure|plat)lib/")
 _ELSEWHERE = re.compile(r"[^/]+\.data/(?=(?:data|scripts)/)")
 
 
-@dataclass(frozen=True)
-class WheelName:
+class WheelName(NamedTuple):
     """The parts of a wheel's file name. `distribution` is normalised, as in `jax-cuda12-plugin`."""
 
     distribution: str

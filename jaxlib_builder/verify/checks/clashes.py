@@ -4,7 +4,7 @@ import posixpath
 import re
 from collections.abc import Iterator
 
-from jaxlib_builder.binaries.vendor import AMD_RUNTIME, NVIDIA_DRIVER
+from jaxlib_builder.binaries.manylinux import AMD_RUNTIME, NVIDIA_DRIVER
 from jaxlib_builder.verify.checks import Checks
 from jaxlib_builder.verify.facts import WheelFacts
 from jaxlib_builder.verify.findings import Defect

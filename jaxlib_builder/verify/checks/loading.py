@@ -8,8 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from packaging.utils import canonicalize_name
 
 from jaxlib_builder.binaries.elf import Elf
-from jaxlib_builder.binaries.manylinux import outside_libraries
-from jaxlib_builder.binaries.vendor import vendor_libraries
+from jaxlib_builder.binaries.manylinux import outside_libraries, vendor_libraries
 from jaxlib_builder.verify.checks import Checks
 from jaxlib_builder.verify.facts import WheelFacts
 from jaxlib_builder.verify.findings import Defect

@@ -24,10 +24,11 @@ def platform_defects(
     for member, foreign in wheel.foreign_binaries.items():
         if untrue := [platform for platform in platforms if not foreign.suits(platform)]:
             yield _wrong_machine(member, f"{foreign.system} {'+'.join(foreign.machines)}", untrue)
-    true = ""
+    true, parsed = "", {platform: LinuxPlatform.parse(platform) for platform in platforms}
     for member, binary in wheel.binaries.items():
         machine = binary.elf.machine
-        if untrue := [p for p in platforms if p != "any" and not _is_for(p, machine)]:
+        fitting = {p for p, linux in parsed.items() if linux and linux.machine == machine}
+        if untrue := [p for p in platforms if p != "any" and p not in fitting]:
             yield _wrong_machine(member, f"Linux {machine}", untrue)
             continue
         excused = wheel.bundled_libraries | set(
@@ -55,11 +56,6 @@ def true_platform(wheel: WheelFacts) -> str:
     ]
     alike = [platforms for platforms in each if platforms[-1] == each[0][-1]]
     return next(tag for tag in each[0] if all(tag in platforms for platforms in alike))
-
-
-def _is_for(platform: str, machine: str) -> bool:
-    linux = LinuxPlatform.parse(platform)
-    return linux is not None and linux.machine == machine
 
 
 def _unmet(binary: Binary, platform: str, excused: set[str]) -> list[str]:
