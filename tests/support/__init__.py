@@ -13,6 +13,7 @@ from filelock import FileLock
 from jaxlib_builder.settings.host import Host
 
 CHECKOUT = Path(__file__).parents[2]
+STORED = CHECKOUT / "tests" / "stored"
 BOTH = "--wheels=jaxlib,jax-cuda-plugin"
 
 _NOT_SOURCE = (".git", ".*env", ".*cache", ".hypothesis", ".jax_configure.*", ".pybuild")
