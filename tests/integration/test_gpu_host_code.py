@@ -15,7 +15,6 @@ from support import BOTH, CHECKOUT
 from support.processes import run
 
 PACKAGE = "tests/integration/mock_gpu"
-pytestmark = pytest.mark.thorough
 
 
 @pytest.fixture(scope="module")

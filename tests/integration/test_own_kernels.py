@@ -91,7 +91,6 @@ def test_plain_bazel_runs_no_action_after_the_command_line(author):
     assert "discarding analysis cache" not in said
 
 
-@pytest.mark.thorough
 def test_the_same_source_builds_for_rocm(author, tmp_path):
     rocm = (
         "--wheels=jax-rocm-plugin",

@@ -154,7 +154,6 @@ def hashes(report):
     return [wheel["sha256"] for wheel in report["wheels"]]
 
 
-@pytest.mark.thorough
 @pytest.mark.parametrize("cache", ["disk", "remote cache"])
 def test_a_second_clone_with_another_store_runs_nothing(history, elsewhere, cache):
     report = elsewhere[0][cache]
@@ -162,12 +161,10 @@ def test_a_second_clone_with_another_store_runs_nothing(history, elsewhere, cach
     assert hashes(report) == hashes(history[1][-1])
 
 
-@pytest.mark.thorough
 def test_what_came_from_a_cache_no_longer_needs_it(elsewhere):
     assert elsewhere[0]["again"]["actions"]["compiled"] == []
 
 
-@pytest.mark.thorough
 def test_two_workers_with_no_tools_of_their_own_run_every_action(elsewhere):
     actions, jobs = elsewhere[0]["executor"]["actions"], elsewhere[1]
     assert actions["compiled"] == sorted(BINDING + RUNTIME + CPU + GPU + GPU + HIP_STUBS)
@@ -175,7 +172,6 @@ def test_two_workers_with_no_tools_of_their_own_run_every_action(elsewhere):
     assert all(jobs)
 
 
-@pytest.mark.thorough
 def test_clones_with_no_cache_in_common_give_the_same_bytes(history, elsewhere):
     assert hashes(elsewhere[0]["executor"]) == hashes(history[1][-1])
 

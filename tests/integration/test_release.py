@@ -154,7 +154,6 @@ def test_a_release_for_this_cpu_alone_is_refused(jax, flag):
     assert "native CPU features" in release(jax, flag, status=2)["error"]
 
 
-@pytest.mark.thorough
 def test_a_set_that_fails_its_smoke_test_is_not_published(jax):
     done = builder(jax, "release", *ONE_CELL, status=1)
     assert "[smoke]" in done.stderr

@@ -17,14 +17,12 @@ from support import CHECKOUT, members_of
 from support.processes import run
 from support.releases import checked_manifest, commit_all, install_from_index
 
-pytestmark = pytest.mark.thorough
-
 PYTHON = Host.current().python_version
 VARIABLES = {
     "PYTHON": sys.executable,
     "JAXLIB_BUILDER_PYTHON_VERSION": PYTHON,
     "JAXLIB_BUILDER_ACCELERATORS": "cpu,cuda12",
-    "JAXLIB_BUILDER_CUDA_COMPUTE_CAPABILITIES": "sm_80",
+    "JAXLIB_BUILDER_CUDA_COMPUTE_CAPABILITIES": "sm_90",  # As in the tutorial, for its cache hits.
     "JAXLIB_BUILDER_WHEEL_TYPE": "custom",
     "JAXLIB_BUILDER_WHEEL_VERSION_SUFFIX": "",
 }
