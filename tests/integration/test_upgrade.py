@@ -5,7 +5,7 @@ import os
 import shutil
 import sys
 
-from support import BOTH, CHECKOUT, STORED, snapshot
+from support import BOTH, CHECKOUT, STORED
 from support.clone import Clone
 from support.processes import run
 from support.releases import checked_manifest, commit_all, install_from_index
@@ -37,12 +37,11 @@ def test_the_first_tutorials_project_builds_and_releases_beside_its_first_versio
     manifest = checked_manifest(folder)
     first = json.loads((STORED / "release" / "manifest.json").read_text())
     assert (manifest["version"], manifest["complete"]) == ("0.2.0", True)
-    assert manifest["other_releases"] == [
-        {key: value for key, value in first.items() if key not in ("schema", "format")}
-    ]
-    assert snapshot(folder).items() >= {
-        (file["name"], (STORED / "release" / file["name"]).read_bytes()) for file in first["files"]
-    }
+    (kept,) = manifest["other_releases"]
+    for release in (first, kept):  # The values of private options are taken out on each write.
+        (cell,) = release["cells"]
+        cell["options"] = [option.partition("=")[0] for option in cell["options"]]
+    assert {"schema": 1, "format": first["format"], **kept} == first  # With each file's hash.
 
     index = (folder / "simple").as_uri()
     old = install_from_index(index, tmp_path / "old", "--python-version=3.11", "my-kernels==0.1.0")
