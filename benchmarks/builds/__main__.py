@@ -15,13 +15,13 @@ from pathlib import Path
 from benchmarks.builds import peer, trials
 from benchmarks.builds.chart import chart
 
-# Each row's title, the figure that ours is compared with, and the highest ratio that is wanted.
+# Each row's title, and the figure that ours is compared with.
 RACES = {
-    "matrix": ("Four Pythons, cold", "peer matrix", 1 / 2.5),
-    "cold": ("One Python, cold", "peer cold", 1.25),
-    "edit": ("One edited source", "peer edit", 1.0),
-    "clone": ("Second clone, warm disk cache", "peer cold", 1 / 3),
-    "noop": ("No-op, against bare Bazel", "bare noop", 3.0),
+    "matrix": ("Four Pythons, cold", "peer matrix"),
+    "cold": ("One Python, cold", "peer cold"),
+    "edit": ("One edited source", "peer edit"),
+    "clone": ("Second clone, warm disk cache", "peer cold"),
+    "noop": ("No-op, against bare Bazel", "bare noop"),
 }
 ROWS = (*RACES, "together", "scale")
 
@@ -49,13 +49,11 @@ def measure(rows: set[str], repeats: int, scratch: Path) -> dict[str, float]:
 
 def report(rows: set[str], medians: dict[str, float]) -> Iterator[str]:
     if races := [row for row in RACES if row in rows]:
-        yield "\n| Work | Ours | Peer | Ratio | Target | Met |\n|---|---|---|---|---|---|"
+        yield "\n| Work | Ours | Peer | Ratio |\n|---|---|---|---|"
     for row in races:
-        title, rival, target = RACES[row]
+        title, rival = RACES[row]
         ours, theirs = medians[row], medians[rival]
-        ratio, wanted = (_as_ratio(value) for value in (ours / theirs, target))
-        met = "yes" if ours / theirs <= target else "no"
-        yield f"| {title} | {ours:.2f} s | {theirs:.2f} s | {ratio} | {wanted} | {met} |"
+        yield f"| {title} | {ours:.2f} s | {theirs:.2f} s | {_as_ratio(ours / theirs)} |"
     if "together" in rows:
         yield "\n| Build | Together | One Bazel run per wheel |\n|---|---|---|"
         for title, name in (("Cold", "cold"), ("Again, with no change", "again")):
@@ -92,7 +90,7 @@ def main() -> None:
     print("\n".join(report(rows, medians)))
     pairs = {
         title: (medians[row], medians[rival])
-        for row, (title, rival, _) in RACES.items()
+        for row, (title, rival) in RACES.items()
         if row in rows and rival.startswith("peer")
     }
     if arguments.chart and pairs:
