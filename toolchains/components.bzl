@@ -4,6 +4,8 @@ A library names its `component` in `aspect_hints`. A wheel's licences, name, ext
 all follow from the components that its extension reaches.
 """
 
+visibility("//toolchains/...")
+
 ComponentsInfo = provider(
     doc = "Third-party code that a target links in, and how it was compiled.",
     fields = {
@@ -57,9 +59,18 @@ def components_of(targets):
     )
 
 def plugin_of(components):
-    """Such as `cuda12` where there is device code, and otherwise None."""
+    """Returns the plugin that the components make, such as `cuda12`, or None without device code."""
     names = [component.plugin for component in components.to_list() if component.plugin]
     return names[0] if names else None
+
+def _plugin_flag_impl(ctx):
+    return config_common.FeatureFlagInfo(value = plugin_of(components_of(ctx.attr.components).components) or "")
+
+plugin_flag = rule(
+    doc = "A flag for a `config_setting`: the plugin that `components` make, such as cuda12.",
+    implementation = _plugin_flag_impl,
+    attrs = {"components": attr.label_list()},
+)
 
 LIBRARY_EDGES = ["deps", "implementation_deps"]
 

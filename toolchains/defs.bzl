@@ -1,4 +1,4 @@
-"""The public rules of a kernel workspace. Every other file under toolchains/ is internal."""
+"""The public rules of a kernel workspace. Every other .bzl file is internal."""
 
 load("//toolchains/gpu:gpu_library.bzl", _gpu_library = "gpu_library")
 load("//toolchains/libraries:vendored.bzl", _vendored_library = "vendored_library")
@@ -8,6 +8,8 @@ load("//toolchains/vendor:lazy_library.bzl", _lazy_library = "lazy_library")
 load("//toolchains/wheel:wheel.bzl", _kernel_wheel = "kernel_wheel")
 load("//toolchains/wheel:wheels.bzl", _kernel_wheels = "kernel_wheels")
 load(":repositories.bzl", _kernel_toolchains = "kernel_toolchains")
+
+visibility("public")
 
 # For BUILD files.
 ctypes_library = _ctypes_library

@@ -1,5 +1,7 @@
 """Build settings. A change of one recompiles only what selects on it, unlike a --copt."""
 
+visibility("//toolchains/...")
+
 _bool_flag = rule(implementation = lambda _ctx: [], build_setting = config.bool(flag = True))
 
 internal_flag = rule(
@@ -9,13 +11,13 @@ internal_flag = rule(
 )
 
 def is_on(flag):
-    """Whether the target of an `internal_flag` or a `has_files` is true."""
+    """Says whether the target of an `internal_flag` or a `has_files` is true."""
     return flag[config_common.FeatureFlagInfo].value == "True"
 
 def switch(name):
-    """A flag that is off by default, and the condition `is_<name>`."""
+    """Declares a flag that is off by default, and the condition `is_<name>`."""
     _bool_flag(name = name, build_setting_default = False)
-    native.config_setting(name = "is_" + name, flag_values = {":" + name: "True"})
+    native.config_setting(name = "is_" + name, flag_values = {":" + name: "True"}, visibility = ["//visibility:public"])
 
 computed_flag = rule(
     doc = "Lets a `config_setting` test the result of a select().",

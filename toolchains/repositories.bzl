@@ -3,11 +3,13 @@
 load("//toolchains/cc:repository.bzl", "clang_repository")
 load("//toolchains/cuda:libraries.bzl", "repository_of", CUDA_LIBRARIES = "LIBRARIES")
 load("//toolchains/cuda:repository.bzl", "cuda_library_repository", "cuda_repository")
-load("//toolchains/libraries:repository.bzl", "libraries_repository")
-load("//toolchains/project:repository.bzl", "project_repository")
+load("//toolchains/libraries:packages.bzl", "libraries_repository")
+load("//toolchains/project:project.bzl", "project_repository")
 load("//toolchains/rocm:repository.bzl", "rocm_repository")
 load("//toolchains/wheel:stamp.bzl", "stamp_repository")
 load(":staging.bzl", "ATTRS", "NAME_IT", "license_in", "link_toolchain", "stage")
+
+visibility("//toolchains/...")
 
 def _stage_toolchain(ctx, root):
     for license, header in ctx.attr.licenses_in_headers.items():

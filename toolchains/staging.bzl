@@ -1,14 +1,16 @@
-"""What the repository rules share. Each stages files of the store or the machine as symlinks.
+"""Helpers for the repository rules, which stage files of the store or the machine as symlinks.
 
 Actions name those as `external/<repository>/...`, so where they are never enters a cache key.
 """
 
 load(":flags.bzl", "is_on")
 
+visibility("//toolchains/...")
+
 _CONFIGURE = "Run `jaxlib-builder build --configure_only` with your --wheels."
 
 _STAND_IN = """\
-load("@jaxlib_builder//toolchains:staging.bzl", "unconfigured")
+load("@jaxlib_builder//toolchains:for_repositories.bzl", "unconfigured")
 
 [unconfigured(name = n, message = {message}, visibility = ["//visibility:public"]) for n in {names}]
 """
@@ -64,25 +66,25 @@ def stage(ctx, stage_files):
     ctx.symlink(ctx.attr.build_file, "BUILD.bazel")
 
 def link_toolchain(ctx, root):
-    """Links all of a toolchain from jaxlib-builder's store.
+    """Links every file of a toolchain from jaxlib-builder's store.
 
     Args:
       ctx: The repository context.
       root: The toolchain's folder.
 
     Returns:
-      The constant VERSION.
+      The constants for its BUILD file: VERSION.
     """
     for entry in root.readdir():
         ctx.symlink(entry, entry.basename)
     return {"VERSION": json.decode(ctx.read(root.get_child("toolchain.json")))["version"]}
 
 def defined_in(header, macro):
-    """The value that a header's text gives a macro."""
+    """Returns the value that a header's text gives a macro."""
     lines = [line.split(" ") for line in header.replace("\t", " ").splitlines() if macro in line]
     definitions = [[word for word in words if word] for words in lines]
     return [words[2] for words in definitions if words[:2] == ["#define", macro]][0]
 
 def license_in(header):
-    """The comment that opens a header's text."""
+    """Returns the comment that opens a header's text, which is where its licence is."""
     return header.partition("*/")[0] + "*/\n"

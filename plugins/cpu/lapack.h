@@ -21,7 +21,7 @@ struct Lapack {
 template <typename T>
 const Lapack<T>& Scipy();
 
-// Null if MKL is compiled out or not installed. If not `threaded`, a call stays on its own thread.
+// Returns MKL's routines, or null without MKL. Unless `threaded`, a call stays on its own thread.
 template <typename T>
 const Lapack<T>* Mkl(bool threaded);
 

@@ -50,7 +50,7 @@ class Loop {
   }
 
   const std::int64_t count_, step_;
-  const Workers::Body& body_;  // Gone once Finish returns, but by then no range is left.
+  const Workers::Body& body_;  // Dangles after Finish returns, when no range is left to run.
   std::mutex mutex_;
   std::condition_variable idle_;
   std::int64_t next_ = 0, running_ = 0;

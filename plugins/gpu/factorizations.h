@@ -13,13 +13,13 @@
 
 namespace jaxlib_kernels {
 
-// What XLA lends to one call. Both functions throw on failure.
+// The resources that XLA gives one call. Both functions throw on failure.
 struct Device {
   gpu::Stream stream;
   std::function<void*(std::size_t bytes)> allocate;
   void (*check)(gpu::Status);
 
-  // Never null, which a library could take for a mistake even where it asked for nothing.
+  // Never returns null: a library may reject a null workspace even if its size is zero.
   template <typename T>
   T* Allocate(std::int64_t count) const {
     return static_cast<T*>(allocate(std::max<std::int64_t>(count, 1) * sizeof(T)));

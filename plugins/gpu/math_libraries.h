@@ -53,7 +53,7 @@ struct Library {
 using Blas = Borrowed<Library<BlasHandle, blas::Create, blas::SetStream>>;
 using Solver = Borrowed<Library<SolverHandle, solver::Create, solver::SetStream>>;
 
-// An object of a library's, such as a set of options, for the length of a scope.
+// Owns a library's object, such as a set of options, until the end of the scope.
 template <typename Pointer, const auto& create, const auto& destroy>
 class Scoped {
  public:
@@ -64,7 +64,7 @@ class Scoped {
   operator Pointer() const { return pointer_; }
 
  private:
-  // Found beforehand, since a destructor must not throw.
+  // The symbol is looked up early, since a destructor must not throw.
   decltype(destroy(Pointer{})) (*destroy_)(Pointer);
   Pointer pointer_;
 };

@@ -13,19 +13,19 @@ from types import ModuleType
 from typing import Any, NamedTuple
 
 _PACKAGE = __name__.rpartition(".")[0]
-# Before JAX is imported: on too old a CPU this raises the ImportError that says what to do.
+# This comes before JAX's import: on too old a CPU it raises the ImportError that says what to do.
 _KERNELS = importlib.import_module(f"{_PACKAGE}._kernels")
 
 
 def target(kernel: str) -> str:
-    """The kernel's name in XLA, where the handlers of all packages share one namespace."""
+    """Returns the kernel's name in XLA, where the handlers of all packages share one namespace."""
     return f"{_PACKAGE}.{kernel}"
 
 
 def register_handlers(version: str) -> None:
     """Registers the CPU handlers, and those of each installed plugin wheel that suits them.
 
-    `version` is the package's, for when it has no installed metadata.
+    `version` is the package's version, used only if the package has no installed metadata.
     """
     _register(_PACKAGE)
     installed = importlib.metadata.distributions(name=_PACKAGE)
@@ -50,7 +50,7 @@ def load_library(name: str) -> str:
 
 
 def describe() -> dict[str, Any]:
-    """How the package and its plugins were built, and where their libraries load from."""
+    """Returns how the package and its plugins were built, and where their libraries load from."""
     plugins = {
         plugin.name: {"error": _skipped[plugin.module]}
         if plugin.module in _skipped
@@ -77,7 +77,7 @@ _served_by: dict[tuple[str, str], str] = {}
 
 
 def _plugins() -> list[importlib.metadata.EntryPoint]:
-    """Of cuda12 and cuda13, the first is the one that JAX has a plugin for, or else the newer."""
+    """Returns the installed plugins: first those that JAX has a plugin for, then the newest."""
 
     def preference(plugin: importlib.metadata.EntryPoint) -> tuple[bool, str]:
         found = importlib.metadata.distributions(name=f"jax-{plugin.name}-plugin")
@@ -88,7 +88,7 @@ def _plugins() -> list[importlib.metadata.EntryPoint]:
 
 
 def _satisfies(version: str, pin: str) -> bool:
-    """Whether pip takes `version` for a plugin's requirement `==pin`. Both are in normal form."""
+    """Says whether pip accepts `version` for the requirement `==pin`. Both are in normal form."""
 
     def without_zeros(text: str) -> str:
         return re.sub(r"^([\d!.]+?)(\.0)+(?=$|[a-z+]|\.[a-z])", r"\1", text)
@@ -106,7 +106,7 @@ def _refuse_other_sources(plugin: str) -> None:
 
 
 def _sources(package: str) -> dict[str, str]:
-    """The digests of the files that a package's extension was compiled from, by their paths."""
+    """Returns the digest of each file that a package's extension was compiled from, by path."""
     module = importlib.import_module(f"{package}._kernels")
     path = Path(str(module.__file__)).with_name("_sources.json")
     return dict(json.loads(path.read_bytes())) if path.is_file() else {}
@@ -118,7 +118,7 @@ def _register(package: str) -> None:
     # A plugin that an earlier jaxlib-builder made has no such function.
     stages = [_Stage(*stage) for stage in getattr(kernels, "stages", list)()]
 
-    # Before jaxlib's binary loads, which would log to stderr without JAX's settings.
+    # JAX comes first: without its settings, jaxlib's binary would log to stderr as it loads.
     import jax
 
     # jax.ffi came with JAX 0.5.0.
@@ -134,7 +134,7 @@ def _register(package: str) -> None:
             raise ImportError(f"{other} already has the {platform} handlers")
     _served_by.update(dict.fromkeys(bundles, package))
     for name, library in kernels.libraries().items():
-        kernels.locate_library(name, list(map(os.fsencode, _candidates(name, library))))
+        kernels.locate_library(name, list(map(os.fsencode, _library_paths(name, library))))
 
     for (kernel, platform), bundle in bundles.items():
         # JAX holds a handler until its platform starts, so this needs no GPU or driver.
@@ -145,7 +145,7 @@ def _register(package: str) -> None:
 def _bundles(
     package: str, handlers: list[tuple[str, str, object]], stages: list[_Stage]
 ) -> dict[tuple[str, str], dict[str, object]]:
-    """For each kernel and platform, its capsules by the names of their stages."""
+    """Groups the capsules by kernel and platform, and then by the name of their stage."""
     counts = collections.Counter((kernel, platform) for kernel, platform, _ in handlers)
     for (kernel, platform), count in counts.items():
         if count > 1:
@@ -173,7 +173,7 @@ def _check_states(package: str, built: tuple[int, int], stages: list[_Stage]) ->
             raise ImportError(
                 f"{package} was built with version {_dotted(built)} of XLA's FFI, and the state "
                 f"of its kernel {stage.kernel} would crash jaxlib {_installed_jaxlib()}. "
-                f"Upgrade jax and jaxlib to 0.10.0 or later, or {_rebuild_for('0.9.1')}."
+                f"Upgrade jax and jaxlib to 0.10.0 or later, or {_rebuild_advice('0.9.1')}."
             )
         # Each platform has a copy of XLA that numbers types for itself, and a type has one id.
         if (other := platforms.setdefault(stage.state_type, stage.platform)) != stage.platform:
@@ -203,7 +203,7 @@ def _refuse_older_ffi(package: str, built: tuple[int, int], handler: object) -> 
     installed, offered = _installed_jaxlib(), _installed_ffi()
     if offered and offered[0] > built[0]:
         problem = f"needs {offered[0]}.0 or later"
-    elif "API version" in (refusal := _refusal_of(handler, f"{package}:ffi-version")):
+    elif "API version" in (refusal := _xla_error(handler, f"{package}:ffi-version")):
         minimum = re.search(r"Minimum supported API version is \(([\d.]+)\)", refusal)
         problem = f"needs {minimum[1]} or later" if minimum else "does not accept it"
     else:
@@ -211,12 +211,15 @@ def _refuse_older_ffi(package: str, built: tuple[int, int], handler: object) -> 
     raise ImportError(
         f"{package} was built with version {_dotted(built)} of XLA's FFI, but jaxlib {installed} "
         f"{problem}. Install an older jax and jaxlib, or "
-        f"{_rebuild_for(_dotted(_release(installed)))}."
+        f"{_rebuild_advice(_dotted(_release(installed)))}."
     )
 
 
-def _refusal_of(handler: object, spare_name: str) -> str:
-    """What XLA says against a handler, if anything. No file tells how old an FFI it accepts."""
+def _xla_error(handler: object, spare_name: str) -> str:
+    """Registers a handler under an unused name, and returns XLA's error or an empty string.
+
+    There is no other way to learn the oldest FFI version that XLA accepts.
+    """
     try:
         # Unlike jax.ffi's function, this one answers at once, and a refusal harms nothing.
         register = importlib.import_module("jaxlib.xla_client")._xla.register_custom_call_target
@@ -228,7 +231,7 @@ def _refusal_of(handler: object, spare_name: str) -> str:
     return ""
 
 
-def _rebuild_for(jaxlib: str) -> str:
+def _rebuild_advice(jaxlib: str) -> str:
     return (
         f"rebuild the wheel with jaxlib>={jaxlib} in its dependencies or "
         f'oldest_jaxlib = "{jaxlib}" in [tool.jaxlib-builder.workspace]'
@@ -242,7 +245,7 @@ def _installed_jaxlib() -> str:
 
 
 def _installed_ffi() -> tuple[int, ...]:
-    """The version in jaxlib's own headers. It is empty if they are missing."""
+    """Returns the FFI version in jaxlib's headers, or an empty tuple if it has none."""
     import jaxlib.version
 
     header = Path(jaxlib.version.__file__).parent / "include/xla/ffi/api/c_api.h"
@@ -258,8 +261,8 @@ def _dotted(version: Sequence[int]) -> str:
     return ".".join(map(str, version))
 
 
-def _candidates(name: str, library: dict[str, Any]) -> Iterator[str]:
-    """Where a lazy library may be: in pip's packages, the system's folders, or its own."""
+def _library_paths(name: str, library: dict[str, Any]) -> Iterator[str]:
+    """Yields the paths to try for a lazy library: in pip's packages, the system, its `folders`."""
     chosen = os.environ.get(f"{_PACKAGE}_{name}_LIBRARY".upper())
     if chosen is not None:
         yield from filter(None, [chosen])

@@ -23,7 +23,7 @@ class LazyLibrary {
   explicit LazyLibrary(Description description);
   LazyLibrary(const LazyLibrary&) = delete;
 
-  // Those of this extension module.
+  // Returns every lazy library of this extension module.
   static std::vector<LazyLibrary*>& All();
   static LazyLibrary& Named(const std::string& name);
 
@@ -31,7 +31,7 @@ class LazyLibrary {
 
   // Sets the paths and sonames to try, in order. One that the process has open is preferred.
   void Locate(std::vector<std::string> candidates);
-  // Answers for `symbol` with a function that is already in memory.
+  // Makes `symbol` resolve to a function that is already in memory.
   void Provide(const char* symbol, void* address);
 
   // Opens the library and returns its path.
@@ -60,7 +60,7 @@ class LazyFunction {
   // Whether the installed version of the library has this function.
   bool available() const { return address_.load() || library_.Find(symbol_); }
 
-  // So that a call is checked, and its arguments converted, as the header declares.
+  // Converts to a function pointer, so that a call is checked against the header's declaration.
   operator Function*() const {
     void* address = address_.load();
     if (!address) address_.store(address = library_.Require(symbol_));

@@ -81,7 +81,7 @@ jaxlib_builder::CpuFeatures CheckedCpu() {
 
 }  // namespace
 
-// checked_init.cc calls it by this name, once it has found the CPU fit.
+// checked_init.cc calls it by this name, once the CPU has passed its check.
 #define PyInit__kernels JaxlibBuilderInit
 NB_MODULE(_kernels, module) {
   module.attr("cpu_features") = nb::str(CheckedCpu().required);

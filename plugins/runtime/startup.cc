@@ -82,7 +82,7 @@ constexpr Feature kFeatures[] = {
 JAXLIB_BUILDER_ANY_CPU unsigned Cpuid(unsigned leaf, unsigned subleaf, Register reg) {
   unsigned answer[4];
   __cpuid(leaf & kExtended, answer[kEax], answer[kEbx], answer[kEcx], answer[kEdx]);
-  if (leaf > answer[kEax]) return 0;  // The CPU is older than the question.
+  if (leaf > answer[kEax]) return 0;  // This CPU does not have that leaf.
   __cpuid_count(leaf, subleaf, answer[kEax], answer[kEbx], answer[kEcx], answer[kEdx]);
   return answer[reg];
 }

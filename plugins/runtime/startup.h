@@ -3,8 +3,8 @@
 #ifndef PLUGINS_RUNTIME_STARTUP_H_
 #define PLUGINS_RUNTIME_STARTUP_H_
 
-// Marks a function that runs on every CPU, whatever -m options the build has. It may call only its
-// like and the C library. Without SSE3 there is no AVX either.
+// Marks a function that runs on every CPU, whatever -m options the build has. It may call only the
+// C library and other functions so marked. Turning off SSE3 turns off AVX too.
 #if defined(__x86_64__)
 #define JAXLIB_BUILDER_ANY_CPU \
   __attribute__((target("no-sse3,no-bmi,no-bmi2,no-lzcnt,no-movbe,no-popcnt,no-tbm")))

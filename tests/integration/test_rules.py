@@ -76,6 +76,28 @@ def test_each_setting_reaches_only_its_own_actions(all_actions):
     assert with_python == {"module.cc", "nb_combined.cpp"}
 
 
+def test_the_analysis_tests_pass(clone):
+    gpus = ("--cuda_compute_capabilities=sm_80,compute_90", "--rocm_amdgpu_targets=gfx90a,gfx942")
+    configure_all(clone, "--python_version=3.12", *gpus)
+    # Named one by one, a test that Bazel would skip is an error.
+    tests = clone.bazel("query", "tests(//tests/rules:all)").stdout.split()
+    assert tests
+    clone.bazel("test", "--test_output=errors", *tests)
+
+
+@pytest.mark.parametrize(
+    ("build", "refusal"),
+    [
+        ('load("//toolchains/gpu:gpu_library.bzl", "has_device_code")', "load visibility"),
+        ('cc_library(name = "k", deps = ["//plugins/runtime:checked_init"])', "is not visible"),
+        ('cc_library(name = "k", deps = ["@hermetic_xla_ffi//:ffi"])', "is not visible"),
+    ],
+)
+def test_a_project_cannot_use_what_is_internal(clone, build, refusal):
+    with package(clone, "nosy", build, {}):
+        assert refusal in clone.bazel("build", "--nobuild", "//nosy:all", status=1).stderr
+
+
 SMALL_PROJECT = """
 cc_library(name = "shared", srcs = ["shared.cc"], deps = ["//plugins/runtime:registry"])
 cc_library(

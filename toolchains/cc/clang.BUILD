@@ -1,8 +1,8 @@
 load("@bazel_tools//tools/cpp:unix_cc_toolchain_config.bzl", "cc_toolchain_config")
-load("@jaxlib_builder//toolchains:components.bzl", "component")
+load("@jaxlib_builder//toolchains:for_repositories.bzl", "PLATFORM", "component")
 load(":constants.bzl", "COMPILER", "COMPILER_VERSION")
 
-package(default_visibility = ["//visibility:public"])
+package(default_visibility = ["@jaxlib_builder//toolchains:rules"])
 
 ROOT = package_relative_label(":all").workspace_root
 
@@ -16,16 +16,16 @@ BEFORE_16 = int(COMPILER_VERSION.partition(".")[0]) < 16
 # Without these, clang resolves its own location and reads settings from beside it.
 DRIVER_FLAGS = [
     "-no-canonical-prefixes",
-    "--target=x86_64-conda-linux-gnu",
+    "--target=" + PLATFORM.conda_triple,
 ] + (["--gcc-toolchain=" + ROOT] if BEFORE_16 else [
     "--no-default-config",
     "--gcc-install-dir=%s/%s" % (ROOT, GCC),
 ])
 
-# Later ones find these by themselves.
+# clang 16 and later find the C++ library's headers by themselves.
 CXX_LIBRARY_FLAGS = [
     "-stdlib++-isystem%s/%s/include/c++%s" % (ROOT, GCC, folder)
-    for folder in ("", "/x86_64-conda-linux-gnu", "/backward")
+    for folder in ("", "/" + PLATFORM.conda_triple, "/backward")
     if BEFORE_16
 ]
 
@@ -61,7 +61,7 @@ filegroup(
     name = "sanitizer_files",
     srcs = glob([
         "sanitizers/include/sanitizer/*.h",
-        "sanitizers/lib/linux/libclang_rt.asan*-x86_64.a*",
+        "sanitizers/lib/linux/libclang_rt.asan*-%s.a*" % PLATFORM.machine,
     ]),
 )
 
@@ -152,10 +152,10 @@ cc_toolchain_config(
         "//conditions:default": [],
     }),
     compiler = "clang",
-    cpu = "k8",
+    cpu = PLATFORM.bazel_cpu,
     cxx_flags = ["-std=c++17"] + CXX_LIBRARY_FLAGS,
     dbg_compile_flags = ["-g"],
-    host_system_name = "x86_64-linux-gnu",
+    host_system_name = PLATFORM.triple,
     link_flags = DRIVER_FLAGS + [
         "--ld-path=%s/bin/ld.lld" % ROOT,
         "-fuse-ld=lld",
@@ -186,7 +186,7 @@ cc_toolchain_config(
     opt_link_flags = ["-Wl,--gc-sections"],
     supports_start_end_lib = True,
     target_libc = "glibc",
-    target_system_name = "x86_64-linux-gnu",
+    target_system_name = PLATFORM.triple,
     tool_paths = {
         "ar": "bin/llvm-ar",
         "cpp": "bin/clang-cpp",

@@ -1,5 +1,7 @@
 """Lists the compiler commands below a target and makes the headers that they read, compiling nothing."""
 
+visibility("//toolchains/...")
+
 _COMPILERS = ["CppCompile", "CudaCompile", "HipCompile"]
 
 _NeededInfo = provider(

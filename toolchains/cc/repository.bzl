@@ -2,19 +2,21 @@
 
 load("//toolchains:staging.bzl", "ATTRS", "link_toolchain", "stage")
 
-# It may be clang++, or a script that needs a PATH.
+visibility("//toolchains/...")
+
+# The machine's clang may be clang++, or a script that needs a PATH.
 _WRAPPER = """#!/bin/sh
 PATH="$PATH:/usr/bin:/bin" exec '{clang}' --driver-mode=gcc -resource-dir "${{0%/*}}" "$@"
 """
 
-def _ask(ctx, clang, *question):
-    done = ctx.execute([clang] + list(question))
+def _run_clang(ctx, clang, *arguments):
+    done = ctx.execute([clang] + list(arguments))
     if done.return_code:
-        fail("`%s %s` failed: %s" % (clang, " ".join(question), done.stderr))
+        fail("`%s %s` failed: %s" % (clang, " ".join(arguments), done.stderr))
     return done.stdout.strip()
 
 def _compiler_files(resources):
-    """The program behind any wrapper script, and the libraries that hold most of its code."""
+    """Returns the real clang behind any wrapper script, and the libraries that hold its code."""
     libraries = resources.dirname.dirname
     found = [each for each in libraries.readdir() if each.basename.startswith(("libclang-cpp.so", "libLLVM"))]
     found = [each for each in found if ".so" in each.basename] + [libraries.dirname.get_child("bin/clang")]
@@ -22,7 +24,7 @@ def _compiler_files(resources):
 
 def _stage_local_clang(ctx, clang):
     ctx.watch(clang)
-    resources = ctx.path(_ask(ctx, clang, "-print-resource-dir"))
+    resources = ctx.path(_run_clang(ctx, clang, "-print-resource-dir"))
     ctx.symlink(resources.get_child("include"), "local/include")
 
     # As inputs of each action, their contents are in its cache key.
@@ -30,10 +32,10 @@ def _stage_local_clang(ctx, clang):
         ctx.watch(file)
         ctx.symlink(file, "local/contents/%d" % index)
     ctx.file("local/clang", _WRAPPER.format(clang = clang.replace("'", "'\\''")))
-    return {"COMPILER": "local/clang", "COMPILER_VERSION": _ask(ctx, clang, "-dumpversion")}
+    return {"COMPILER": "local/clang", "COMPILER_VERSION": _run_clang(ctx, clang, "-dumpversion")}
 
 def _stage_for_clangd(ctx, root):
-    """Under stable names, for a clangd that was installed without these headers."""
+    """Links clang's own headers under fixed names, for a clangd that was installed without them."""
     headers = root.get_child("lib/clang").readdir()[0].get_child("include")
     ctx.symlink(headers, "clangd/include")
     ctx.symlink(headers.get_child("cuda_wrappers/bits"), "clangd/cuda/bits")

@@ -1,7 +1,9 @@
 """Finds the workspace's own source files that a binary is built from."""
 
 load("//toolchains:components.bzl", "LIBRARY_EDGES")
-load(":native_cpu.bzl", "refuse_unkeyed_native")
+load(":compiler.bzl", "refuse_unkeyed_native")
+
+visibility("//toolchains/...")
 
 SourcesInfo = provider(
     doc = "The sources and headers that a target and those below it declare.",

@@ -6,5 +6,5 @@ filegroup(
         "lib/*.so.*",
         "lib/clang/*/include/**",
     ]),
-    visibility = ["//visibility:public"],
+    visibility = ["@hermetic_cuda//:__pkg__"],
 )

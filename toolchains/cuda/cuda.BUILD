@@ -1,8 +1,8 @@
-load("@jaxlib_builder//toolchains:components.bzl", "component")
-load("@jaxlib_builder//toolchains/cuda:toolchain.bzl", "clang_cuda_toolchain", "nvcc_linker", "nvcc_toolchain")
+load("@jaxlib_builder//toolchains:for_repositories.bzl", "component")
+load("@jaxlib_builder//toolchains:for_repositories.bzl", "clang_cuda_toolchain", "nvcc_linker", "nvcc_toolchain")
 load(":constants.bzl", "HAS_NEWER_CLANG", "HERMETIC_CUDA_COMPUTE_CAPABILITIES", "LICENSES", "VERSION")
 
-package(default_visibility = ["//visibility:public"])
+package(default_visibility = ["@jaxlib_builder//toolchains:rules"])
 
 CAPABILITIES = HERMETIC_CUDA_COMPUTE_CAPABILITIES.split(",")
 
@@ -75,6 +75,7 @@ cc_library(
 # A local toolkit's libraries may have functions that the locked ones lack.
 filegroup(
     name = "link_stubs",
+    visibility = ["//visibility:public"],
     srcs = glob(["link_stubs/*.so"]),
 )
 

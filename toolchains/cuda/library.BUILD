@@ -1,4 +1,4 @@
-load("@jaxlib_builder//toolchains/cuda:library.bzl", "cuda_library")
+load("@jaxlib_builder//toolchains:for_repositories.bzl", "cuda_library")
 load(":constants.bzl", "PACKAGE_VERSIONS", "VERSION")
 
 cuda_library(

@@ -1,15 +1,17 @@
 """The targets of one of CUDA's libraries, in the repository that holds its headers."""
 
 load("//toolchains:components.bzl", "component")
+load("//toolchains:platform.bzl", "PLATFORM")
 load("//toolchains/vendor:trampolines.bzl", "trampolines")
-load(":libraries.bzl", "LIBRARIES", "distribution_of", "path_in_pip", "repository_of")
+load(":libraries.bzl", "LIBRARIES", "distribution_of", "path_in_pip", "pip_requirements", "repository_of")
 
-_TARGET = "targets/x86_64-linux/"
+visibility("//toolchains/...")
+
+_TARGET = PLATFORM.cuda_folder + "/"
 _FROM_PIP = "Install this package's CUDA wheel with its extra [with-cuda], which brings %s, or put CUDA's libraries on LD_LIBRARY_PATH."
 _FROM_THE_DRIVER = "Install or update NVIDIA's driver."
 
-def _trampolines(name, library, headers, major):
-    requirement = library.requirements.get(major)
+def _trampolines(name, library, headers, major, requirement):
     trampolines(
         name = name,
         advice = _FROM_PIP % distribution_of(requirement) if requirement else _FROM_THE_DRIVER,
@@ -17,14 +19,14 @@ def _trampolines(name, library, headers, major):
         failure = library.failure,
         headers = headers,
         libraries = {
-            path_in_pip(file, major): [path_in_pip(each, major) for each in beneath]
-            for file, beneath in library.files.items()
+            path_in_pip(file, major): [path_in_pip(each, major) for each in loaded]
+            for file, loaded in library.files.items()
         },
         link_stubs = native.glob([_TARGET + "lib/stubs/*.so"]) + [Label("@hermetic_cuda//:link_stubs")],
     )
 
 def cuda_library(name, package_versions, cuda_version):
-    """The headers of the library that this repository is named for, and its functions.
+    """Declares the headers and functions of the library that this repository is named for.
 
     Args:
       name: The target's name.
@@ -36,14 +38,15 @@ def cuda_library(name, package_versions, cuda_version):
     (package,) = [each for each in package_versions if label.replace("_", "-") in each]
     include = _TARGET + "include" if native.glob([_TARGET + "**"]) else "include"
     headers = native.glob([include + "/" + pattern for pattern in library.headers])
+    requirement = pip_requirements(major).get(label)
     if library.files:
-        _trampolines("trampolines", library, headers, major)
+        _trampolines("trampolines", library, headers, major, requirement)
     component(
         name = label + "_component",
         license = "LicenseRef-NVIDIA-Proprietary",
         license_files = ["licenses/%s/LICENSE" % package],
         package_url = "conda/" + package,
-        requirements = [library.requirements[major]] if library.requirements else [],
+        requirements = [requirement] if requirement else [],
         version = package_versions[package],
     )
     native.cc_library(
@@ -53,6 +56,6 @@ def cuda_library(name, package_versions, cuda_version):
         aspect_hints = [label + "_component"],
         includes = [include + folder for folder in library.includes],
         linkstatic = True,
-        visibility = ["//visibility:public"],
+        visibility = [Label("//toolchains:rules")],
         deps = [Label("//toolchains/vendor:first_call")] if library.files else [],
     )

@@ -1,14 +1,14 @@
-load("@jaxlib_builder//toolchains:components.bzl", "component")
+load("@jaxlib_builder//toolchains:for_repositories.bzl", "PLATFORM", "component")
 load(":constants.bzl", "VERSION")
 
-INCLUDE = "targets/x86_64-linux/include"
+INCLUDE = PLATFORM.cuda_folder + "/include"
 
 cc_library(
     name = "headers",
     hdrs = glob([INCLUDE + "/**"]),
     aspect_hints = [":cuda_math_component"],
     includes = [INCLUDE],
-    visibility = ["//visibility:public"],
+    visibility = ["@jaxlib_builder//toolchains:rules"],
 )
 
 component(

@@ -1,13 +1,16 @@
 """A CUDA toolkit, locked or local, in the classic layout that clang expects; and its libraries."""
 
+load("//toolchains:platform.bzl", "PLATFORM")
 load("//toolchains:staging.bzl", "ATTRS", "defined_in", "license_in", "link_toolchain", "stage")
 
-_LIB = ["targets/x86_64-linux/lib", "lib64", "lib"]
+visibility("//toolchains/...")
+
+_LIB = [PLATFORM.cuda_folder + "/lib", "lib64", "lib"]
 
 # Where a toolkit may keep each part.
 _PARTS = {
     "bin": ["bin"],
-    "include": ["targets/x86_64-linux/include", "include"],
+    "include": [PLATFORM.cuda_folder + "/include", "include"],
     "lib/libcudart_static.a": [folder + "/libcudart_static.a" for folder in _LIB],
     "nvvm": ["nvvm"],
 }
@@ -17,7 +20,7 @@ _OPTIONAL_PARTS = {
     "link_stubs": [folder + "/stubs" for folder in _LIB],
 }
 
-_LICENSES = ["licenses/cccl/LICENSE", "licenses/cuda-cudart-static_linux-64/LICENSE", "EULA.txt"]
+_LICENSES = ["licenses/cccl/LICENSE", "licenses/cuda-cudart-static_%s/LICENSE" % PLATFORM.conda_subdir, "EULA.txt"]
 
 def _stage_toolkit(ctx, root):
     for part, places in (_PARTS | _OPTIONAL_PARTS).items():
@@ -34,7 +37,7 @@ def _stage_toolkit(ctx, root):
     if not licenses:
         ctx.file("LICENSE", license_in(header))
 
-    # clang includes this cuRAND header in every source, only to mend it.
+    # clang includes this cuRAND header in every source, only to patch it, so an empty one will do.
     ctx.file("stand_ins/curand_mtgp32_kernel.h")
 
     number = int(defined_in(header, "CUDART_VERSION"))

@@ -3,7 +3,9 @@
 A capability `sm_90` is machine code. `compute_90` adds PTX, which later GPUs compile on loading.
 """
 
-load("//toolchains/gpu:device_objects.bzl", "clang_command")
+load("//toolchains/gpu:device_code.bzl", "clang_command")
+
+visibility("//toolchains/...")
 
 def _gencode(capability):
     kind, _, number = capability.partition("_")
@@ -14,7 +16,7 @@ def _nvcc_flags(capabilities):
     return [
         # nvcc.profile would add absolute paths, so what it sets is given here instead.
         "--dont-use-profile",
-        # Preflight judges the host compiler.
+        # jaxlib-builder has already checked the host compiler's version.
         "--allow-unsupported-compiler",
     ] + [_gencode(capability) for capability in capabilities]
 
@@ -74,7 +76,7 @@ def _nvcc_toolchain_impl(ctx):
             "--libdevice-directory=" + ctx.file.libdevice.dirname,
             # Otherwise nvcc warns, and compiles a kernel that calls a host function to nothing.
             "--Werror=cross-execution-space-call",
-            # clang allows both unasked.
+            # clang allows both by default.
             "--extended-lambda",
             "--expt-relaxed-constexpr",
         ],
@@ -118,7 +120,7 @@ def _clang_cuda_toolchain_impl(ctx):
         clang = ([f for f in ctx.files.newer_clang if f.dirname.endswith("/bin")] or [None])[0],
         files = depset(ctx.files.tools + ctx.files.newer_clang),
         flags = flags,
-        # The new driver's objects are for its own linker wrapper, not for nvlink.
+        # The objects of clang's new offload driver are for its own linker wrapper, not for nvlink.
         relocatable_flags = ["-fgpu-rdc", "--no-offload-new-driver"],
         linker = ctx.attr.linker[platform_common.ToolchainInfo].linker,
         env = {},

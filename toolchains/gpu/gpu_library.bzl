@@ -1,10 +1,10 @@
 """A C++ library with device code."""
 
-load("//toolchains/cc:standards.bzl", "options_by_language")
-load("//toolchains/cuda:conditions.bzl", "only_for_cuda")
-load(":device_link.bzl", "awaiting_device_link")
-load(":device_objects.bzl", "device_objects")
-load(":vendors.bzl", "for_gpu")
+load("//toolchains/cc:compiler.bzl", "options_by_language")
+load(":device_code.bzl", "awaiting_device_link", "device_objects")
+load(":vendors.bzl", "for_gpu", "only_for_cuda")
+
+visibility("//toolchains/...")
 
 _HEADER_SUFFIXES = (".H", ".cuh", ".h", ".h++", ".hh", ".hpp", ".hxx", ".inc", ".inl", ".ipp", ".tcc", ".tpp")
 
@@ -15,14 +15,14 @@ _OF_COMPILERS = ["additional_compiler_inputs", "copts", "cxxopts", "implementati
 
 _ONLY_FOR_DEVICES = ["device_srcs", "nvcc_opts", "relocatable_device_code"]
 
-def _among(attributes, names):
+def _select_keys(attributes, names):
     return {name: value for name, value in attributes.items() if name in names}
 
-def _with_more(attributes, more):
+def _extended(attributes, more):
     return attributes | {name: attributes.get(name, []) + value for name, value in more.items()}
 
-def _sorted_sources(name, srcs, device_srcs):
-    """The private headers, the device compiler's sources, and clang's."""
+def _split_sources(name, srcs, device_srcs):
+    """Splits sources into private headers, those for the device compiler, and those for clang."""
     if type(srcs) != "list" or type(device_srcs) != "list":
         fail("The sources of %s are a select(). Make a library for each choice, and select() among those in `deps`." % name)
     headers = [src for src in srcs if str(src).endswith(_HEADER_SUFFIXES)]
@@ -44,15 +44,15 @@ def gpu_library(name, srcs = [], device_srcs = [], copts = [], nvcc_opts = [], r
         sources and libraries that have this too. Only for CUDA.
       **kwargs: Other attributes of `cc_library`. The vendor's runtime is added to `deps`.
     """
-    private_headers, device_srcs, host_srcs = _sorted_sources(name, srcs, device_srcs)
-    kwargs = _with_more(kwargs, options_by_language(copts) | {
+    private_headers, device_srcs, host_srcs = _split_sources(name, srcs, device_srcs)
+    kwargs = _extended(kwargs, options_by_language(copts) | {
         "deps": [Label(":runtime")],
         "target_compatible_with": only_for_cuda() if relocatable_device_code else for_gpu(),
         "textual_hdrs": private_headers,
     })
 
     headers = name + "_headers"
-    native.cc_library(name = headers, **_among(kwargs, _COMMON + _OF_HEADERS))
+    native.cc_library(name = headers, **_select_keys(kwargs, _COMMON + _OF_HEADERS))
     deps, objects = [headers], []
     if device_srcs:
         device_objects(
@@ -61,31 +61,31 @@ def gpu_library(name, srcs = [], device_srcs = [], copts = [], nvcc_opts = [], r
             headers = headers,
             nvcc_opts = nvcc_opts,
             relocatable = relocatable_device_code,
-            **_among(kwargs, _COMMON + _OF_COMPILERS)
+            **_select_keys(kwargs, _COMMON + _OF_COMPILERS)
         )
 
         # A probe has no device compiler.
         objects = select({Label(":is_probing"): [], "//conditions:default": [name + "_device"]})
     if relocatable_device_code:
         deps.append(name + "_relocatable")
-        awaiting_device_link(name = deps[-1], objects = objects, **_among(kwargs, _COMMON))
+        awaiting_device_link(name = deps[-1], objects = objects, **_select_keys(kwargs, _COMMON))
 
     rest = {key: value for key, value in kwargs.items() if key not in _OF_HEADERS}
     native.cc_library(
         name = name,
         srcs = host_srcs + objects,
         deps = deps,
-        **({"alwayslink": True, "linkstatic": True} | _with_more(rest, {"aspect_hints": objects}))
+        **({"alwayslink": True, "linkstatic": True} | _extended(rest, {"aspect_hints": objects}))
     )
 
 def has_device_code(attributes):
-    """Whether a target with these attributes must be a `gpu_library`."""
+    """Says whether a target with these attributes must be a `gpu_library`."""
     srcs = attributes["srcs"] if type(attributes.get("srcs")) == "list" else []
     return any([name in attributes for name in _ONLY_FOR_DEVICES] + [str(src).endswith(".cu") for src in srcs])
 
 def host_or_gpu_library(name, copts = [], **kwargs):
-    """A `gpu_library` if it has device code, and otherwise a `cc_library`."""
+    """Declares a `gpu_library` if it has device code, and otherwise a `cc_library`."""
     if has_device_code(kwargs):
         gpu_library(name = name, copts = copts, **kwargs)
     else:
-        native.cc_library(name = name, **_with_more(kwargs, options_by_language(copts)))
+        native.cc_library(name = name, **_extended(kwargs, options_by_language(copts)))

@@ -7,6 +7,8 @@ depends on it. A probe looks at it in a configuration of its own, which is analy
 load("//toolchains:components.bzl", "ComponentsInfo", "plugin_of")
 load("//toolchains/python:link.bzl", "ExtensionInfo")
 
+visibility("//toolchains/...")
+
 _AS_FOR_CUDA = {
     str(Label(":probing")): True,
     str(Label("//toolchains/cuda:enabled")): True,
@@ -18,7 +20,7 @@ _probing = transition(
     outputs = list(_AS_FOR_CUDA),
 )
 
-def refuse_namesakes(extensions):
+def refuse_duplicate_names(extensions):
     """Fails if two extensions would be installed under one name.
 
     Args:
@@ -32,7 +34,7 @@ def refuse_namesakes(extensions):
         owners[name] = extension.label
 
 def _probe_impl(ctx):
-    refuse_namesakes(ctx.attr.extensions)
+    refuse_duplicate_names(ctx.attr.extensions)
     asked = [ctx.attr.extensions[index] for index in ctx.attr.indices]
     found = any([plugin_of(extension[ComponentsInfo].components) for extension in asked])
     return config_common.FeatureFlagInfo(value = str(found))
@@ -46,6 +48,6 @@ _probe = rule(
 )
 
 def device_code_probe(name, extensions, indices, testonly = None):
-    """A condition for `select()`: one of the `extensions` at those `indices` holds device code."""
+    """Declares a condition for `select()`: one of the `extensions` at those `indices` holds device code."""
     _probe(name = name + "_probe", extensions = extensions, indices = indices, testonly = testonly)
     native.config_setting(name = name, flag_values = {name + "_probe": "True"}, testonly = testonly)

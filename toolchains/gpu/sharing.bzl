@@ -6,13 +6,15 @@ compiled alike in both is taken from outside, and Bazel never runs the branch's 
 
 load("//toolchains:components.bzl", "LIBRARY_EDGES")
 
+visibility("//toolchains/...")
+
 _RecipesInfo = provider(
     doc = "How the libraries at and below a target are compiled, where no vendor is involved.",
     fields = {"recipes": "depset of structs, equal across configurations if the objects would be"},
 )
 
 def _recipe(target, ctx):
-    """None for a library with no source, or one that sees a GPU runtime."""
+    """Returns how a library is compiled, or None if it has no source or sees ROCm's runtime."""
     compiles = [action for action in target.actions if action.mnemonic == "CppCompile"]
     if not compiles or ctx.rule.kind != "cc_library":
         return None
@@ -44,6 +46,6 @@ def _recipes(targets):
     return [target[_RecipesInfo].recipes for target in targets if _RecipesInfo in target]
 
 def compiled_alike(these, those):
-    """The labels, as a dict's keys, of libraries that two configurations compile alike."""
+    """Returns the labels, as a dict's keys, of libraries that two configurations compile alike."""
     known = {recipe: None for recipe in depset(transitive = _recipes(these)).to_list()}
     return {r.owner: None for r in depset(transitive = _recipes(those)).to_list() if r in known}

@@ -1,5 +1,7 @@
 """Gives a compiler flag to all that depends on a target, which `copts` cannot do."""
 
+visibility("//toolchains/...")
+
 def _compiler_flags_impl(ctx):
     # Dependents inherit `-isystem FOLDER`, and clang reads `@FILE` anywhere on its command line.
     file = ctx.actions.declare_file(ctx.label.name + ".flags")

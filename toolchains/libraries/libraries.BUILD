@@ -1,4 +1,4 @@
-load("@jaxlib_builder//toolchains/libraries:packages.bzl", "conda_packages")
+load("@jaxlib_builder//toolchains:for_repositories.bzl", "conda_packages")
 load(":constants.bzl", "LISTING")
 
 conda_packages(LISTING)

@@ -1,7 +1,10 @@
-"""A target for each conda package, with its headers, its libraries and what those depend on."""
+"""The repository of a workspace's conda packages: a target for each, with its headers and libraries."""
 
 load("//toolchains:components.bzl", "component")
-load("//toolchains/cc:toolchain.bzl", "configure_cc", "use_cc_toolchain")
+load("//toolchains:staging.bzl", "ATTRS", "stage")
+load("//toolchains/cc:compiler.bzl", "configure_cc", "use_cc_toolchain")
+
+visibility("//toolchains/...")
 
 def _shared_library_impl(ctx):
     cc_toolchain, features = configure_cc(ctx)
@@ -59,3 +62,10 @@ def conda_packages(listing):
         _shared_library(name = name, src = "private/" + name)
     for name, package in listing["packages"].items():
         _package(name, package, listing["system"])
+
+def _stage_libraries(ctx, root):
+    for name in ("prefix", "private"):
+        ctx.symlink(root.get_child(name), name)
+    return {"LISTING": json.decode(ctx.read(root.get_child("libraries.json")))}
+
+libraries_repository = repository_rule(lambda ctx: stage(ctx, _stage_libraries), attrs = ATTRS)

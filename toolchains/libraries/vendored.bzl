@@ -3,6 +3,8 @@
 load("//toolchains:components.bzl", "component")
 load("//toolchains/gpu:gpu_library.bzl", "has_device_code", "host_or_gpu_library")
 
+visibility("//toolchains/...")
+
 def vendored_library(name, version, license, license_files, copts = [], **kwargs):
     """A library that is compiled without warnings, and credited in each wheel that links it.
 

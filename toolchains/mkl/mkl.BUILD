@@ -1,4 +1,4 @@
-load("@jaxlib_builder//toolchains:components.bzl", "component")
+load("@jaxlib_builder//toolchains:for_repositories.bzl", "component")
 load(":constants.bzl", "VERSION")
 
 cc_library(
@@ -6,7 +6,7 @@ cc_library(
     hdrs = glob(["include/*.h"]),
     aspect_hints = [":mkl_component"],
     includes = ["include"],
-    visibility = ["//visibility:public"],
+    visibility = ["@jaxlib_builder//toolchains:rules"],
 )
 
 component(

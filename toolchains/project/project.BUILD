@@ -1,4 +1,4 @@
-load("@jaxlib_builder//toolchains/project:project.bzl", "kernel_project")
+load("@jaxlib_builder//toolchains:for_repositories.bzl", "kernel_project")
 load(":constants.bzl", "LISTING")
 
 kernel_project(

@@ -1,4 +1,11 @@
-"""The workspace's project, as jaxlib-builder has read it from pyproject.toml and from git."""
+"""The workspace's project, from the folder that jaxlib_builder/project/repository.py writes.
+
+A glob alone could not ask git what is ignored, cross a BUILD file, or take every file name.
+"""
+
+load("//toolchains:staging.bzl", "ATTRS", "stage")
+
+visibility("//toolchains/...")
 
 ProjectInfo = provider(
     doc = "What goes into the project's own wheel, other than compiled code.",
@@ -59,7 +66,7 @@ _kernel_project = rule(
 )
 
 def _unlisted(listing):
-    """A plain `bazel` command does not have the packages listed anew, so new files are looked for."""
+    """Returns the packages' files that are newer than the listing, which plain `bazel` does not renew."""
     found = []
     for link, folder in listing["folders"].items():
         known = {name: None for name in folder["names"]}
@@ -79,6 +86,13 @@ def kernel_project(name, listing):
         metadata = native.glob(["metadata/**"]),
         named = listing.get("named", []),
         unlisted = _unlisted(listing),
-        visibility = ["//visibility:public"],
+        visibility = [Label("//toolchains:rules")],
         **listing["attributes"]
     )
+
+def _stage_project(ctx, root):
+    for name in ("files", "folders", "metadata"):
+        ctx.symlink(root.get_child(name), name)
+    return {"LISTING": json.decode(ctx.read(root.get_child("project.json")))["for_bazel"]}
+
+project_repository = repository_rule(lambda ctx: stage(ctx, _stage_project), attrs = ATTRS)

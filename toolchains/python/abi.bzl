@@ -1,15 +1,26 @@
-"""Which Pythons a module loads in."""
+"""The ABI of a Python module, which decides the Pythons that can import it."""
+
+load("//toolchains:platform.bzl", "PLATFORM")
+
+visibility("//toolchains/...")
 
 _STABLE_ABI = str(Label(":stable_abi"))
 
-# The first whose limited API is enough for nanobind.
+# The minor version of the first Python whose limited API is enough for nanobind.
 _OLDEST_STABLE = 12
 
+def is_free_threaded(version):
+    return version.endswith("-ft")
+
+def short_name(version):
+    """Returns a Python's version as its files have it: `3.13t` for `3.13-ft`."""
+    return version.replace("-ft", "t")
+
 def _has_stable_abi(version):
-    return not version.endswith("-ft") and int(version.partition(".")[2]) >= _OLDEST_STABLE
+    return not is_free_threaded(version) and int(version.partition(".")[2]) >= _OLDEST_STABLE
 
 def limited_api(version):
-    """The `defines` that hold code to the stable ABI; none for a Python that cannot use it."""
+    """Returns the `defines` that hold code to the stable ABI; none for a Python that cannot use it."""
     return ["Py_LIMITED_API=0x030%X0000" % _OLDEST_STABLE] if _has_stable_abi(version) else []
 
 def abi_of(version, wants_stable_abi = False):
@@ -24,10 +35,10 @@ def abi_of(version, wants_stable_abi = False):
     """
     if wants_stable_abi and _has_stable_abi(version):
         return struct(tag = "cp3%d-abi3" % _OLDEST_STABLE, suffix = ".abi3.so")
-    abi = version.replace(".", "").replace("-ft", "t")
+    abi = short_name(version).replace(".", "")
     return struct(
         tag = "cp%s-cp%s" % (abi.removesuffix("t"), abi),
-        suffix = ".cpython-%s-x86_64-linux-gnu.so" % abi,
+        suffix = ".cpython-%s-%s.so" % (abi, PLATFORM.triple),
     )
 
 # nanobind and any other library that sees Python must be compiled as the module is.

@@ -1,15 +1,17 @@
 """A project's own binaries: Python modules with any binding, and plain libraries for ctypes."""
 
 load("//toolchains:components.bzl", "linked_components")
+load("//toolchains/cc:compiler.bzl", "configure_cc", "use_cc_toolchain")
 load("//toolchains/cc:sources.bzl", "compiled_sources")
-load("//toolchains/cc:toolchain.bzl", "configure_cc", "use_cc_toolchain")
 load("//toolchains/gpu:gpu_library.bzl", "host_or_gpu_library")
 load(":abi.bzl", "abi_of", "choose_abi")
 load(":link.bzl", "ExtensionInfo", "LINK_ATTRS", "MODULE_ATTRS", "archive_of", "archives_of", "link", "link_module", "linked_whole", "linker_inputs_of", "map_own_libraries", "python_version")
 
+visibility("//toolchains/...")
+
 _COMMON_ATTRIBUTES = ["tags", "target_compatible_with", "testonly", "visibility"]
 
-def _renaming_init(ctx, inputs):
+def _with_init_renamed(ctx, inputs):
     """Gives the module's init function the name by which the CPU check calls it."""
     cc_toolchain, _ = configure_cc(ctx)
     rename = "--redefine-sym=PyInit_%s=JaxlibBuilderInit" % ctx.attr.module.rpartition(".")[2]
@@ -47,7 +49,7 @@ def _python_module_impl(ctx):
         path = "/".join(words) + abi.suffix,
         tag = abi.tag,
     )
-    return [info] + link_module(ctx, ctx.attr.deps, _renaming_init(ctx, inputs), info.path)
+    return [info] + link_module(ctx, ctx.attr.deps, _with_init_renamed(ctx, inputs), info.path)
 
 _python_module = rule(
     implementation = _python_module_impl,
@@ -79,7 +81,7 @@ def _plain_library_impl(ctx):
         ctx.attr.deps,
         inputs,
         path,
-        # Not C++'s names, nor those that compilers make up.
+        # Hide C++'s names, and those that compilers make up.
         exports = "global: *; local: _Z*; __*; hostRef*;",
         flags = ["-Wl,--exclude-libs=" + ":".join(others)],
     )
@@ -118,7 +120,7 @@ def python_extension(name, module, srcs = [], deps = [], copts = [], linkopts = 
       **kwargs: Other attributes of `cc_library` or, with device code, of `gpu_library`.
     """
 
-    # Through its own label, since `deps` may hold the public one and no label may be there twice.
+    # Not //libs:python, since `deps` may hold that already and no label may be there twice.
     kwargs["deps"] = deps + [Label("@hermetic_python//:headers")]
     _python_module(module = module, linkopts = linkopts, stable_abi = stable_abi, **_compile(name, srcs, copts, kwargs))
 

@@ -1,15 +1,17 @@
 """Links handlers with our runtime into the extension module `_kernels`."""
 
 load("//toolchains:components.bzl", "linked_components")
+load("//toolchains/cc:compiler.bzl", "use_cc_toolchain")
 load("//toolchains/cc:sources.bzl", "compiled_sources")
-load("//toolchains/cc:toolchain.bzl", "use_cc_toolchain")
 load("//toolchains/gpu:sharing.bzl", "compile_recipes", "compiled_alike")
 load("//toolchains/gpu:vendors.bzl", "VENDORS", "if_configured", "split_off_rocm")
 load(":abi.bzl", "abi_of")
 load(":link.bzl", "ExtensionInfo", "MODULE_ATTRS", "archives_of", "link_module", "linked_whole", "linker_inputs_of", "python_version", "with_libraries")
 
+visibility("//toolchains/...")
+
 def _sharing_objects(deps, common):
-    """The linker inputs of `deps`, with the objects of `common` where those are the same."""
+    """Returns the linker inputs of `deps`, with the objects of `common` where those are the same."""
     alike = compiled_alike(deps, common)
     shared = {i.owner: i.libraries for i in linker_inputs_of(common) if i.libraries and i.owner in alike}
     return [
@@ -27,7 +29,7 @@ def _kernel_extension_impl(ctx):
         archives = archives_of(ctx, inputs, own = True),
         loader = [file for file in data.to_list() if file.extension == "py"],
         module = None,
-        # With the runtime alone, it is there to load a plugin's handlers.
+        # An extension of the runtime alone only loads a plugin's handlers.
         needs_handlers = len(deps) > 1,
         path = "{package}/_kernels" + abi.suffix,
         tag = abi.tag,

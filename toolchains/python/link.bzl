@@ -4,10 +4,12 @@ Not a `cc_binary`, whose runfiles manifest would put absolute paths into the act
 """
 
 load("//toolchains:components.bzl", "ComponentsInfo", "components_of", "plugin_of")
+load("//toolchains/cc:compiler.bzl", "configure_cc")
 load("//toolchains/cc:sources.bzl", "sources_of")
-load("//toolchains/cc:toolchain.bzl", "configure_cc")
-load("//toolchains/gpu:device_link.bzl", "DEVICE_LINK_ATTRS", "device_link")
+load("//toolchains/gpu:device_code.bzl", "DEVICE_LINK_ATTRS", "device_link")
 load("//toolchains/project:project.bzl", "ProjectInfo")
+
+visibility("//toolchains/...")
 
 ExtensionInfo = provider(
     doc = "What a wheel needs to know of a binary that goes into it.",
@@ -44,7 +46,7 @@ def archive_of(library):
     return library.pic_static_library or library.static_library
 
 def with_libraries(given, libraries, shared = []):
-    """A linker input with other libraries, and `shared` ones that are linked only if used."""
+    """Copies a linker input with new libraries. The `shared` ones are linked only if used."""
     flags = ["-Wl,--push-state,--as-needed,%s,--pop-state" % file.path for file in shared]
     return cc_common.create_linker_input(
         owner = given.owner,
@@ -57,14 +59,14 @@ def _is_own(ctx, given):
     return given.owner.workspace_name == ctx.label.workspace_name
 
 def map_own_libraries(ctx, inputs, change):
-    """Linker inputs with `change(library)` in place of each library that the workspace compiles."""
+    """Returns linker inputs with `change(library)` in place of each library that the workspace compiles."""
     return [
         with_libraries(given, [change(each) if each.pic_objects else each for each in given.libraries]) if _is_own(ctx, given) else given
         for given in inputs
     ]
 
 def linked_whole(ctx, inputs):
-    """Nothing refers to a handler by name, so the linker would drop a library of them."""
+    """Has the workspace's libraries linked whole: no code names a handler, so it would be dropped."""
 
     def whole(library):
         return library if library.alwayslink else cc_common.create_library_to_link(
@@ -76,12 +78,12 @@ def linked_whole(ctx, inputs):
     return map_own_libraries(ctx, inputs, whole)
 
 def archives_of(ctx, inputs, own):
-    """The static libraries of the workspace itself, or those of all other repositories."""
+    """Returns the static libraries of the workspace itself, or those of all other repositories."""
     libraries = [each for given in inputs if _is_own(ctx, given) == own for each in given.libraries]
     return [archive_of(library) for library in libraries if archive_of(library)]
 
-def _by_path(given):
-    """Bazel would find a shared library through a RUNPATH into its own output tree."""
+def _with_shared_by_path(given):
+    """Passes shared libraries to the linker by path, or Bazel would add a RUNPATH into its outputs."""
     shared = [each for each in given.libraries if each.dynamic_library and not archive_of(each)]
     files = [each.resolved_symlink_dynamic_library or each.dynamic_library for each in shared]
     return with_libraries(given, [each for each in given.libraries if each not in shared], files)
@@ -118,7 +120,7 @@ def link(ctx, deps, inputs, path, exports, flags = []):
     device_code = device_link(ctx, inputs)
     flags += [file.path for file in device_code]
     context = cc_common.create_linking_context(
-        linker_inputs = depset([_by_path(given) for given in inputs]),
+        linker_inputs = depset([_with_shared_by_path(given) for given in inputs]),
     )
     library = cc_common.link(
         actions = ctx.actions,

@@ -1,4 +1,4 @@
-load("@jaxlib_builder//toolchains:components.bzl", "component")
+load("@jaxlib_builder//toolchains:for_repositories.bzl", "component")
 load(":constants.bzl", "VERSION")
 
 ROOT = "site-packages/nanobind"
@@ -26,7 +26,7 @@ cc_library(
     ],
     linkstatic = True,
     textual_hdrs = glob([ROOT + "/src/*"]),
-    visibility = ["//visibility:public"],
+    visibility = ["@jaxlib_builder//toolchains:rules"],
     deps = ["@hermetic_python//:headers"],
 )
 

@@ -1,4 +1,4 @@
-load("@jaxlib_builder//toolchains:components.bzl", "component")
+load("@jaxlib_builder//toolchains:for_repositories.bzl", "component")
 load(":constants.bzl", "VERSION")
 
 INCLUDE = "site-packages/pybind11/include"
@@ -8,7 +8,7 @@ cc_library(
     hdrs = glob([INCLUDE + "/**"]),
     aspect_hints = [":pybind11_component"],
     includes = [INCLUDE],
-    visibility = ["//visibility:public"],
+    visibility = ["@jaxlib_builder//toolchains:rules"],
     deps = ["@hermetic_python//:headers"],
 )
 

@@ -1,8 +1,9 @@
-load("@jaxlib_builder//toolchains:components.bzl", "component")
-load("@jaxlib_builder//toolchains/rocm:toolchain.bzl", "hip_toolchain")
+load("@jaxlib_builder//toolchains:for_repositories.bzl", "component")
+load("@jaxlib_builder//toolchains:for_repositories.bzl", "hip_toolchain")
+load("@local_rocm//:constants.bzl", HIP_VERSION = "VERSION")
 load(":constants.bzl", "TF_ROCM_AMDGPU_TARGETS", "VERSION")
 
-package(default_visibility = ["//visibility:public"])
+package(default_visibility = ["@jaxlib_builder//toolchains:rules"])
 
 hip_toolchain(
     name = "clang",
@@ -12,6 +13,7 @@ hip_toolchain(
     device_libs = glob(["lib/amdgcn/bitcode/*.bc"]),
     shared_libraries = glob(["lib/*.so.*"]),
     targets = TF_ROCM_AMDGPU_TARGETS.split(","),
+    version = HIP_VERSION,
 )
 
 component(

@@ -28,7 +28,7 @@ constexpr int kNotLoaded = 303;  // hipErrorSharedObjectInitFailed
 // Why a stub on this thread last returned kNotLoaded.
 thread_local std::string failure;
 
-// The compiler has each device source register its code as the extension loads. That waits here.
+// Each device source registers its code as the extension loads. Those calls are queued here.
 using Registration = std::function<void(void* library)>;
 std::vector<Registration>& Registrations() {
   static std::vector<Registration> registrations;

@@ -2,13 +2,15 @@
 
 load("//toolchains:staging.bzl", "ATTRS", "defined_in", "license_in", "stage")
 
+visibility("//toolchains/...")
+
 _MATH_HEADERS = ["hipblas/hipblas.h", "hipsolver/hipsolver.h"]
 
-# Those, and what they include in some ROCm version.
+# The folders of those headers, and of what they include in any ROCm version.
 _MATH_FOLDERS = ["hipblas", "hipblas-common", "hipsolver", "hipsparse"]
 
 def _runtime_functions(header):
-    """Each name that may be a function's. Too many do no harm: unused stubs are not linked."""
+    """Returns each name in a header that may be a HIP function. Unused stubs are not linked."""
     names = {}
     for line in header.splitlines():
         words = [word for word in line.partition("(")[0].replace("*", " ").split(" ") if word]

@@ -1,7 +1,7 @@
-load("@jaxlib_builder//toolchains:components.bzl", "component")
+load("@jaxlib_builder//toolchains:for_repositories.bzl", "component")
 load(":constants.bzl", "VERSION")
 
-package(default_visibility = ["//visibility:public"])
+package(default_visibility = ["@jaxlib_builder//toolchains:rules"])
 
 HEADERS = glob(["include/hip/**"]) + ["include/hip_runtime_functions.inc"]
 

@@ -1,11 +1,12 @@
 """clang in HIP mode, as a Bazel toolchain."""
 
-load("@local_rocm//:constants.bzl", "VERSION")
-load("//toolchains/gpu:device_objects.bzl", "clang_command")
+load("//toolchains/gpu:device_code.bzl", "clang_command")
+
+visibility("//toolchains/...")
 
 def _hip_toolchain_impl(ctx):
     hip5_files, hip5_flags = [], []
-    if VERSION.startswith("5."):
+    if ctx.attr.version.startswith("5."):
         hip5_files = [ctx.file._hip5_device_functions]
 
         # clang's default, version 5, is newer than what ROCm 5.2's runtime loads.
@@ -18,7 +19,7 @@ def _hip_toolchain_impl(ctx):
             "-xhip",
             # Given these, clang looks for no ROCm on the machine.
             "--rocm-path=" + Label("@local_rocm//:headers").workspace_root,
-            "--hip-version=%s.0" % VERSION,
+            "--hip-version=%s.0" % ctx.attr.version,
             "--rocm-device-lib-path=" + ctx.files.device_libs[0].dirname,
             # CUDA compilers include their runtime's header in every source.
             "-include",
@@ -37,6 +38,7 @@ hip_toolchain = rule(
         "device_libs": attr.label_list(allow_files = True),
         "shared_libraries": attr.label_list(allow_files = True),
         "targets": attr.string_list(allow_empty = False),
+        "version": attr.string(doc = "The version of the machine's HIP headers."),
         "_hip5_device_functions": attr.label(default = ":hip5_device_functions.h", allow_single_file = True),
     },
 )

@@ -3,17 +3,19 @@
 load("//toolchains/project:project.bzl", "ProjectInfo")
 load("//toolchains/python:link.bzl", "ExtensionInfo")
 
+visibility("//toolchains/...")
+
 _TABLE = "[tool.jaxlib-builder.workspace]"
 
 def _is_at(file, path):
-    """Whether it is that file, or is in that folder."""
+    """Says whether `path` is the file, or a folder that holds it."""
     return (file.short_path + "/").startswith(path + "/")
 
 def _is_at_any(file, paths):
     return any([_is_at(file, path) for path in paths])
 
 def _is_ignored(file, workspace):
-    """Whether git ignores the file and nothing names it, so that only a glob has found it."""
+    """Says whether git ignores the file and nothing names it, so that only a glob has found it."""
     if not file.is_source or _is_at_any(file, workspace.named):
         return False
     return "/__pycache__/" in file.short_path or _is_at_any(file, workspace.ignored)
@@ -27,7 +29,7 @@ def _place_of(file, packages, project_folder):
 def _top(path):
     return path.partition("/")[0]
 
-def _refuse_strays(places, project):
+def _refuse_outside_packages(places, project):
     tops = project.packages.values() or [project.package]
     for place in places:
         if _top(place) not in tops:
@@ -39,7 +41,7 @@ def _refuse_unlisted(srcs, project):
             fail("%s is new, and only jaxlib-builder can tell whether it ships. Run `jaxlib-builder build`, or this command through `jaxlib-builder bazel`." % path)
 
 def package_files(ctx, project):
-    """The files of `srcs` and of the project's packages, by their percent-encoded places.
+    """Returns the files of `srcs` and of the project's packages, by their percent-encoded places.
 
     Args:
       ctx: The wheel rule's context.
@@ -56,12 +58,12 @@ def package_files(ctx, project):
     named = {_place_of(file, packages, folder).replace("%", "%25"): file for file in srcs}
     if not project:
         return named
-    _refuse_strays(named, project)
+    _refuse_outside_packages(named, project)
     _refuse_unlisted(ctx.files.srcs, project)
     return named | project.files
 
 def _may_hold(place, module):
-    """A generated folder may hold anything. `verify` looks closer, once the wheel is there."""
+    """Says whether a path in the wheel may provide a module. A generated folder may hold any."""
     path, stem = module.replace(".", "/") + "/", place.partition(".")[0] + "/"
     return stem.startswith(path) or path.startswith(place + "/")
 
@@ -82,7 +84,7 @@ def refuse_missing_entry_modules(places, project):
         fail("The wheel would lack what its entry points need: %s. Correct that in %s, or add the module to `packages` in %s." % ("; ".join(missing), project.pyproject, _TABLE))
 
 def refuse_misplaced(extension, project):
-    """Fails if an extension would miss its package, or have a namesake there.
+    """Fails if an extension would land outside its package, or share its name with a file there.
 
     Args:
       extension: A target with ExtensionInfo.

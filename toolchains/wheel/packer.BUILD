@@ -1,6 +1,6 @@
 load(":constants.bzl", "VERSION")
 
-package(default_visibility = ["//visibility:public"])
+package(default_visibility = ["@jaxlib_builder//toolchains:rules"])
 
 STDLIB = "lib/python" + VERSION
 

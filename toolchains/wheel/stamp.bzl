@@ -1,5 +1,7 @@
 """The version stamp, from JAX's ML_WHEEL_* variables. Only the packing of wheels reads it."""
 
+visibility("//toolchains/...")
+
 _TYPES = ["snapshot", "release", "nightly", "custom"]
 
 _VARIABLES = {

@@ -3,14 +3,17 @@
 load("@bazel_tools//tools/cpp:toolchain_utils.bzl", "find_cpp_toolchain", "use_cpp_toolchain")
 load("//toolchains:components.bzl", "ComponentsInfo", "components_of", "plugin_of")
 load("//toolchains/cc:sources.bzl", "sources_of")
-load("//toolchains/gpu:probe.bzl", "refuse_namesakes")
+load("//toolchains/gpu:probe.bzl", "refuse_duplicate_names")
 load("//toolchains/gpu:vendors.bzl", "VENDORS", "enter_rocm_branch")
 load("//toolchains/project:project.bzl", "ProjectInfo")
 load("//toolchains/python:link.bzl", "ExtensionInfo")
 load(":contents.bzl", "package_files", "refuse_misplaced", "refuse_missing_entry_modules")
+load(":packer.bzl", "PACKER_ATTRS", "run_in_packer")
+
+visibility("//toolchains/...")
 
 def _build_options(ctx, linked):
-    """The options in effect, not those that were typed, so a plain `bazel build` is true too."""
+    """Returns the options in effect, so that the build record is right after a plain `bazel build` too."""
     return {
         "compilation_mode": ctx.var["COMPILATION_MODE"],
         "compiler": find_cpp_toolchain(ctx).toolchain_id,
@@ -59,23 +62,14 @@ def _pack(ctx, recipe, inputs):
     tools = {"stamp": ctx.file._stamp.path, "syntax_check": _paths(syntax_check)}
     ctx.actions.write(recipe_file, json.encode(recipe | tools))
 
-    # A folder, because the file's name holds the version and the tag that the binaries earn.
+    # A folder, because the file's name holds the version and the tag that the binaries qualify for.
     output = ctx.actions.declare_directory(ctx.label.name)
-    python = ctx.file._python
-    ctx.actions.run(
-        executable = python,
-        arguments = ["-S", "-P", "-B", ctx.file._assemble.path, recipe_file.path, output.path],
-        env = {
-            "PYTHONHOME": python.owner.workspace_root,
-            "PYTHONPATH": ":".join([
-                ctx.attr._library.label.workspace_root or ".",
-                python.owner.workspace_root + "/site-packages",
-            ]),
-            "PYTHONUTF8": "1",
-        },
-        inputs = [recipe_file, ctx.file._stamp] + inputs,
-        tools = [ctx.file._assemble] + ctx.files._library + ctx.files._packer + syntax_check + ctx.files._parser,
-        outputs = [output],
+    run_in_packer(
+        ctx,
+        recipe_file,
+        output,
+        inputs = [ctx.file._stamp] + inputs,
+        tools = syntax_check + ctx.files._parser,
         mnemonic = "KernelWheel",
         progress_message = "Packing %{label}",
     )
@@ -83,7 +77,7 @@ def _pack(ctx, recipe, inputs):
 
 def _kernel_wheel_impl(ctx):
     extensions = ([ctx.attr.extension] if ctx.attr.extension else []) + ctx.attr.extensions
-    refuse_namesakes(extensions)
+    refuse_duplicate_names(extensions)
     _refuse_mixed(ctx, extensions)
     linked = components_of(extensions)
     components, plugin = linked.components.to_list(), plugin_of(linked.components)
@@ -130,7 +124,7 @@ kernel_wheel = rule(
 With device code in its extensions the wheel is a plugin: `<project>-cuda12`, say, which requires the
 project's own wheel at the same version. Otherwise it holds the project's packages.""",
     implementation = _kernel_wheel_impl,
-    attrs = {
+    attrs = PACKER_ATTRS | {
         "backend": attr.string(
             doc = "What `extensions` are built for. By default, CUDA if it is configured, else ROCm.",
             values = ["", "cpu"] + VENDORS,
@@ -161,13 +155,10 @@ project's own wheel at the same version. Otherwise it holds the project's packag
             doc = "More files of the packages, such as generated ones.",
             allow_files = True,
         ),
-        "_assemble": attr.label(default = ":assemble.py", allow_single_file = True),
+        "_script": attr.label(default = ":assemble.py", allow_single_file = True),
         "_check_syntax": attr.label(default = ":check_syntax.py", allow_single_file = True),
-        "_library": attr.label(default = ":library"),
-        "_packer": attr.label(default = "@hermetic_packer//:files"),
         "_parser": attr.label(default = "@hermetic_python//:parser_files"),
         "_project": attr.label(default = "@kernel_project//:project"),
-        "_python": attr.label(default = "@hermetic_packer//:python", allow_single_file = True),
         "_stamp": attr.label(default = "@wheel_stamp//:stamp.json", allow_single_file = True),
         "_target_python": attr.label(default = "@hermetic_python//:interpreter", allow_single_file = True),
     },

@@ -5,13 +5,15 @@ load("//toolchains/gpu:vendors.bzl", "VENDORS", "if_configured")
 load("//toolchains/python:extension.bzl", "kernel_extension")
 load(":wheel.bzl", "kernel_wheel")
 
+visibility("//toolchains/...")
+
 _DEFAULT = "//conditions:default"
 
 # Every project's globs take .cc, .cpp and .cu, so one of those is left out only on purpose.
 _RARER_SUFFIXES = ["C", "CC", "CPP", "CU", "CXX", "S", "asm", "c", "c++", "cp", "cppm", "cxx", "f", "f90", "F90", "hip", "ixx", "s"]
 
-def _refuse_passed_over():
-    """A source that a glob misses would leave its handlers out of the wheels, without a word."""
+def _refuse_uncompiled_sources():
+    """Fails for a source under kernels/ that no target names: the wheels would lack its handlers."""
     found = native.glob(["kernels/**/*." + suffix for suffix in _RARER_SUFFIXES], allow_empty = True)
 
     # As text, since a select() cannot be looked into.
@@ -20,8 +22,8 @@ def _refuse_passed_over():
     if missed:
         fail("Nothing compiles %s. Add each to the `srcs` of a library above kernel_wheels, or to its `device_srcs` for device code, or move it out of kernels/." % ", ".join(missed))
 
-def _sorted_extensions(name, extensions, testonly):
-    """Two `select()`s: the extensions without device code, and those with it."""
+def _split_extensions(name, extensions, testonly):
+    """Returns two `select()`s: the extensions without device code, and those with it."""
     on_host, on_device = [], []
     for index, extension in enumerate(extensions):
         condition = "%s_%d_has_device_code" % (name, index)
@@ -31,7 +33,7 @@ def _sorted_extensions(name, extensions, testonly):
     return on_host, on_device
 
 def _only_with_device_code(name, extensions, testonly):
-    """A `target_compatible_with` that skips a plugin which would be empty."""
+    """Returns a `target_compatible_with` that skips a plugin which would be empty."""
     condition = name + "_has_device_code"
     device_code_probe(condition, extensions, list(range(len(extensions))), testonly)
     return select({condition: [], _DEFAULT: [Label("//toolchains/gpu:no_extension_has_device_code")]})
@@ -65,9 +67,9 @@ def kernel_wheels(
     if cpu == [] and not gpu:
         fail("`cpu` of %s is empty, so its wheel would have no handler. Name their libraries, or leave it out." % name)
     if cpu or gpu:
-        _refuse_passed_over()
+        _refuse_uncompiled_sources()
     testonly = kwargs.get("testonly")
-    on_host, on_device = _sorted_extensions(name, extensions, testonly)
+    on_host, on_device = _split_extensions(name, extensions, testonly)
     needs = [] if gpu else _only_with_device_code(name, extensions, testonly)
     for vendor in [None] + VENDORS:
         wheel = "%s_%s" % (name, vendor or "cpu")

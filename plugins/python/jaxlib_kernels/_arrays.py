@@ -1,4 +1,4 @@
-"""What the functions of the package do alike with their arguments."""
+"""Checks and conversions of array arguments, shared by the package's functions."""
 
 import functools
 from collections.abc import Callable
@@ -13,7 +13,7 @@ P = ParamSpec("P")
 R = TypeVar("R")
 
 
-def refusing_overflow(function: Callable[P, R]) -> Callable[P, R]:
+def checks_int32_range(function: Callable[P, R]) -> Callable[P, R]:
     """Refuses NumPy integers that JAX, outside its 64-bit mode, would wrap around to 32 bits."""
 
     @functools.wraps(function)
@@ -38,7 +38,7 @@ def _overflows(array: np.ndarray) -> bool:
 
 
 def as_floats(function: str, **operands: ArrayLike) -> list[jax.Array]:
-    """The operands as arrays, which must be all float32 or all float64."""
+    """Returns the operands as arrays, which must be all float32 or all float64."""
     arrays = [jnp.asarray(operand) for operand in operands.values()]
     if {str(array.dtype) for array in arrays} not in ({"float32"}, {"float64"}):
         wanted = "float32 or float64" if len(arrays) == 1 else "both float32 or both float64"
@@ -48,7 +48,7 @@ def as_floats(function: str, **operands: ArrayLike) -> list[jax.Array]:
 
 
 def batch_shape(function: str, *shapes: tuple[int, ...]) -> tuple[int, ...]:
-    """The shape that the operands' leading dimensions broadcast to."""
+    """Returns the shape that the operands' leading dimensions broadcast to."""
     try:
         return jnp.broadcast_shapes(*shapes)
     except ValueError:

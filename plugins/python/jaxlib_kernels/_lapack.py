@@ -8,7 +8,7 @@ from jaxlib_kernels._loader import load_library
 
 @functools.cache
 def load_lapack() -> None:
-    """Called while tracing, so that only those who need SciPy wait for its import."""
+    """Loads SciPy's LAPACK. Kernels call this while traced, so other users never import SciPy."""
     configuration = importlib.import_module("scipy").show_config(mode="dicts")
     if configuration.get("Build Dependencies", {}).get("blas", {}).get("cython blas ilp64"):
         raise ImportError(

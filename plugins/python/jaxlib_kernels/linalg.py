@@ -6,13 +6,13 @@ import jax
 import jax.numpy as jnp
 from jax.typing import ArrayLike
 
-from jaxlib_kernels._arrays import as_floats, batch_shape, refusing_overflow
+from jaxlib_kernels._arrays import as_floats, batch_shape, checks_int32_range
 from jaxlib_kernels._loader import target
 
 __all__ = ["cholesky_update", "lu_pivots_to_permutation"]
 
 
-@refusing_overflow
+@checks_int32_range
 @functools.partial(jax.jit, static_argnames="size")
 def lu_pivots_to_permutation(pivots: ArrayLike, size: int) -> jax.Array:
     """Applies LU's row swaps, int32 of shape `[..., k]`, to `arange(size)`, giving `[..., size]`.

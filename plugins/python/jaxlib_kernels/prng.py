@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 from jax.typing import ArrayLike
 
-from jaxlib_kernels._arrays import refusing_overflow
+from jaxlib_kernels._arrays import checks_int32_range
 from jaxlib_kernels._loader import target
 
 __all__ = ["threefry2x32"]
@@ -14,7 +14,7 @@ __all__ = ["threefry2x32"]
 _SHORTEST_RUN = 64  # Shorter ones would not fill the CPU's vectors.
 
 
-@refusing_overflow
+@checks_int32_range
 @jax.jit
 def threefry2x32(
     key1: ArrayLike, key2: ArrayLike, x1: ArrayLike, x2: ArrayLike
@@ -36,7 +36,7 @@ def threefry2x32(
 
 
 def _key_shape(shape: tuple[int, ...], given: tuple[int, ...]) -> tuple[int, ...]:
-    """Keys are not broadcast over the last axes: the kernel reuses one for a run of blocks."""
+    """Returns the shape to broadcast keys to. The kernel reuses a key along last axes of 1."""
     varying = len(shape)
     for size in reversed((1,) * (len(shape) - len(given)) + given):
         if size != 1:

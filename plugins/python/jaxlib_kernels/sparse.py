@@ -8,13 +8,13 @@ import jax.numpy as jnp
 from jax.custom_batching import custom_vmap
 from jax.typing import ArrayLike
 
-from jaxlib_kernels._arrays import as_floats, batch_shape, refusing_overflow
+from jaxlib_kernels._arrays import as_floats, batch_shape, checks_int32_range
 from jaxlib_kernels._loader import target
 
 __all__ = ["csr_matvec"]
 
 
-@refusing_overflow
+@checks_int32_range
 @functools.partial(jax.jit, static_argnames="shape")
 def csr_matvec(
     data: ArrayLike,
