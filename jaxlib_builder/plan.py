@@ -159,18 +159,6 @@ class Plan:
     problems: tuple[Problem, ...] = ()
     notes: tuple[str, ...] = ()
 
-    @property
-    def workspace_kind(self) -> str:  # SHIM
-        return self.kind.name
-
-    @property
-    def local_xla(self) -> Path | None:  # SHIM
-        return self.xla.path if self.xla else None
-
-    @property
-    def xla_revision(self) -> str | None:  # SHIM
-        return self.xla.pinned if self.xla else None
-
     def arguments_of(self, command: Command) -> tuple[str, ...]:
         tool = ("--", *command.tool_arguments) if command.tool_arguments else ()
         return (*self.launcher, command.verb, *command.options, *command.targets, *tool)

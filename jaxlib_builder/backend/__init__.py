@@ -19,10 +19,10 @@ from typing import Self
 
 from jaxlib_builder import events
 from jaxlib_builder.backend.sdist import write_sdist
-from jaxlib_builder.bazel.launcher import variables_to_start
 from jaxlib_builder.bazel.options import RC_FILE
+from jaxlib_builder.bazel.startup import variables_to_start
 from jaxlib_builder.errors import BuilderError, InterruptedRunError, RefusedError
-from jaxlib_builder.output.linked_project import BACKEND_FOLDER
+from jaxlib_builder.output.editable import BACKEND_FOLDER
 from jaxlib_builder.pipeline.build import Pipeline
 from jaxlib_builder.plan import Plan, state_dir_of
 from jaxlib_builder.project.listing import PKG_INFO

@@ -95,6 +95,3 @@ def _without_outputs(words: Iterator[str]) -> Iterator[str]:
             next(words)
         elif not _OUTPUT_OPTION.match(word):
             yield word
-
-
-is_clangds = belongs_to_clangd  # SHIM

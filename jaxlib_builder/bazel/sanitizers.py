@@ -43,6 +43,3 @@ def runtime_variables(clang: Path) -> dict[str, str]:
     """Returns the variables to run sanitized code with, given the locked clang's folder."""
     options = {name: ":".join(each) for name, each in _RUNTIME_OPTIONS.items()}
     return {**options, "ASAN_SYMBOLIZER_PATH": str(clang / "bin" / "llvm-symbolizer")}
-
-
-sanitizing = sanitizer_options  # SHIM

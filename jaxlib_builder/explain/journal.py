@@ -87,6 +87,3 @@ def _by_name(options: Sequence[str]) -> dict[str, str]:
         if not _CHANGES_NO_ACTION.match(option) and (parts := _NAME_AND_VALUE.fullmatch(option)):
             named[option if _REPEATABLE.fullmatch(parts[1]) else parts[1]] = option
     return named
-
-
-changes = describe_changes  # SHIM

@@ -130,7 +130,3 @@ def _settle_and_delete(staging: Path, lock: BaseFileLock) -> None:
         with suppress(OSError):  # A user's folder may be read-only.
             Path(parent).chmod(0o700)
     shutil.rmtree(staging, ignore_errors=True)
-
-
-holding = locked_output_folder  # SHIM
-swapping = staged_swap  # SHIM

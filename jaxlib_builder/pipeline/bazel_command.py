@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from jaxlib_builder.bazel.launcher import variables_to_start
 from jaxlib_builder.bazel.options import RC_FILE
 from jaxlib_builder.bazel.rc_files import written_options
 from jaxlib_builder.bazel.sanitizers import ASAN, asks_for_asan
+from jaxlib_builder.bazel.startup import variables_to_start
 from jaxlib_builder.events import Emit
 from jaxlib_builder.pipeline.build import Pipeline
 from jaxlib_builder.plan import Plan, state_dir_of

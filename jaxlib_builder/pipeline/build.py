@@ -8,19 +8,18 @@ from functools import cached_property
 from importlib import import_module
 from pathlib import Path
 
-from jaxlib_builder.bazel.build_events import BuildEvents
-from jaxlib_builder.bazel.cache.disk import DiskCache, trimmed
+from jaxlib_builder.bazel.cache.disk import DiskCache, trim_afterwards
 from jaxlib_builder.bazel.failures import BadInvocationError
-from jaxlib_builder.bazel.launcher import variables_to_start
 from jaxlib_builder.bazel.options import RC_FILE
 from jaxlib_builder.bazel.rc_files import written_options
+from jaxlib_builder.bazel.reports import BuildEvents
 from jaxlib_builder.bazel.runner import Actions, Built, Runner
+from jaxlib_builder.bazel.startup import variables_to_start
 from jaxlib_builder.errors import RefusedError
 from jaxlib_builder.events import Emit, Notice, step
-from jaxlib_builder.explain.changes import changes
-from jaxlib_builder.explain.journal import Journal
+from jaxlib_builder.explain.journal import Journal, describe_changes
 from jaxlib_builder.output.collect import Collector, empty_tool_outputs
-from jaxlib_builder.output.deliver import PublishedWheel, deliver
+from jaxlib_builder.output.publish import PublishedWheel, deliver
 from jaxlib_builder.plan import Plan, state_dir_of, toolchains_of
 from jaxlib_builder.preflight import preflight
 from jaxlib_builder.settings.host import Host
@@ -175,7 +174,7 @@ class Pipeline:
         if len(self.plans) > 1:
             title += f" for Python {plan.python_version}"
         built = Built()
-        with self._configured(plan), step(title, self._emit), trimmed(self._disk_cache):
+        with self._configured(plan), step(title, self._emit), trim_afterwards(self._disk_cache):
             empty_tool_outputs(plan)
             for command in plan.commands:
                 arguments = plan.arguments_of(command)
@@ -214,6 +213,6 @@ class Pipeline:
 
 def _announce_changes(plan: Plan, emit: Emit) -> None:
     before = written_options(plan.workspace)
-    if before and (found := changes(before, plan.options.shared)):
+    if before and (found := describe_changes(before, plan.options.shared)):
         heading = "The options differ from the last build's, which can make Bazel redo work:"
         emit(Notice("\n  ".join([heading, *map(without_secrets, found)])))

@@ -13,7 +13,7 @@ from jaxlib_builder.pipeline.cc_tests import SKIP_INCOMPATIBLE, find_cc_tests
 from jaxlib_builder.settings.host import Host
 from jaxlib_builder.settings.model import Settings
 from jaxlib_builder.settings.selectors import CUDA_PLUGIN
-from jaxlib_builder.system.files import replacing
+from jaxlib_builder.system.files import atomic_write
 from jaxlib_builder.workspaces.kernels import KernelWorkspace
 
 _ASPECT = (
@@ -52,7 +52,7 @@ def refresh_compile_commands(
             by_file[entry["file"]] = entry
         entries = [by_file[name] for name in sorted(by_file)]
         if entries and entries != earlier:
-            with replacing(root / COMPILE_COMMANDS) as file:
+            with atomic_write(root / COMPILE_COMMANDS) as file:
                 file.write(json.dumps(entries, indent=1).encode() + b"\n")
     return [Path(entry["file"]) for entry in entries]
 

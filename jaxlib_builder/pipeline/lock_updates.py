@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from jaxlib_builder.bazel.launcher import variables_to_start
+from jaxlib_builder.bazel.startup import variables_to_start
 from jaxlib_builder.errors import BuilderError, RefusedError
 from jaxlib_builder.events import CommandOutput, Emit, step
 from jaxlib_builder.plan import state_dir_of

@@ -4,8 +4,8 @@ import locale
 from collections.abc import Iterator
 from pathlib import Path
 
-from jaxlib_builder.bazel.byte_order_marks import byte_order_mark_in
-from jaxlib_builder.bazel.version import is_pinned_before, read_bazel_pin
+from jaxlib_builder.bazel.failures import byte_order_mark_in
+from jaxlib_builder.bazel.startup import is_pinned_before, read_bazel_pin
 from jaxlib_builder.errors import Problem
 from jaxlib_builder.preflight.check import Request, in_gib, warning
 from jaxlib_builder.store.locks import obstacle_to_locks

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from jaxlib_builder.bazel.version import read_bazel_pin
+from jaxlib_builder.bazel.startup import read_bazel_pin
 from jaxlib_builder.errors import Problem
 from jaxlib_builder.preflight.check import Request, warning
 from jaxlib_builder.store import choose, probes

@@ -19,7 +19,11 @@ from jaxlib_builder.project.version import VersionFile, dynamic_version, version
 from jaxlib_builder.settings.selectors import JAXLIB
 from jaxlib_builder.settings.toml import read_toml
 from jaxlib_builder.store.locks import Lock, find_lock, locked_versions
-from jaxlib_builder.wheels.jaxlib_bound import lowest_allowed, requiring_jaxlib, ruling_out
+from jaxlib_builder.wheels.jaxlib_bound import (
+    lowest_allowed,
+    requirement_excluding,
+    with_oldest_jaxlib,
+)
 from jaxlib_builder.wheels.project import EXTRAS, Project, dynamic_fields
 
 T = TypeVar("T")
@@ -86,7 +90,7 @@ def read_project(root: Path, manifest: Manifest) -> KernelProject:
     if problems or not (metadata and oldest):
         raise ProblemsError([*problems, *_package_problems(root, files, manifest, table)])
     usual = (n for n in metadata.usual_licenses if os.path.relpath(path.parent / n, root) in files)
-    settled = requiring_jaxlib(replace(metadata, usual_licenses=tuple(usual)), oldest)
+    settled = with_oldest_jaxlib(replace(metadata, usual_licenses=tuple(usual)), oldest)
     return KernelProject(root, files, manifest, settled, EXTRAS in dynamic, oldest, generated)
 
 
@@ -117,7 +121,7 @@ def _oldest_jaxlib(project: Project, manifest: Manifest) -> Version:
     if oldest.major > Version(locked[-1]).major + 1:
         message = f"{project.path} asks for jaxlib {oldest}, and the newest known is {locked[-1]}."
         raise RefusedError(message, "Write the whole version, as in 0.8.2.")
-    if requirement := ruling_out(project, oldest):
+    if requirement := requirement_excluding(project, oldest):
         message = f"{project.path} requires {requirement}, and its oldest jaxlib is {oldest}."
         raise RefusedError(message, "Change one of them: no JAX meets both.")
     return oldest

@@ -144,7 +144,7 @@ class CellJob:
         )
 
     def _record(self, files: Sequence[str], smoke_tested: bool) -> CellRecord:
-        local_xla = self.trees[1:]
+        local_xla, pinned_xla = self.trees[1:], self.plan.xla.pinned if self.plan.xla else None
         return CellRecord(
             name=self.cell.name,
             accelerator=self.cell.accelerator,
@@ -153,7 +153,7 @@ class CellJob:
             smoke_tested=smoke_tested,
             builder=__version__,
             inputs=self._inputs_digest,
-            xla_revision=local_xla[0].commit if local_xla else self.plan.xla_revision,
+            xla_revision=local_xla[0].commit if local_xla else pinned_xla,
             options=list(self.plan.options.shared),
             toolchains=_toolchain_records(self.plan, self.cell.settings),
         )

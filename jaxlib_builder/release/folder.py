@@ -11,7 +11,7 @@ from pathlib import Path
 from packaging.version import Version
 
 from jaxlib_builder.errors import BuilderError, RefusedError
-from jaxlib_builder.output.swap import swapping
+from jaxlib_builder.output.swap import staged_swap
 from jaxlib_builder.release.listings import (
     CHECKSUMS,
     INDEX,
@@ -75,7 +75,7 @@ class ReleaseFolder:
         replaced = sorted(files_of(rivals).keys() - files_of(releases).keys())
         try:
             folder.mkdir(parents=True, exist_ok=True)
-            with swapping(folder) as swap:
+            with staged_swap(folder) as swap:
                 _write_staging(swap.new, folder, releases, paths)
                 # The manifest marks the files as ours, so it arrives first and leaves last. The
                 # checksums and the index promise that all files are there, so they do the reverse.

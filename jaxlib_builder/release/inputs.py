@@ -15,9 +15,9 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
-from jaxlib_builder.bazel.build_events import read_build_events
 from jaxlib_builder.bazel.options import OptionSet
 from jaxlib_builder.bazel.rc_files import RcFiles
+from jaxlib_builder.bazel.reports import read_build_events
 from jaxlib_builder.bazel.startup import named_rc_files, rc_files_read
 from jaxlib_builder.errors import RefusedError
 from jaxlib_builder.pipeline.build import ConfiguredBazel

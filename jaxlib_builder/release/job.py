@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 
 from jaxlib_builder.events import Emit, Event, Notice, step
-from jaxlib_builder.output.swap import holding
+from jaxlib_builder.output.swap import locked_output_folder
 from jaxlib_builder.plan import refuse_unlocked, state_dir_of
 from jaxlib_builder.preflight import preflight
 from jaxlib_builder.release.cell import CellJob
@@ -52,7 +52,7 @@ class Release:
             (plan,) = plan_matrix(workspace, settings, host)
             refuse_unlocked(plan, "a release")
             preflight([plan], settings, host, self._emit)
-            roots = filter(None, (workspace.root, plan.local_xla))
+            roots = filter(None, (workspace.root, plan.xla.path if plan.xla else None))
             trees = tuple(read_tree(root.resolve()) for root in roots)
             inputs = BuildInputs(product, trees, plan, settings, host)
             self.jobs.append(
@@ -82,7 +82,7 @@ class Release:
                 if job.cell.name == job.matrix.names[0]:  # No other cell supplies its files.
                     folder.refuse_obstacles(part.manifest)
                 parts.append(part)
-            with holding(folder.path):
+            with locked_output_folder(folder.path):
                 all_parts = with_earlier_cells(parts, folder.path)
                 manifest = _publish(all_parts, folder, checker, self._emit)
             return Released(folder.path, manifest, built)
@@ -90,7 +90,7 @@ class Release:
 
 def merge(places: Sequence[Path], folder: ReleaseFolder, checker: Checker, emit: Emit) -> Released:
     folder.refuse_obstacles()
-    with holding(folder.path):
+    with locked_output_folder(folder.path):
         parts = parts_of_one_release(places, folder.path)
         _refuse_tag_or_folder(parts[0].manifest.identity, folder, checker.host)
         return Released(folder.path, _publish(parts, folder, checker, emit), built=[])

@@ -8,8 +8,7 @@ from urllib.parse import quote
 
 from jaxlib_builder.release.manifest import FileRecord, Manifest, files_of
 from jaxlib_builder.wheels import sbom
-from jaxlib_builder.wheels.dist_info import dist_info_file
-from jaxlib_builder.wheels.headers import parse_headers
+from jaxlib_builder.wheels.dist_info import dist_info_file, parse_headers
 
 CHECKSUMS = "SHA256SUMS"
 INDEX = "simple"

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from packaging.version import InvalidVersion, Version
 
-from jaxlib_builder.bazel.sanitizers import options_in_effect, sanitizing
+from jaxlib_builder.bazel.sanitizers import options_in_effect, sanitizer_options
 from jaxlib_builder.errors import Problem, RefusedError
 from jaxlib_builder.events import Emit, Notice
 from jaxlib_builder.plan import Plan
@@ -33,7 +33,7 @@ def enforce(stamp: Stamp, trees: Sequence[SourceTree], plans: Sequence[Plan], em
     options = [
         options_in_effect(p.workspace, p.launcher, p.options.shared, os.environ) for p in plans
     ]
-    if found := [option for each in options for option in sanitizing(each)]:
+    if found := [option for each in options for option in sanitizer_options(each)]:
         raise RefusedError(
             f"A wheel with a sanitizer ({found[0]}) is never released, whatever its type.",
             "Take that option out of the flags, variables, settings and rc files. "
@@ -103,7 +103,7 @@ class Checker:
 
     def check(self, wheels: Sequence[Path]) -> dict[Path, list[str]]:
         """Raises if the set fails, and returns the outside libraries that each wheel needs."""
-        from jaxlib_builder.store.pythons import find_python
+        from jaxlib_builder.store.choose import find_python
         from jaxlib_builder.verify import Expectations, verify_wheels
         from jaxlib_builder.verify.smoke import smoke_test
 

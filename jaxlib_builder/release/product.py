@@ -6,8 +6,7 @@ from pathlib import Path
 
 from packaging.version import Version
 
-from jaxlib_builder.backend.sdist import write_sdist
-from jaxlib_builder.backend.sdist.sources import sources_of
+from jaxlib_builder.backend.sdist import sources_of, write_sdist
 from jaxlib_builder.release.source_tree import SourceTree
 from jaxlib_builder.settings.model import Settings
 from jaxlib_builder.workspaces import Workspace

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from jaxlib_builder.bazel.compile_commands import is_clangds
+from jaxlib_builder.bazel.compile_commands import belongs_to_clangd
 from jaxlib_builder.bazel.options import RC_FILE
 from jaxlib_builder.errors import RefusedError
 from jaxlib_builder.release.manifest import MANIFEST, is_release_folder
@@ -40,7 +40,7 @@ class SourceTree:
         outputs = tuple(path.parent for path in manifests if is_release_folder(path.parent))
         changed = [p for is_new, p in entries if not (is_new and _is_output(p, root, outputs))]
         changed += _unwatched_changes(root)
-        names = tuple(os.path.relpath(p, root) for p in changed if not is_clangds(p, root))
+        names = tuple(os.path.relpath(p, root) for p in changed if not belongs_to_clangd(p, root))
         return cls(root, commit, names, _digest(root, names) if names else None, outputs)
 
     @property

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from jaxlib_builder.errors import BuilderError, RefusedError
 from jaxlib_builder.project.listing import matcher
-from jaxlib_builder.system.files import make_folders, replacing
+from jaxlib_builder.system.files import atomic_write, make_folders
 
 _BYTE_ORDER_MARK = "\ufeff"
 
@@ -73,7 +73,7 @@ def write_all(folder: Path, files: Mapping[str, str]) -> None:
 
 
 def _write(path: Path, content: bytes) -> None:
-    with replacing(path) as file:
+    with atomic_write(path) as file:
         file.write(content)
         if path.exists():
             os.fchmod(file.fileno(), stat.S_IMODE(path.stat().st_mode))

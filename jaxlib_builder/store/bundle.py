@@ -28,7 +28,7 @@ from jaxlib_builder.store.locks import (
     libraries_lock,
 )
 from jaxlib_builder.store.store import Store
-from jaxlib_builder.system.files import not_overwritten, replacing
+from jaxlib_builder.system.files import atomic_write, overwrite_refusal
 
 _SCHEMA = 1
 _INDEX = "bundle.json"
@@ -45,8 +45,8 @@ def export_bundle(
     contents = {"schema": _SCHEMA, "toolchains": list(map(_index_entry, locks))}
     index = json.dumps(contents, indent=1).encode()
     if path.exists() and not (overwrite or _is_empty_or_has_index(path, index)):
-        raise not_overwritten(path)
-    with replacing(path) as file, tarfile.open(fileobj=file, mode="w") as bundle:
+        raise overwrite_refusal(path)
+    with atomic_write(path) as file, tarfile.open(fileobj=file, mode="w") as bundle:
         bundle.addfile(_header(_INDEX, len(index)), io.BytesIO(index))
         added: set[str] = set()
         for lock in locks:

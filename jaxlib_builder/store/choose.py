@@ -5,7 +5,7 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from jaxlib_builder.bazel.launcher import jdk_option, provisioned_launcher, users_launcher
+from jaxlib_builder.bazel.startup import jdk_option, provisioned_launcher, users_launcher
 from jaxlib_builder.errors import Problem, RefusedError
 from jaxlib_builder.events import Emit
 from jaxlib_builder.settings.host import Host
@@ -54,6 +54,7 @@ def choose_bazel(
     settings: Settings,
     host: Host,
     pinned_version: str | None,
+    *,
     prefer_path: bool,
     workspace: Path | None = None,
 ) -> ChosenBazel:

@@ -134,7 +134,6 @@ def all_locks() -> list[Lock]:
 
 def find_lock(name: str, version: str | None = None, advice: str = _RESTORE) -> Lock:
     """Returns the lock of a toolchain: that of `version`, or else the newest."""
-    version = version or {"bazel": "7.7.1", "cuda": "12.9"}.get(name)  # SHIM
     versions = locked_versions(name)
     if not versions:
         raise RefusedError(f"{LOCKS_DIR} has no lock file for {name}.", _RESTORE)

@@ -26,7 +26,7 @@ from jaxlib_builder.events import Emit, Notice, step
 from jaxlib_builder.store import pypi
 from jaxlib_builder.store.channel import CHANNEL, Channel, awaited, lock_entries
 from jaxlib_builder.store.locks import CondaPackage, Lock, PypiWheel
-from jaxlib_builder.system.files import replacing, sha256_of
+from jaxlib_builder.system.files import atomic_write, sha256_of
 from jaxlib_builder.targets.platform import LOCKED_PLATFORM
 
 # In order of preference. pip does not take one of these to include the older ones.
@@ -45,7 +45,7 @@ def update_locks(locks_dir: Path, names: Sequence[str], emit: Emit) -> list[Path
         with step(f"Solving {stem}", emit):
             lock = _solve(stem, requests[stem], emit)
         written.append(locks_dir / f"{stem}.json")
-        with replacing(written[-1]) as file:
+        with atomic_write(written[-1]) as file:
             file.write(lock.to_json().encode())
         emit(Notice(f"{stem}: {lock.download_size / 2**20:.1f} MiB to fetch"))
     return written

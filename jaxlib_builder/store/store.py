@@ -19,7 +19,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
-from jaxlib_builder.bazel.launcher import postdate_install_base
+from jaxlib_builder.bazel.startup import postdate_install_base
 from jaxlib_builder.errors import BuilderError, InterruptedRunError, RefusedError
 from jaxlib_builder.events import Emit, Notice, StepAdvanced, step
 from jaxlib_builder.settings.host import Host

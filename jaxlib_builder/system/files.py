@@ -130,8 +130,3 @@ def locked(path: Path, waiting_for: str, emit: Emit) -> Iterator[None]:
         yield
     finally:
         lock.release()
-
-
-drafting = atomic_path  # SHIM
-replacing = atomic_write  # SHIM
-not_overwritten = overwrite_refusal  # SHIM

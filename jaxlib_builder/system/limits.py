@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Self
 
 GIB = 2**30
-MEMORY_PER_JOB = {"jax": 2 * GIB, "kernels": GIB}  # SHIM
 
 _MEMBERSHIPS = Path("/proc/self/cgroup")
 _HIERARCHIES = Path("/sys/fs/cgroup")
@@ -39,9 +38,6 @@ class Limits:
             # Bazel's server takes the memory of one job.
             fitting = min(fitting, max(1, self.memory // memory_per_job - 1))
         return fitting if fitting < _usable_cpus() else None
-
-    def jobs(self, workspace_kind: str) -> int | None:  # SHIM
-        return self.jobs_that_fit(MEMORY_PER_JOB[workspace_kind])  # SHIM
 
 
 def _usable_cpus() -> int:

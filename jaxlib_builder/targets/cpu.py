@@ -6,7 +6,7 @@ from typing import Literal
 
 CpuFeatures = Literal["release", "native", "default"]
 
-# toolchains/cc/native_cpu.bzl refuses a command that says `native` and does not define this.
+# toolchains/cc/compiler.bzl refuses a command that says `native` and does not define this.
 NATIVE_CPU_MACRO = "JAXLIB_BUILDER_NATIVE_CPU"
 # What `release` allows the compiler, as a wheel's build record names it.
 RELEASE_FEATURES = frozenset({"sse3", "ssse3", "sse4_1", "sse4_2", "popcnt", "avx"})

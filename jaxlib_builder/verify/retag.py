@@ -14,7 +14,7 @@ from zlib_ng import zlib_ng
 from jaxlib_builder.binaries.elf import read_elf, skim_elf
 from jaxlib_builder.binaries.manylinux import LinuxPlatform
 from jaxlib_builder.errors import RefusedError
-from jaxlib_builder.system.files import replacing
+from jaxlib_builder.system.files import atomic_write
 from jaxlib_builder.verify.checks.platform_tag import platform_defects, true_platform
 from jaxlib_builder.verify.facts import WheelFacts
 from jaxlib_builder.verify.findings import Defect, printable
@@ -78,7 +78,7 @@ def _write_retagged(
             _refuse_if_untrue(_read_needs(wheel, archive), platforms)
         return path  # It has these tags already.
     # The copy is made while the binaries are read, and thrown away if they refuse the tag.
-    with replacing(path, overwrite=overwrite) as file, ThreadPoolExecutor(1) as pool:
+    with atomic_write(path, overwrite=overwrite) as file, ThreadPoolExecutor(1) as pool:
         copied = pool.submit(_copy_with_tags, wheel, archive, tags, file)
         if asked and not _skim_confirms(wheel, archive, platforms):
             _refuse_if_untrue(_read_needs(wheel, archive), platforms)

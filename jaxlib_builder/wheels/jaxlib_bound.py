@@ -60,7 +60,3 @@ def _lower_bound(requirements: Iterable[Requirement]) -> Version | None:
         floors = (each for each in requirement.specifier if each.operator in _FLOORS)
         (sometimes if requirement.marker else always).extend(sorted(map(_version_of, floors))[-1:])
     return max(always + sorted(sometimes)[:1], default=None)
-
-
-requiring_jaxlib = with_oldest_jaxlib  # SHIM
-ruling_out = requirement_excluding  # SHIM

@@ -139,8 +139,6 @@ class Project:
             offered[plugin] = [ours, *extras.pop(plugin, ())]
         return self.changed(optional_dependencies=offered | extras)
 
-    offering = with_plugin_extras  # SHIM
-
     def as_plugin(
         self, plugin: str, libraries: Sequence[str] = (), *, has_runtime: bool = True
     ) -> "Project":

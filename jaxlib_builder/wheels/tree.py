@@ -8,7 +8,7 @@ from pathlib import Path
 from packaging.tags import parse_tag
 
 from jaxlib_builder.errors import RefusedError
-from jaxlib_builder.system.files import drafting, is_draft
+from jaxlib_builder.system.files import atomic_path, is_draft
 from jaxlib_builder.wheels.archive import MAX_MEMBERS, MAX_UNPACKED_BYTES
 from jaxlib_builder.wheels.dist_info import parse_headers
 from jaxlib_builder.wheels.layout import SIGNATURES, WheelName, compressed_tags, is_fit_for_a_wheel
@@ -43,7 +43,7 @@ def pack_tree(
                 f"or {MAX_UNPACKED_BYTES >> 30} GiB.",
                 "Check that it holds only the wheel's files.",
             )
-    with drafting(path, overwrite=overwrite) as draft:
+    with atomic_path(path, overwrite=overwrite) as draft:
         write_archive(draft, sources, dist_info.name, compression, threads)
     return path
 

@@ -16,7 +16,7 @@ from zlib_ng import zlib_ng
 
 from jaxlib_builder import __version__
 from jaxlib_builder.errors import BuilderError
-from jaxlib_builder.system.files import replacing
+from jaxlib_builder.system.files import atomic_write
 from jaxlib_builder.wheels.record import Entry, format_record
 from jaxlib_builder.wheels.zip_writer import (
     CHUNK_BYTES,
@@ -78,7 +78,7 @@ def write_archive(
     chunks = _chunks_with_record(ordered, f"{dist_info}/RECORD", source_date())
     threads = min(threads or os.cpu_count() or 1, _MAX_THREADS)
     pending: collections.deque[tuple[_Chunk, Future[bytes]]] = collections.deque()
-    with replacing(path) as file, ThreadPoolExecutor(threads) as pool:
+    with atomic_write(path) as file, ThreadPoolExecutor(threads) as pool:
         archive = ZipWriter(file)
         for chunk, data, before in chunks:
             packed = pool.submit(deflate_chunk, data, before, chunk.is_last, compression)

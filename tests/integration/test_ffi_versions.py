@@ -12,8 +12,8 @@ import pytest
 
 from jaxlib_builder.plan import state_dir_of
 from jaxlib_builder.settings.host import Host
+from jaxlib_builder.store.choose import find_python
 from jaxlib_builder.store.locks import locked_versions
-from jaxlib_builder.store.pythons import find_python
 from support import BOTH, CHECKOUT
 from support.processes import run
 

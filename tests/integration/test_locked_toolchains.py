@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from jaxlib_builder.bazel.launcher import jdk_option, provisioned_launcher
+from jaxlib_builder.bazel.startup import jdk_option, provisioned_launcher
 from jaxlib_builder.plan import state_dir_of
 from jaxlib_builder.settings.host import Host
 from support import CHECKOUT

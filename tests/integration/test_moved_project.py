@@ -1,4 +1,4 @@
-"""docs/from-cmake.md, followed as it stands, and then the project that it leaves behind."""
+"""docs/tutorials/move-from-cmake.md, followed as it stands, and the project that it leaves."""
 
 import io
 import json
@@ -15,7 +15,7 @@ import pytest
 from elftools.elf.elffile import ELFFile
 
 from jaxlib_builder.settings.host import Host
-from jaxlib_builder.store.pythons import find_python
+from jaxlib_builder.store.choose import find_python
 from support import BOTH, CHECKOUT, members_of
 from support.author import Author
 from support.clone import Clone, toolchain

@@ -1,4 +1,4 @@
-"""docs/own-kernels.md, run as it stands, and then the project that it leaves behind."""
+"""docs/tutorials/ship-your-own-kernels.md, run as it stands, and the project that it leaves."""
 
 import json
 import re

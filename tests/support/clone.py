@@ -6,13 +6,19 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from jaxlib_builder.bazel.startup import read_bazel_pin
 from jaxlib_builder.settings.host import Host
 from jaxlib_builder.store.locks import find_lock
 from jaxlib_builder.store.store import Store
+from jaxlib_builder.targets.cuda import DEFAULT_MAJOR, DEFAULT_RELEASES
+from support import CHECKOUT
 from support.processes import run
 
 
 def toolchain(name, version=None):
+    """Installs a toolchain, by default in the version that the main job uses."""
+    bazel, cuda = read_bazel_pin(CHECKOUT), DEFAULT_RELEASES[DEFAULT_MAJOR]
+    version = version or {"bazel": bazel, "cuda": cuda}.get(name)
     return Store(Host.current()).ensure(find_lock(name, version), lambda _: None)
 
 

@@ -127,6 +127,3 @@ def _entries(shard: str) -> Iterator[tuple[float, int, str]]:
                 with suppress(FileNotFoundError):
                     status = file.stat()
                     yield status.st_mtime, max(status.st_size, status.st_blocks * 512), file.path
-
-
-trimmed = trim_afterwards  # SHIM

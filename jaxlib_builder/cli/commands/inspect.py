@@ -9,8 +9,8 @@ from jaxlib_builder.cli.render import inspect as render
 from jaxlib_builder.cli.render.output import Output
 from jaxlib_builder.errors import BuilderError, RefusedError
 from jaxlib_builder.verify import read_facts
-from jaxlib_builder.verify.check import printable
 from jaxlib_builder.verify.contents import Contents
+from jaxlib_builder.verify.findings import printable
 
 
 @click.command(cls=ReportingCommand)

@@ -12,8 +12,8 @@ from jaxlib_builder.cli.flags import (
     wheel_folder_option,
 )
 from jaxlib_builder.cli.render.output import Output
-from jaxlib_builder.wheels.deflate import Compression
 from jaxlib_builder.wheels.tree import pack_tree
+from jaxlib_builder.wheels.zip_writer import Compression
 
 
 @click.command(cls=ReportingCommand)

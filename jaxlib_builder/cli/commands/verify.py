@@ -126,7 +126,7 @@ def _rocm_code(lists: Sequence[str]) -> GpuCode:
 
 def _with_smoke_test(report: Report, output: Output) -> Report:
     from jaxlib_builder.settings.host import Host
-    from jaxlib_builder.store.pythons import find_python
+    from jaxlib_builder.store.choose import find_python
     from jaxlib_builder.verify.smoke import smoke_test
 
     with output.progress() as emit:

@@ -12,7 +12,7 @@ from rich.table import Column, Table
 
 from jaxlib_builder.bazel.options import RC_FILE
 from jaxlib_builder.cli.render.output import Output, counted, format_size, workspace_json
-from jaxlib_builder.output.deliver import PublishedWheel
+from jaxlib_builder.output.publish import PublishedWheel
 from jaxlib_builder.pipeline.build import Outcome
 from jaxlib_builder.plan import Plan, toolchains_of
 from jaxlib_builder.settings.host import Host
@@ -53,7 +53,7 @@ def show_updated_locks(output: Output, root: Path, locks: Iterable[Path]) -> Non
 def as_json(plans: Sequence[Plan], outcome: Outcome | None) -> dict[str, object]:
     first = plans[0]
     fields: dict[str, object] = {
-        **workspace_json(first.workspace_kind, first.workspace),
+        **workspace_json(first.kind.name, first.workspace),
         **_invocations(first),
         "toolchains": [
             {"name": lock.name, "version": lock.version} for lock in toolchains_of(plans)

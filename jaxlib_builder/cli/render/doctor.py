@@ -7,7 +7,7 @@ from typing import Any
 from rich.console import Console
 from rich.text import Text
 
-from jaxlib_builder.bazel.version import read_bazel_pin
+from jaxlib_builder.bazel.startup import read_bazel_pin
 from jaxlib_builder.cli.render.output import Output, counted, workspace_json
 from jaxlib_builder.cli.render.toolchains import describe, print_toolchains
 from jaxlib_builder.errors import Problem
@@ -70,7 +70,7 @@ def _as_json(diagnosis: Diagnosis, host: Host) -> dict[str, Any]:
 def _choices_of(plan: Plan) -> dict[str, Any]:
     """Describes the Bazel, compilers and XLA that the plan uses."""
     choices: dict[str, Any] = {
-        **workspace_json(plan.workspace_kind, plan.workspace),
+        **workspace_json(plan.kind.name, plan.workspace),
         "bazel": {"path": plan.launcher[0], "pinned": read_bazel_pin(plan.workspace)},
     }
     if clang := plan.clang:
@@ -84,12 +84,9 @@ def _choices_of(plan: Plan) -> dict[str, Any]:
         }
     if rocm := plan.rocm:
         choices["rocm"] = {"version": rocm.version, "targets": [*rocm.targets], "path": rocm.path}
-    if plan.workspace_kind == "jax":
-        choices["xla"] = {
-            "pinned": plan.xla_revision,
-            "path": plan.local_xla,
-            "revision": plan.local_xla and revision_of(plan.local_xla),
-        }
+    if xla := plan.xla:
+        revision = xla.path and revision_of(xla.path)
+        choices["xla"] = {"pinned": xla.pinned, "path": xla.path, "revision": revision}
     return choices
 
 

@@ -9,8 +9,8 @@ from rich.padding import Padding
 from rich.table import Column, Table
 
 from jaxlib_builder.cli.render.output import Output, format_size
-from jaxlib_builder.verify.check import printable
 from jaxlib_builder.verify.contents import Contents
+from jaxlib_builder.verify.findings import printable
 
 
 def show(output: Output, contents: Contents) -> None:

@@ -8,8 +8,8 @@ import click
 
 from jaxlib_builder.cli.render.output import Output, counted
 from jaxlib_builder.verify import Finding, Report
-from jaxlib_builder.verify.check import printable
-from jaxlib_builder.verify.gpu_code import code_used_on
+from jaxlib_builder.verify.checks.gpu_code import code_used_on
+from jaxlib_builder.verify.findings import printable
 
 _SHOWN_OF_A_KIND = 10
 _COLOURS = {"error": "red", "warning": "yellow"}

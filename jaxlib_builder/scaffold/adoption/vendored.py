@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable
 
 from jaxlib_builder.scaffold.adoption.includes import Code
 from jaxlib_builder.scaffold.adoption.source import SOURCES
-from jaxlib_builder.wheels.headers import spdx_expression
+from jaxlib_builder.wheels.dist_info import spdx_expression
 
 # Words by which each licence is known, in its text and in a file's opening comment.
 _LICENSES = {

@@ -8,7 +8,7 @@ from typing import Self
 
 from jaxlib_builder.errors import RefusedError
 from jaxlib_builder.store.locks import CondaPackage
-from jaxlib_builder.system.files import replacing
+from jaxlib_builder.system.files import atomic_write
 
 LOCK_FILE = "jaxlib-builder.lock"
 UPDATE = f"Run `jaxlib-builder requirements_update`, and commit {LOCK_FILE}."
@@ -44,5 +44,5 @@ class LibraryLock:
     def write(self, workspace: Path) -> None:
         packages = list(map(asdict, self.packages))
         document = {"schema": _SCHEMA, "libraries": self.ranges, "packages": packages}
-        with replacing(workspace / LOCK_FILE) as file:
+        with atomic_write(workspace / LOCK_FILE) as file:
             file.write(json.dumps(document, indent=1).encode() + b"\n")

@@ -11,7 +11,7 @@ from pathlib import Path
 from packaging.version import Version
 
 from jaxlib_builder.bazel.rc_files import RcFiles
-from jaxlib_builder.bazel.version import read_bazel_pin
+from jaxlib_builder.bazel.startup import read_bazel_pin
 from jaxlib_builder.errors import RefusedError
 from jaxlib_builder.targets.python import Python
 

@@ -6,9 +6,7 @@ from pathlib import Path
 
 from jaxlib_builder.bazel.cache.options import CachedBuild
 from jaxlib_builder.bazel.options import OptionSet
-from jaxlib_builder.bazel.server import QUICK_START
-from jaxlib_builder.bazel.startup import option_placing_outputs
-from jaxlib_builder.bazel.version import read_bazel_pin
+from jaxlib_builder.bazel.startup import QUICK_START, option_placing_outputs, read_bazel_pin
 from jaxlib_builder.errors import RefusedError, did_you_mean
 from jaxlib_builder.plan import (
     ClangChoice,

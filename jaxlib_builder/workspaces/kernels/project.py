@@ -4,8 +4,7 @@ import re
 from pathlib import Path
 
 from jaxlib_builder.errors import RefusedError
-from jaxlib_builder.project import KernelProject
-from jaxlib_builder.project.ffi_headers import ffi_headers
+from jaxlib_builder.project import KernelProject, ffi_headers_for
 from jaxlib_builder.project.repository import ProjectRepository
 from jaxlib_builder.settings.selectors import JAXLIB
 from jaxlib_builder.settings.stamp import Stamp
@@ -23,7 +22,7 @@ _RULES = ("libs/", "toolchains/")
 
 
 def set_up_project(setup: Setup, project: KernelProject, stamp: Stamp, state_dir: Path) -> None:
-    setup.use(ffi_headers(project.oldest_jaxlib))
+    setup.use(ffi_headers_for(project.oldest_jaxlib))
     setup.use(find_lock("packer"))
     with setup.collecting_problems():
         version = project.metadata.stamped(stamp).version

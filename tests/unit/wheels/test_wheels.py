@@ -87,7 +87,7 @@ def test_a_stamp_reaches_the_pins_between_a_project_and_its_plugins(tmp_path, st
     path = tmp_path / "pyproject.toml"
     path.write_text('[project]\nname = "k"\nversion = "2.1"\noptional-dependencies.mkl = ["mkl"]\n')
     project = read(path).stamped(stamp)
-    assert requirements(project.offering(["cuda13", "rocm7"])) == [
+    assert requirements(project.with_plugin_extras(["cuda13", "rocm7"])) == [
         f'k-cuda13[with-cuda]=={version}; extra == "cuda13"',
         f'k-rocm7=={version}; extra == "rocm7"',
         'mkl; extra == "mkl"',
@@ -117,7 +117,7 @@ def test_licences_follow_pep_639(tmp_path):
 
 def test_extras_are_one_whatever_their_spelling(tmp_path):
     project = project_with(tmp_path, 'optional-dependencies.CUDA12 = ["mine"]')
-    metadata = Metadata.from_email(project.offering(["cuda12"]).dist_info({})["METADATA"])
+    metadata = Metadata.from_email(project.with_plugin_extras(["cuda12"]).dist_info({})["METADATA"])
     assert metadata.provides_extra == ["cuda12"]
     assert [each.name for each in metadata.requires_dist] == ["k-cuda12", "mine"]
     with pytest.raises(RefusedError, match="extras that differ only"):

@@ -7,7 +7,7 @@ import pytest
 from jaxlib_builder.bazel.cache import options as caches
 from jaxlib_builder.errors import RefusedError
 from jaxlib_builder.release import policy
-from jaxlib_builder.release.checks import Checker
+from jaxlib_builder.release.policy import Checker
 from jaxlib_builder.settings.host import Host
 from jaxlib_builder.settings.model import Settings
 from jaxlib_builder.settings.stamp import Stamp

@@ -13,7 +13,7 @@ from typing import Any
 import tomlkit
 from packaging.version import Version
 
-from jaxlib_builder.bazel.compile_commands import is_clangds
+from jaxlib_builder.bazel.compile_commands import belongs_to_clangd
 from jaxlib_builder.bazel.options import RC_FILE
 from jaxlib_builder.errors import RefusedError
 from jaxlib_builder.output.publish import publish
@@ -127,7 +127,7 @@ def _without_outputs(root: Path, names: Collection[str], outputs: Collection[Pat
         if path not in verdicts:
             # The rc file can hold credentials.
             is_one = path in skipped or path.name == RC_FILE or is_git_or_python_internal(path)
-            verdicts[path] = is_output(path.parent) or is_one or is_clangds(path, root)
+            verdicts[path] = is_output(path.parent) or is_one or belongs_to_clangd(path, root)
         return verdicts[path]
 
     return {name for name in names if not is_output(root / name)}

@@ -1,2 +1,0 @@
-# SHIM
-from jaxlib_builder.explain.journal import changes as changes

@@ -1,1 +1,0 @@
-from jaxlib_builder.release.policy import Checker as Checker  # SHIM

@@ -1,1 +1,0 @@
-from jaxlib_builder.verify.findings import printable as printable  # SHIM
