@@ -71,7 +71,7 @@ class Clone:
 
 @contextmanager
 def fresh_clone(scratch: Path, disk_cache: Path | None) -> Iterator[Clone]:
-    """It has no Bazel server and no outputs."""
+    """Returns a clone that has no Bazel server and no outputs."""
     clone = Clone(copy_sources(scratch / uuid.uuid4().hex), disk_cache)
     try:
         yield clone

@@ -104,7 +104,7 @@ def install_tools(folder: Path) -> Path:
 
 
 def write_projects(built: Clone, options: list[str], root: Path) -> None:
-    """One project for each wheel that `built` has built with `options`."""
+    """Writes a CMake project for each wheel that `built` has built with `options`."""
     execution_root = Path(built.tool("bazel", "info", "execution_root").strip())
     workspace = copy_sources(root / "workspace")
 

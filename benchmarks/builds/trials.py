@@ -28,7 +28,7 @@ def fetch_toolchains(scratch: Path) -> dict[str, Path]:
 
 
 def one_python(scratch: Path, rows: set[str], figures: Figures, theirs: Path | None) -> None:
-    """One cold build, and what can be measured after it. Writes the peer's projects."""
+    """Times one cold build and what can follow it, and writes the peer's projects."""
     with fresh_clone(scratch, scratch / "disk") as clone:
         with timed(figures["cold"]):
             report = clone.build()
@@ -73,7 +73,7 @@ def with_the_peer(theirs: peer.Peer, rows: set[str], figures: Figures) -> None:
 
 
 def wheel_by_wheel(scratch: Path, figures: Figures) -> None:
-    """As JAX once did: a global define for the CUDA wheel alone, and no disk cache."""
+    """Times one Bazel run for each wheel, with a define for CUDA's alone and no disk cache."""
     runs = (["--wheels=jaxlib"], ["--wheels=jax-cuda-plugin", "--bazel_options=--copt=-DWITH_CUDA"])
     with fresh_clone(scratch, None) as clone:
         for name in ("apart cold", "apart again"):
@@ -83,7 +83,7 @@ def wheel_by_wheel(scratch: Path, figures: Figures) -> None:
 
 
 def growing(scratch: Path, figures: Figures) -> None:
-    """The time outside Bazel, for a build that compiles every generated source and for a no-op."""
+    """Measures the time outside Bazel as the number of sources grows."""
     with fresh_clone(scratch, scratch / "disk") as clone:
         for count in (1, *SOURCE_COUNTS):  # The first starts the server.
             folder = clone.root / "plugins" / "cpu"

@@ -56,7 +56,7 @@ class GpuCode:
 
 
 def split_architecture(name: str) -> tuple[int, str]:
-    """`sm_90a` is (90, "a")."""
+    """Returns the number and suffix of an architecture, such as (90, "a") for `sm_90a`."""
     match = re.fullmatch(r"sm_(\d+)([af]*)", name)
     assert match, name
     return int(match[1]), match[2]
