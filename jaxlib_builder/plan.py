@@ -153,6 +153,8 @@ class Plan:
     # This tool's rules, for a kernel workspace that has none of its own.
     rules: Rules | None = None
     staged: tuple[Staged, ...] = ()
+    # The source of each file that a wheel takes as it is, by its place in the wheel.
+    package_files: Mapping[str, str] = field(default_factory=dict)
     # The version ranges of a project's libraries, while its lock is missing or stale.
     unlocked_libraries: Mapping[str, str] = field(default_factory=dict)
     # What planning found wrong. An error here stops a build even with --skip_checks.

@@ -28,7 +28,7 @@ from jaxlib_builder.project.listing import (
     tracked_files,
 )
 from jaxlib_builder.project.manifest import TABLE
-from jaxlib_builder.project.mentions import glob_patterns, spelled_out
+from jaxlib_builder.project.mentions import glob_patterns, imported_rc_files, spelled_out
 from jaxlib_builder.project.packages import COMPILED_SOURCES
 from jaxlib_builder.store.libraries.lock import LOCK_FILE
 from jaxlib_builder.wheels.project import EXTRAS
@@ -140,6 +140,7 @@ def _required(project: KernelProject) -> set[str]:
         *(_real_name(root, source) for source in project.packages.files.values()),
         *filter(_ESSENTIAL.search, project.files),
         *_settings_files(project),
+        *imported_rc_files(root),
     }
 
 

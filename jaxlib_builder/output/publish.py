@@ -63,7 +63,7 @@ def deliver(
             artifacts, gpu_code = _verify(artifacts, emit, may_retag=may_retag)
     paths = [_path_to_publish(artifact, plan.output_dir) for artifact in artifacts]
     publish(paths, plan.output_dir)
-    if stale := set_aside_stale_wheels(paths, plan.output_dir, plan.workspace):
+    if stale := set_aside_stale_wheels(paths, plan.output_dir, plan.workspace, plan.package_files):
         text = f"Moved {', '.join(stale)} to {plan.output_dir / _STALE_FOLDER}"
         emit(Notice(f"{text}: built from earlier sources.", is_warning=True))
     if others := _other_versions(paths, plan.output_dir):
@@ -207,7 +207,9 @@ class _KernelWheel:
         )
 
 
-def set_aside_stale_wheels(fresh: Sequence[Path], folder: Path, workspace: Path) -> list[str]:
+def set_aside_stale_wheels(
+    fresh: Sequence[Path], folder: Path, workspace: Path, package_files: Mapping[str, str]
+) -> list[str]:
     """Moves wheels of the same release, made from other sources, to `folder`/.stale.
 
     Returns their names. They are not deleted, since someone may have copied one there.
@@ -216,7 +218,9 @@ def set_aside_stale_wheels(fresh: Sequence[Path], folder: Path, workspace: Path)
         with locked_output_folder(folder):
             others = sorted(set(folder.glob("*.whl")) - {folder / path.name for path in fresh})
             ours = list(filter(None, map(_KernelWheel.read, fresh))) if others else []
-            stale = [path for path in others if ours and _is_stale(path, ours, workspace)]
+            stale = [
+                path for path in others if ours and _is_stale(path, ours, workspace, package_files)
+            ]
             for path in stale:
                 (folder / _STALE_FOLDER).mkdir(exist_ok=True)
                 path.replace(folder / _STALE_FOLDER / path.name)
@@ -228,7 +232,9 @@ def set_aside_stale_wheels(fresh: Sequence[Path], folder: Path, workspace: Path)
     return [path.name for path in stale]
 
 
-def _is_stale(path: Path, fresh: Sequence[_KernelWheel], workspace: Path) -> bool:
+def _is_stale(
+    path: Path, fresh: Sequence[_KernelWheel], workspace: Path, package_files: Mapping[str, str]
+) -> bool:
     wheel = _KernelWheel.read(path)
     if wheel is None or all(wheel.release != each.release for each in fresh):
         return False
@@ -237,6 +243,10 @@ def _is_stale(path: Path, fresh: Sequence[_KernelWheel], workspace: Path) -> boo
     namesakes = (each for each in fresh if each.distribution == wheel.distribution)
     if any(each.package_files != wheel.package_files for each in namesakes):
         return True
+    for place in wheel.package_files.keys() & package_files.keys():
+        source = workspace / package_files[place]
+        if source.is_file() and zlib.crc32(source.read_bytes()) != wheel.package_files[place]:
+            return True
     return any(_digest_of(workspace / name) != digest for name, digest in wheel.sources.items())
 
 

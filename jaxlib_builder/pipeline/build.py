@@ -20,6 +20,7 @@ from jaxlib_builder.events import Emit, Notice, step
 from jaxlib_builder.explain.journal import Journal, describe_changes
 from jaxlib_builder.output.collect import Collector, empty_tool_outputs
 from jaxlib_builder.output.publish import PublishedWheel, deliver
+from jaxlib_builder.output.release_folder import is_release_folder
 from jaxlib_builder.plan import Plan, state_dir_of, toolchains_of
 from jaxlib_builder.preflight import preflight
 from jaxlib_builder.settings.host import Host
@@ -126,11 +127,7 @@ class Pipeline:
 
     def build(self, *, may_retag: bool = False) -> Outcome:
         """Builds, verifies and publishes the wheels of every plan."""
-        if self._host.system == "Windows":
-            raise RefusedError(
-                "On Windows, jaxlib-builder can plan a build, but cannot verify or publish wheels.",
-                "Pass --configure_only, and run the commands that it prints.",
-            )
+        self._refuse_unless_it_can_publish()
         self._lock_libraries()
         with (
             self._workspace_locked(toolchains_of(self.plans)),
@@ -151,6 +148,18 @@ class Pipeline:
                 collector.artifacts, self.plans[0], self._emit, verify=verify, may_retag=may_retag
             )
         return Outcome(wheels, actions, sdists, by_python)
+
+    def _refuse_unless_it_can_publish(self) -> None:
+        if self._host.system == "Windows":
+            raise RefusedError(
+                "On Windows, jaxlib-builder can plan a build, but cannot verify or publish wheels.",
+                "Pass --configure_only, and run the commands that it prints.",
+            )
+        if is_release_folder(folder := self.plans[0].output_dir):
+            raise RefusedError(
+                f"{folder} holds a release, whose wheels a build would replace.",
+                "Choose another --output_path, or run `jaxlib-builder release`.",
+            )
 
     def _lock_libraries(self) -> None:
         """Writes a project's lock if it is missing or stale, and plans again with it."""

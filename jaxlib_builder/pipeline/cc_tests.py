@@ -6,12 +6,11 @@ from collections.abc import Sequence
 from jaxlib_builder.events import Emit, step
 from jaxlib_builder.pipeline.build import ConfiguredBazel
 from jaxlib_builder.project import KernelProject
-from jaxlib_builder.project.mentions import BUILD_FILES
+from jaxlib_builder.project.mentions import BUILD_FILES, REPOSITORY_FILES
 
 # A test of device code is skipped, like its wheel, unless that vendor is configured.
 SKIP_INCOMPATIBLE = "--skip_incompatible_explicit_targets"
 
-_REPOSITORY_FILES = ("MODULE.bazel", "WORKSPACE", "WORKSPACE.bazel")
 _SOME_FAILED, _NONE_RAN = 3, 4
 
 
@@ -23,7 +22,7 @@ def own_packages(project: KernelProject) -> list[str]:
 
     bazelignore = project.root / ".bazelignore"
     ignored = bazelignore.read_text(errors="replace").splitlines() if bazelignore.is_file() else []
-    others = {line.strip().rstrip("/") for line in (*ignored, *folders_with(_REPOSITORY_FILES))}
+    others = {line.strip().rstrip("/") for line in (*ignored, *folders_with(REPOSITORY_FILES))}
     skipped = tuple(f"{folder}/" for folder in others if folder)
     return sorted(f for f in folders_with(BUILD_FILES) if not f"{f}/".startswith(skipped))
 

@@ -11,6 +11,7 @@ from pathlib import Path
 from packaging.version import Version
 
 from jaxlib_builder.errors import BuilderError, RefusedError
+from jaxlib_builder.output.release_folder import MANIFEST, is_release_folder
 from jaxlib_builder.output.swap import staged_swap
 from jaxlib_builder.release.listings import (
     CHECKSUMS,
@@ -20,14 +21,7 @@ from jaxlib_builder.release.listings import (
     page_names,
     sbom_without_tool_version,
 )
-from jaxlib_builder.release.manifest import (
-    MANIFEST,
-    Catalogue,
-    Identity,
-    Manifest,
-    files_of,
-    is_release_folder,
-)
+from jaxlib_builder.release.manifest import Catalogue, Identity, Manifest, files_of
 from jaxlib_builder.system.files import obstacle_to_writing, sha256_of
 
 

@@ -11,14 +11,11 @@ from typing import Any, Self
 from packaging.version import Version
 
 from jaxlib_builder.errors import RefusedError
+from jaxlib_builder.output.release_folder import FORMAT, MANIFEST, read_manifest_json
 from jaxlib_builder.system.files import sha256_of
 from jaxlib_builder.wheels.public_options import public_bazel_options
 
-MANIFEST = "manifest.json"
-
-_FORMAT = "jaxlib-builder release"
 _SCHEMA = 1
-_MAX_BYTES = 64 << 20
 _FILE_NAME = re.compile(r"\w[\w.+!]*-[\w.+!-]+\.(whl|tar\.gz)", re.ASCII)
 
 
@@ -138,7 +135,7 @@ class Catalogue:
 
     def as_json(self) -> dict[str, object]:
         last, *others = (release.as_json() for release in self.releases)
-        document = {"schema": _SCHEMA, "format": _FORMAT, **last}
+        document = {"schema": _SCHEMA, "format": FORMAT, **last}
         if not self.listings:
             return document
         document |= {"other_releases": others, "listings": self.listings}
@@ -149,12 +146,12 @@ class Catalogue:
 
     def is_as_written_in(self, folder: Path) -> bool:
         """Says whether the folder's manifest.json is unedited, by its keys and its digest."""
-        return bool(_document(folder) == self.as_json())
+        return bool(read_manifest_json(folder) == self.as_json())
 
     @classmethod
     def read(cls, folder: Path) -> Self:
         try:
-            document = _document(folder)
+            document = read_manifest_json(folder)
             if document["schema"] != _SCHEMA:
                 raise ValueError(f"its format is version {document['schema']}, not {_SCHEMA}")
             entries = (document, *document.get("other_releases", ()))
@@ -170,16 +167,3 @@ def files_of(releases: Iterable[Manifest]) -> dict[str, FileRecord]:
     """Returns the files of all the releases, sorted by name."""
     files = {name: file for release in releases for name, file in release.files.items()}
     return dict(sorted(files.items()))
-
-
-def is_release_folder(folder: Path) -> bool:
-    try:
-        return bool(_document(folder)["format"] == _FORMAT)
-    except (OSError, KeyError, TypeError, ValueError):
-        return False
-
-
-def _document(folder: Path) -> Any:
-    if (folder / MANIFEST).stat().st_size > _MAX_BYTES:
-        raise ValueError("it is larger than 64 MiB")
-    return json.loads((folder / MANIFEST).read_bytes())

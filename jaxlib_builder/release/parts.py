@@ -6,14 +6,9 @@ from pathlib import Path
 from typing import Self
 
 from jaxlib_builder.errors import RefusedError
+from jaxlib_builder.output.release_folder import MANIFEST, is_release_folder
 from jaxlib_builder.output.swap import STAGING_PREFIX
-from jaxlib_builder.release.manifest import (
-    MANIFEST,
-    CellRecord,
-    FileRecord,
-    Manifest,
-    is_release_folder,
-)
+from jaxlib_builder.release.manifest import CellRecord, FileRecord, Manifest
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from typing import Self
 from jaxlib_builder.bazel.compile_commands import belongs_to_clangd
 from jaxlib_builder.bazel.options import RC_FILE
 from jaxlib_builder.errors import RefusedError
-from jaxlib_builder.release.manifest import MANIFEST, is_release_folder
+from jaxlib_builder.output.release_folder import MANIFEST, is_release_folder
 from jaxlib_builder.system import process
 from jaxlib_builder.system.files import sha256_of
 

@@ -110,6 +110,7 @@ class KernelWorkspace:
             repositories=(*setup.repository_options, *stamp.options),
             build=tuple(setup.options),
         )
+        files, generated = self.project.packages.files, self.project.generated_files
         plan = Plan(
             kind=_KIND,
             workspace=self.root,
@@ -126,6 +127,7 @@ class KernelWorkspace:
             cuda=gpus.cuda,
             rocm=gpus.rocm,
             staged=tuple(setup.staged),
+            package_files={place: name for place, name in files.items() if place not in generated},
             unlocked_libraries=setup.unlocked_libraries,
             problems=tuple(setup.problems),
             notes=tuple(setup.notes),

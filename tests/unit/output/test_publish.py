@@ -1,5 +1,6 @@
 import errno
 import os
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 from itertools import count
 from pathlib import Path
@@ -8,7 +9,7 @@ import pytest
 
 from jaxlib_builder.errors import BuilderError
 from jaxlib_builder.output.publish import publish
-from support import snapshot
+from support import CHECKOUT, snapshot
 
 
 @pytest.fixture
@@ -162,3 +163,9 @@ def test_publishers_to_one_folder_take_turns(tmp_path, dist):
         list(pool.map(lambda tree: publish([tree], dist), trees * 15))
     assert (dist / "lib" / "mine.txt").read_text() == "dist"
     assert not list(dist.glob(".*"))
+
+
+def test_a_build_keeps_out_of_a_release_folder(run, tmp_path):
+    folder = shutil.copytree(CHECKOUT / "tests" / "stored" / "release", tmp_path / "release")
+    done = run(f"--output_path={folder}")
+    assert (done.status, "holds a release" in done.err) == (2, True)

@@ -54,7 +54,7 @@ def dist(tmp_path):
 
 def after_a_cpu_build(dist):
     fresh = wheel(dist, "k-1", {"shared.h": NOW, "cpu.cc": NOW}, {"k/a.py": b"now"})
-    return set_aside_stale_wheels([fresh], dist, dist.parent)
+    return set_aside_stale_wheels([fresh], dist, dist.parent, {})
 
 
 def test_wheels_of_earlier_sources_are_moved_whole(dist):
@@ -79,3 +79,12 @@ def test_current_wheels_and_all_others_stay(dist):
     make_wheel(dist, "k_cuda13-1")
     Path(dist, "k_rocm6-1-py3-none-any.whl").write_text("No zip file.")
     assert after_a_cpu_build(dist) == []
+
+
+@pytest.mark.parametrize(("packed", "is_stale"), [(b"before", True), (b"now", False)])
+def test_an_edited_package_file_outdates_the_wheel_beside_a_new_plugin(dist, packed, is_stale):
+    write_files(dist.parent, {"src/k/a.py": "now"})
+    base = wheel(dist, "k-1", {"shared.h": NOW}, {"k/a.py": packed})
+    plugin = wheel(dist, "k_cuda12-1", {"shared.h": NOW})
+    moved = set_aside_stale_wheels([plugin], dist, dist.parent, {"k/a.py": "src/k/a.py"})
+    assert moved == [base.name] * is_stale
