@@ -71,10 +71,6 @@ INTENDED = (
         "The ROCm rules read these from --repo_env.",
     ),
     Intended(
-        r"adds --(host_)?action_env=JAXLIB_BUILDER_CLANG=\w+",
-        "A local clang's digest keeps the cache from answering for another clang at its path.",
-    ),
-    Intended(
         r"adds --config=native_arch_posix",
         "Early releases of build.py ignore --target_cpu_features=native.",
         flag="--target_cpu_features=native",
