@@ -87,11 +87,11 @@ def test_an_oldest_jaxlib_from_before_the_ffi(wheels, tmp_path):
 
 
 def test_missing_gpu_code(wheels):
-    asked = GpuCode(sass=("sm_80", "sm_89"), ptx=("sm_80",))
+    asked = GpuCode(sass=("sm_80", "sm_89"), ptx=("sm_90",))
     (finding,) = findings(*wheels.values(), gpu_code=asked)
     assert (finding.check, finding.message.partition(";")[0]) == (
         "gpu-code",
-        "lacks sm_89, sm_80 PTX",
+        "lacks sm_89, sm_90 PTX",
     )
 
 
