@@ -22,10 +22,11 @@ from packaging.version import Version
 
 from jaxlib_builder.project import KernelProject
 from jaxlib_builder.project.listing import ignored_paths, matcher
-from jaxlib_builder.project.mentions import spelled_out
+from jaxlib_builder.project.mentions import BUILD_FILES, spelled_out
 from jaxlib_builder.project.packages import COMPILED_SOURCES
 from jaxlib_builder.project.version import VersionFile
 from jaxlib_builder.wheels.project import Project
+from jaxlib_builder.wheels.sources import source_digest
 
 _LISTING = "project.json"
 # These come and go with builds, and listing them would make Bazel analyse the wheels again.
@@ -74,6 +75,7 @@ class ProjectRepository:
         programs = (p for p, f in files.items() if isinstance(f, Path) and f.stat().st_mode & 0o100)
         for_bazel = {
             "attributes": {
+                "build_files": _build_file_digests(project),
                 "entry_modules": _entry_modules(project.metadata),
                 "excluded": project.packages.excluded,
                 "executables": [quote(place) for place in programs],
@@ -100,6 +102,16 @@ class ProjectRepository:
         paths = (self.project.metadata.path, *self.project.metadata.files)
         top = os.path.commonpath([os.path.normpath(path.parent) for path in paths])
         return {path: f"metadata/{os.path.relpath(path, top)}" for path in paths}
+
+
+def _build_file_digests(project: KernelProject) -> dict[str, str]:
+    """Returns the digest of each BUILD file, which no rule can take as an input by itself."""
+    paths = (project.root / name for name in sorted(project.files) if name.endswith(BUILD_FILES))
+    return {
+        path.relative_to(project.root).as_posix(): source_digest(path.read_bytes())
+        for path in paths
+        if path.name in BUILD_FILES and path.is_file()
+    }
 
 
 def _ignored(project: KernelProject) -> dict[str, list[str]]:

@@ -6,6 +6,7 @@ import shlex
 import shutil
 import sys
 from contextlib import contextmanager
+from pathlib import Path
 
 import pytest
 
@@ -103,7 +104,7 @@ def test_no_value_of_an_option_is_in_the_wheel(wheels):
 
 def test_each_wheel_records_the_sources_that_it_read(wheels):
     cpu, cuda = (record_of(wheel)["sources"] for wheel in wheels)
-    assert cpu.keys() & cuda.keys() == {"kernels/softsign.h"}
+    assert cpu.keys() & cuda.keys() == {"BUILD.bazel", "kernels/softsign.h"}
     assert "kernels/gpu.cu" in cuda
     assert "kernels/größe.cu" in cuda
     assert json.loads(members_of(wheels[0])["mine/_sources.json"]) == cpu
@@ -118,6 +119,13 @@ def test_only_an_edit_of_a_shared_source_sets_the_plugin_aside(project, wheels):
         project.build()
     assert len(list(dist.glob("*.whl"))) == 1
     assert "[set-sources]" in project.run("verify", dist, dist / ".stale", status=1).stdout
+
+
+def test_an_option_in_a_build_file_sets_the_plugin_aside_too(project, wheels, tmp_path):
+    plugin = Path(shutil.copy(wheels[1], tmp_path))
+    with project.edited("BUILD.bazel", lambda text: text.replace('"-mbmi2"', '"-DSCALE=2"')):
+        project.build(f"--output_path={tmp_path}")
+    assert [path.name for path in tmp_path.glob(".stale/*")] == [plugin.name]
 
 
 @pytest.mark.parametrize(

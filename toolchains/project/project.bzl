@@ -10,6 +10,7 @@ visibility("//toolchains/...")
 ProjectInfo = provider(
     doc = "What goes into the project's own wheel, other than compiled code.",
     fields = {
+        "build_files": "The digests of the workspace's BUILD files, by their paths",
         "entry_modules": "The modules that entry points need, each with an entry point that names it",
         "excluded": "The paths in the workspace that `exclude` matches",
         "executables": "Those of `files` that are programs",
@@ -29,6 +30,7 @@ ProjectInfo = provider(
 
 def _kernel_project_impl(ctx):
     return ProjectInfo(
+        build_files = ctx.attr.build_files,
         entry_modules = ctx.attr.entry_modules,
         excluded = ctx.attr.excluded,
         executables = ctx.attr.executables,
@@ -48,6 +50,7 @@ def _kernel_project_impl(ctx):
 _kernel_project = rule(
     implementation = _kernel_project_impl,
     attrs = {
+        "build_files": attr.string_dict(),
         "entry_modules": attr.string_dict(),
         "excluded": attr.string_list(),
         "executables": attr.string_list(),

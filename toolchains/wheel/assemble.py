@@ -59,6 +59,7 @@ class Component(Linked):
 
 @dataclass(frozen=True)
 class Recipe:
+    build_files: dict[str, str]
     components: list[Component]
     executables: list[str]
     extensions: list[Extension]
@@ -222,13 +223,14 @@ def build_record(
     recipe: Recipe, components: Sequence[Component], built: Sequence[SharedLibrary]
 ) -> dict[str, object]:
     flags = ("copts", "cxxopts", "linkopts")
+    files = [path for path in recipe.sources if Path(path).is_file()]
     return {
         "schema": 1,
         "builder": __version__,
         "options": recipe.options | {k: public_compiler_flags(recipe.options[k]) for k in flags},
         "components": {component.name: component.version for component in components},
         "cpu_features": sorted({name for binary in built for name in binary.cpu_features}),
-        "sources": source_digests([path for path in recipe.sources if Path(path).is_file()]),
+        "sources": recipe.build_files | source_digests(files),
     }
 
 

@@ -75,6 +75,14 @@ def _pack(ctx, recipe, inputs):
     )
     return DefaultInfo(files = depset([output]))
 
+def _build_files_above(sources, project):
+    """Returns the digests of the BUILD files that may hold the sources' options."""
+    return {
+        path: digest
+        for path, digest in project.build_files.items()
+        if any([file.path.startswith(path[:path.rfind("BUILD")]) for file in sources])
+    }
+
 def _kernel_wheel_impl(ctx):
     extensions = ([ctx.attr.extension] if ctx.attr.extension else []) + ctx.attr.extensions
     refuse_duplicate_names(extensions)
@@ -99,6 +107,7 @@ def _kernel_wheel_impl(ctx):
 
     sources = sources_of(extensions).files.to_list()
     recipe = {
+        "build_files": _build_files_above(sources, ctx.attr._project[ProjectInfo]),
         "components": [_describe_component(component) for component in components],
         "executables": project.executables if project and not plugin else [],
         "extensions": [_describe_extension(extension) for extension in extensions],
