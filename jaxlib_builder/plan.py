@@ -109,7 +109,7 @@ class CudaChoice:
     # The major version of the clang for `.cu` files, if that is not the host's clang.
     device_clang: int | None = None
     # The workspace's own releases are built this way, so it works whatever our tables say.
-    is_proven: bool = False
+    is_own_default: bool = False
 
 
 @dataclass(frozen=True)

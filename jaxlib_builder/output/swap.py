@@ -85,7 +85,10 @@ class Swap:
 
 @contextmanager
 def locked_output_folder(folder: Path) -> Iterator[None]:
-    """Makes and locks `folder`, and settles any stopped swaps. If new and left empty, it goes."""
+    """Creates and locks `folder`, and recovers interrupted swaps in it.
+
+    A folder that it created is removed afterwards if it is still empty.
+    """
     import fcntl  # Windows has none, and loads this module for --dry_run.
 
     with ExitStack() as stack:

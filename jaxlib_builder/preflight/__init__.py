@@ -38,7 +38,9 @@ def examine(plans: Sequence[Plan], settings: Settings, host: Host) -> dict[str, 
     request = Request(tuple(plans), settings, host)
     for check in () if settings.skip_checks else (*_CHECKS, *request.plan.kind.checks):
         problems = dict.fromkeys(_problems_of(check, request))
-        found[check.__name__] = [each for each in problems if each not in found[PLANNING]]
+        new = [each for each in problems if each not in found[PLANNING]]
+        # A workspace adds to a common check by giving its own the same name.
+        found.setdefault(check.__name__, []).extend(new)
     return found
 
 

@@ -36,7 +36,7 @@ class Request:
 
     @cached_property
     def rc(self) -> RcFiles:
-        """The rc files that Bazel will read, with the imports of ours but not its options."""
+        """The rc files that Bazel will read, with those that ours imports but not ours itself."""
         names = rc_files_read(self.settings.bazel_startup_options, self.host.environment)
         return RcFiles(self.plan.workspace, *self.plan.options.imports, *names)
 

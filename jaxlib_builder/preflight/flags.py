@@ -52,7 +52,7 @@ def version_stamp_is_valid(request: Request) -> Iterator[Problem]:
 
 
 def flags_have_an_effect(request: Request) -> Iterator[Problem]:
-    """Warns of idle flags on the command line. A settings file serves many builds, so is spared."""
+    """Warns of command-line flags that have no effect. Settings files are not checked."""
     settings = request.settings
 
     def is_given(name: str) -> bool:

@@ -26,7 +26,7 @@ def cuda_knows_the_architectures(request: Request) -> Iterator[Problem]:
             f"CUDA {release} cannot compile for {name_capabilities(unknown, request)}.{hints}",
             "Pass another --cuda_version, or choose --cuda_compute_capabilities from "
             f"{' '.join(each for each in known if each.isdigit())}.",
-            is_warning=choice.is_proven,
+            is_warning=choice.is_own_default,
         )
 
 
@@ -99,7 +99,7 @@ def _problems_beyond_the_tables(request: Request, release: str) -> Iterator[Prob
         yield Problem(
             f"CUDA {release} cannot compile for {name_capabilities(dropped, request)}.",
             f"Choose --cuda_compute_capabilities from sm_{newest[0]} on.",
-            is_warning=choice.is_proven,
+            is_warning=choice.is_own_default,
         )
     if new := [each for each in unknown if each not in dropped]:
         yield warning(

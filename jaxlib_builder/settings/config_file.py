@@ -10,10 +10,14 @@ from jaxlib_builder.errors import RefusedError
 from jaxlib_builder.settings.layers import KNOWN, Layer, name_of, read_layer, unknown
 from jaxlib_builder.settings.toml import read_toml
 from jaxlib_builder.settings.values import Decimal, Origin, kind_of
+from jaxlib_builder.targets.accelerator import CUDA, VENDORS
 
 CONFIG_FILE = "jaxlib-builder.toml"
 SCHEMA = 1
-ACCELERATOR_NAME = re.compile(r"cpu|cuda[0-9]+|rocm|oneapi")
+# A release can hold several major versions of CUDA, and one of any other vendor's toolkit.
+ACCELERATOR_NAME = re.compile(
+    "|".join(["cpu", *(v.name + "[0-9]+" * (v == CUDA) for v in VENDORS)])
+)
 
 TOOL_NAMES = ("jaxlib-builder", "jaxlib_builder")
 _OF_THE_PROJECT = ("libraries", "workspace")

@@ -194,7 +194,7 @@ class Settings:
         return vendors_of_wheels([*self.wheels, *[CUDA.plugin] * self.keep_cuda_options])
 
     def cuda_major(self, default: str = cuda.DEFAULT_MAJOR) -> str:
-        return (self.cuda_version or self.cuda_major_version or default).partition(".")[0]
+        return (self.cuda_version or "").partition(".")[0] or self.cuda_major_version or default
 
 
 @dataclass(frozen=True)

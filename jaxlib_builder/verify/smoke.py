@@ -59,7 +59,7 @@ def smoke_test(report: Report, find_python: PythonFinder, emit: Emit) -> Report:
 
 def installable_groups(wheels: Sequence[WheelFacts]) -> list[list[WheelFacts]]:
     """Groups the wheels that can share an environment. One wheel may be in several groups."""
-    # The most particular wheels choose their company first.
+    # Groups start from the wheels that are tied to a Python or a GPU.
     ordered = sorted(wheels, key=lambda w: (not interpreters_of(w), not w.accelerator.vendor))
     groups: list[list[WheelFacts]] = []
     for first in ordered:

@@ -42,7 +42,7 @@ def _print_outcome(name: str, outcome: str | None) -> None:
 
 
 if __name__ == "__main__":
-    # First, so that modules meet the state that they would meet in use.
+    # This comes before the modules are imported, as in a user's program.
     attempt(COMPUTATION, compute)
     for module in sys.argv[1:]:
         attempt(module, functools.partial(importlib.import_module, module))

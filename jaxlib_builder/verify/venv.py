@@ -10,7 +10,7 @@ from jaxlib_builder.events import CommandOutput, Emit
 from jaxlib_builder.settings.shown import without_secrets
 from jaxlib_builder.system import process
 
-# Python takes an empty one as not set. They would bring in modules from outside the environment.
+# These are blanked, so that no module comes from outside the environment.
 _NOT_INHERITED = {"PYTHONHOME": "", "PYTHONPATH": ""}
 _LINES_TO_SHOW = 20
 

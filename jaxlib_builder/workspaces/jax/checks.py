@@ -36,7 +36,7 @@ _CXX = "#include <cstddef>\n#include <new>\nstd::byte *byte = new (std::nothrow)
 _MOVES_HEADERS = re.compile(r"sysroot|stdlib|gcc-toolchain|gcc-install-dir|isystem|crosstool", re.I)
 
 
-def version_is_valid(request: Request) -> Iterator[Problem]:
+def version_stamp_is_valid(request: Request) -> Iterator[Problem]:
     suffix = request.plan.stamp.suffix
     if not any(flags.version_stamp_is_valid(request)) and not _is_version(f"1.0{suffix}"):
         yield Problem(
@@ -63,7 +63,7 @@ def _is_version(text: str) -> bool:
     return text == text.strip()
 
 
-def clang_finds_its_headers(request: Request) -> Iterator[Problem]:
+def clang_works(request: Request) -> Iterator[Problem]:
     if (clang := programs.local_clang(request)) and not programs.compiles(clang, _CXX):
         yield Problem(
             f"{clang} cannot compile three lines of C++: it finds no C++ standard headers.",
@@ -111,7 +111,7 @@ def cuda_version_exists(request: Request) -> Iterator[Problem]:
             f"--cuda_major_version={settings.cuda_major_version}.",
             "Name the release that you want with --cuda_version alone.",
         )
-    if choice.local_toolkit or choice.version in cuda.HERMETIC_VERSIONS or choice.is_proven:
+    if choice.local_toolkit or choice.version in cuda.HERMETIC_VERSIONS or choice.is_own_default:
         return
     numbers = version_numbers(choice.version)
     known = [version_numbers(each) for each in cuda.HERMETIC_VERSIONS]
@@ -130,14 +130,19 @@ def cuda_version_exists(request: Request) -> Iterator[Problem]:
         )
 
 
-def rules_accept_the_cuda_choice(request: Request) -> Iterator[Problem]:
+def cuda_knows_the_architectures(request: Request) -> Iterator[Problem]:
     if not (choice := request.plan.cuda):
         return
-    if (families := [c for c in choice.capabilities if c.suffix == "f"]) and not choice.is_proven:
+    if (
+        families := [c for c in choice.capabilities if c.suffix == "f"]
+    ) and not choice.is_own_default:
         yield Problem(
             f"JAX's rules reject the family form {gpus.name_capabilities(families, request)}.",
             f"Write sm_{families[0].number} or sm_{families[0].number}a.",
         )
+
+
+def clang_suits_cuda(request: Request) -> Iterator[Problem]:
     # JAX's rules may adapt the toolkit to their clang.
     yield from (replace(each, is_warning=True) for each in gpus.clang_is_new_enough(request))
 
@@ -280,12 +285,13 @@ def local_xla_is_the_pinned_one(request: Request) -> Iterator[Problem]:
 
 
 CHECKS: tuple[Check, ...] = (
-    version_is_valid,
+    version_stamp_is_valid,
     configs_are_defined,
-    clang_finds_its_headers,
+    clang_works,
     helper_programs_are_installed,
     cuda_version_exists,
-    rules_accept_the_cuda_choice,
+    cuda_knows_the_architectures,
+    clang_suits_cuda,
     nvidia_folders_are_complete,
     rocm_folder_is_complete,
     compiler_knows_the_amd_targets,

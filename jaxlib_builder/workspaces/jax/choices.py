@@ -49,7 +49,7 @@ def cuda_choice(settings: Settings, variables: Mapping[str, str]) -> CudaChoice 
         cuda.parse_capabilities(listed) if listed else (),
         "clang" if settings.build_cuda_with_clang else "nvcc",
         Path(toolkit) if toolkit else None,
-        is_proven=not (is_overridden or settings.build_cuda_with_clang),
+        is_own_default=not (is_overridden or settings.build_cuda_with_clang),
     )
 
 

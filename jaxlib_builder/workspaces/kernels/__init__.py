@@ -44,8 +44,8 @@ from jaxlib_builder.workspaces.kernels.installed_rules import with_installed_rul
 from jaxlib_builder.workspaces.kernels.project import (
     named_libraries,
     set_up_libraries,
+    set_up_named_libs,
     set_up_project,
-    set_up_supplied,
 )
 from jaxlib_builder.workspaces.kernels.rocm import set_up_rocm
 from jaxlib_builder.workspaces.kernels.setup import Setup
@@ -96,7 +96,7 @@ class KernelWorkspace:
         with setup.collecting_problems():
             set_up_python(setup, python, self.project.metadata)
         set_up_project(setup, self.project, stamp, state_dir)
-        set_up_supplied(setup, state_dir)
+        set_up_named_libs(setup, state_dir)
         with setup.collecting_problems():
             set_up_libraries(setup, self.project, state_dir, settings.offline)
         gpus = _set_up_gpus(setup, settings, host, clang)

@@ -11,12 +11,16 @@ from jaxlib_builder.workspaces.kernels.cpu import locked_clang_major
 _C = "#include <stddef.h>\nsize_t size;\n"
 
 
-def clang_finds_its_headers(request: Request) -> Iterator[Problem]:
+def clang_works(request: Request) -> Iterator[Problem]:
     if (clang := programs.local_clang(request)) and not programs.compiles(clang, _C):
         yield Problem(
             f"{clang} cannot compile a file that includes only its own stddef.h.",
             "Reinstall it, or leave --clang_path out to use the locked clang.",
         )
+
+
+def clang_suits_cuda(request: Request) -> Iterator[Problem]:
+    return gpus.clang_is_new_enough(request)
 
 
 def compiler_knows_the_amd_targets(request: Request) -> Iterator[Problem]:
@@ -27,7 +31,7 @@ def compiler_knows_the_amd_targets(request: Request) -> Iterator[Problem]:
 
 
 CHECKS: tuple[Check, ...] = (
-    clang_finds_its_headers,
-    gpus.clang_is_new_enough,
+    clang_works,
+    clang_suits_cuda,
     compiler_knows_the_amd_targets,
 )

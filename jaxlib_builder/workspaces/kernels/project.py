@@ -42,8 +42,8 @@ def set_up_project(setup: Setup, project: KernelProject, stamp: Stamp, state_dir
         )
 
 
-def set_up_supplied(setup: Setup, state_dir: Path) -> None:
-    """Has those of `@jaxlib_builder//libs` fetched that the workspace names, other than CUDA's."""
+def set_up_named_libs(setup: Setup, state_dir: Path) -> None:
+    """Adds the toolchain of each `//libs` label that the workspace uses, other than CUDA's."""
     if "pybind11" in setup.named_libraries:
         setup.use(find_lock("pybind11"))
     if "openmp" in setup.named_libraries:

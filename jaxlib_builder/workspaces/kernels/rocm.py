@@ -25,7 +25,7 @@ _INSTALL = (
 
 
 def set_up_rocm(setup: Setup, settings: Settings, host: Host) -> RocmChoice:
-    """Chooses ROCm and the targets. What is refused is left out, so preflight checks the rest."""
+    """Chooses ROCm and the targets. A bad value becomes a problem, and planning goes on."""
     asked = settings.rocm_amdgpu_targets
     targets: tuple[str, ...] = ()
     version = root = None

@@ -48,7 +48,7 @@ class Setup:
         self.variables[variable] = str(staged.folder)
 
     def use_local(self, variable: str, path: Path) -> None:
-        """Shows Bazel a part of this machine. Its sandbox has a /tmp of its own unless told."""
+        """Shows Bazel a local folder. One under /tmp must be mounted into the sandbox."""
         self.variables[variable] = str(path)
         if Path(os.path.realpath(path)).is_relative_to("/tmp") and _MOUNT_TMP not in self.options:
             self.options.append(_MOUNT_TMP)

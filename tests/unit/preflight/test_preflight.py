@@ -14,7 +14,7 @@ from jaxlib_builder.settings.host import Host
 from jaxlib_builder.store import staging
 from jaxlib_builder.system import limits, process
 from jaxlib_builder.workspaces.jax import checks
-from support import snapshot
+from support import CHECKOUT, snapshot
 from support.jax_shaped import BUILD, RUN, XLA_COMMIT, write_checkout
 
 CUDA, ROCM = "--wheels=jax-cuda-plugin", "--wheels=jax-rocm-plugin"
@@ -418,3 +418,15 @@ def test_options_that_build_py_would_split_are_refused(jax):
     several = "--bazel_options=--define=a=b --config=nonccl"
     assert_refused(jax(several), "no shell splits it")
     assert_warned(jax(several, "--skip_checks"), "no shell splits it")
+
+
+def test_doctor_names_the_checks_as_the_manual_does(jax, run):
+    page = (CHECKOUT / "docs" / "reference" / "preflight.md").read_text()
+    table = page.partition("## Checks")[2].partition("\n## ")[0]
+    rows = re.findall(r"^\| `(\w+)`( \(JAX\))? \|", table, re.MULTILINE)
+    in_jax, in_kernels = (
+        {each["check"] for each in done.json["checks"]}
+        for done in (jax("--json", command=("doctor",)), run("doctor", "--json"))
+    )
+    assert in_jax == {name for name, _ in rows}
+    assert in_kernels == {name for name, only_jax in rows if not only_jax}
