@@ -31,8 +31,8 @@ def spelled_out(root: Path, files: Iterable[str]) -> set[str]:
                 paths |= {posixpath.join(package, each) for each in (target, *BUILD_FILES)}
             else:
                 paths.add(path := posixpath.join(posixpath.dirname(name), text.removeprefix(":")))
-                # It may be the folder of a local_repository.
-                paths |= {posixpath.join(path, each) for each in REPOSITORY_FILES}
+                if not path.startswith(("/", "../")):  # It may be a local_repository's folder.
+                    paths |= {posixpath.join(path, each) for each in REPOSITORY_FILES}
     return paths
 
 
