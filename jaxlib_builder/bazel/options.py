@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from jaxlib_builder.errors import RefusedError
-from jaxlib_builder.settings.shown import without_secrets
+from jaxlib_builder.system.secrets import without_secrets
 
 RC_FILE = ".jax_configure.bazelrc"
 

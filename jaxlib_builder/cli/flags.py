@@ -10,8 +10,7 @@ import click
 from jaxlib_builder.cli.render.output import Output
 from jaxlib_builder.errors import RefusedError
 from jaxlib_builder.events import Notice
-from jaxlib_builder.settings.shown import without_secrets
-from jaxlib_builder.settings.values import as_switch
+from jaxlib_builder.system.secrets import without_secrets
 
 if TYPE_CHECKING:
     from jaxlib_builder.workspaces.kernels import KernelWorkspace
@@ -119,6 +118,8 @@ class JaxStyleCommand(click.Command):
             if len(names) > 1 and not ctx.resilient_parsing:
                 raise click.UsageError(f"{typed} could be {' or '.join(names)}.", ctx)
             if names and (opposites := options[names[0]].secondary_opts) and equals:
+                from jaxlib_builder.settings.values import as_switch
+
                 if (is_on := as_switch(value)) is None:
                     raise click.UsageError(f"{names[0]} takes true or false, not {value!r}.", ctx)
                 yield names[0] if is_on else opposites[0]

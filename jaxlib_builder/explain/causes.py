@@ -15,7 +15,7 @@ import zstandard
 
 from jaxlib_builder.explain.execution_log import Entry, File, FileSet, Spawn
 from jaxlib_builder.explain.last_build import Cause
-from jaxlib_builder.settings.shown import without_secrets
+from jaxlib_builder.system.secrets import without_secrets
 
 HISTORY_FILE = "history-1.sqlite"
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from jaxlib_builder.errors import RefusedError
 from jaxlib_builder.events import Emit, Notice
 from jaxlib_builder.explain.last_build import LastBuild
-from jaxlib_builder.settings.shown import without_secrets
+from jaxlib_builder.system.secrets import without_secrets
 
 # An empty compact log holds one entry, which names the invocation.
 _LARGEST_EMPTY_LOG = 100

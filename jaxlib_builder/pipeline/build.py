@@ -26,10 +26,10 @@ from jaxlib_builder.preflight import preflight
 from jaxlib_builder.settings.host import Host
 from jaxlib_builder.settings.model import Settings
 from jaxlib_builder.settings.saved import SETTINGS_FILE, save_settings
-from jaxlib_builder.settings.shown import without_secrets
 from jaxlib_builder.store.locks import Lock
 from jaxlib_builder.store.store import Store
 from jaxlib_builder.system.files import locked, restored_on, scratch_folder, write_private
+from jaxlib_builder.system.secrets import without_secrets
 from jaxlib_builder.targets.python import Python
 from jaxlib_builder.workspaces import Workspace, find_workspace
 from jaxlib_builder.workspaces.matrix import plan_matrix

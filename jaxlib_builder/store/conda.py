@@ -10,9 +10,9 @@ from rattler import Channel, Client
 from rattler.package_streaming import download_to_writer, extract
 
 from jaxlib_builder.errors import BuilderError
-from jaxlib_builder.settings.shown import without_secrets
 from jaxlib_builder.store.downloads import Downloads
 from jaxlib_builder.store.locks import CondaPackage
+from jaxlib_builder.system.secrets import without_secrets
 
 _CONNECTIONS = 6
 _ATTEMPTS = 3

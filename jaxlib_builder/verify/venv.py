@@ -7,8 +7,8 @@ from pathlib import Path
 
 from jaxlib_builder.errors import BuilderError
 from jaxlib_builder.events import CommandOutput, Emit
-from jaxlib_builder.settings.shown import without_secrets
 from jaxlib_builder.system import process
+from jaxlib_builder.system.secrets import without_secrets
 
 # These are blanked, so that no module comes from outside the environment.
 _NOT_INHERITED = {"PYTHONHOME": "", "PYTHONPATH": ""}

@@ -11,10 +11,10 @@ from jaxlib_builder.output import editable
 from jaxlib_builder.plan import Plan
 from jaxlib_builder.settings.host import Host
 from jaxlib_builder.settings.model import Settings
-from jaxlib_builder.settings.shown import without_secrets
 from jaxlib_builder.settings.stamp import Stamp
 from jaxlib_builder.settings.values import as_switch
 from jaxlib_builder.system.limits import Limits
+from jaxlib_builder.system.secrets import without_secrets
 from jaxlib_builder.workspaces import Workspace
 
 _HOLDS_ANOTHER = re.compile(r"\s--\w")

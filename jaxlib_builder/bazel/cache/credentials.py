@@ -12,7 +12,7 @@ from pathlib import Path
 
 from jaxlib_builder.bazel.options import OptionSet, last_value
 from jaxlib_builder.bazel.startup import output_base
-from jaxlib_builder.settings.shown import without_secrets
+from jaxlib_builder.system.secrets import without_secrets
 
 _HEADER = re.compile(r"--\w+_header=([^=]*=(.+))", re.DOTALL)
 _USER_OF_URL = re.compile(r"://([^/\s:]*:?([^/\s]*)@)")

@@ -12,7 +12,7 @@ from contextlib import contextmanager, suppress
 from jaxlib_builder.bazel.cache.options import address_of
 from jaxlib_builder.bazel.options import last_value
 from jaxlib_builder.events import Emit, Notice
-from jaxlib_builder.settings.shown import without_secrets
+from jaxlib_builder.system.secrets import without_secrets
 
 _SERVICES = ("remote_cache", "remote_executor")
 # With the last of these, results that Bazel left in a cache are fetched or built again.

@@ -16,8 +16,8 @@ from jaxlib_builder.output.publish import PublishedWheel
 from jaxlib_builder.pipeline.build import Outcome
 from jaxlib_builder.plan import Plan, toolchains_of
 from jaxlib_builder.settings.host import Host
-from jaxlib_builder.settings.shown import without_secrets
 from jaxlib_builder.store.store import Store
+from jaxlib_builder.system.secrets import without_secrets
 
 
 def show(

@@ -8,7 +8,7 @@ from rich.text import Text
 
 from jaxlib_builder import events
 from jaxlib_builder.cli.render.output import format_size
-from jaxlib_builder.settings.shown import without_secrets
+from jaxlib_builder.system.secrets import without_secrets
 
 _SECONDS_BETWEEN_LOG_LINES = 5
 

@@ -10,10 +10,10 @@ from rattler.exceptions import InvalidMatchSpecError, SolverError
 from jaxlib_builder.errors import BuilderError, Problem, ProblemsError, RefusedError
 from jaxlib_builder.events import Emit, Notice, step
 from jaxlib_builder.settings.host import Host
-from jaxlib_builder.settings.shown import without_secrets
 from jaxlib_builder.store.channel import CHANNEL, Channel, awaited, lock_entries
 from jaxlib_builder.store.libraries.lock import LOCK_FILE, LibraryLock
 from jaxlib_builder.store.locks import OLDEST_GLIBC
+from jaxlib_builder.system.secrets import without_secrets
 
 _TABLE = "[tool.jaxlib-builder.libraries]"
 _ANY_GLIBC = "99"

@@ -1,0 +1,12 @@
+"""Hides credentials in text that is about to be shown or stored."""
+
+import re
+
+HIDDEN = "<hidden>"
+_HEADER_VALUE = re.compile(r"(--\w+_header[= ][^=]*=).*", re.DOTALL)
+_USER_OF_URL = re.compile(r"(?<=://)[^/\s]+(?=@)")
+
+
+def without_secrets(option: str) -> str:
+    """Hides the value of a Bazel header option, and the user and password of a URL."""
+    return _USER_OF_URL.sub(HIDDEN, _HEADER_VALUE.sub(rf"\1{HIDDEN}", option))
