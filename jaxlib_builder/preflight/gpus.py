@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from jaxlib_builder.errors import Problem
+from jaxlib_builder.plan import CudaChoice
 from jaxlib_builder.preflight.check import Request, warning
 from jaxlib_builder.system.versions import version_numbers
 from jaxlib_builder.targets import cuda, rocm
@@ -15,11 +16,11 @@ CHOOSE_AMD_TARGETS = "Choose others with --rocm_amdgpu_targets"
 
 
 def cuda_knows_the_architectures(request: Request) -> Iterator[Problem]:
-    if not (choice := request.plan.cuda) or not (release := _release(request)):
+    if not (choice := request.plan.cuda) or not (release := _release(choice)):
         return
     known = cuda.ARCHITECTURES.get(release)
     if known is None and version_numbers(release) > version_numbers(_NEWEST_RELEASE):
-        yield from _problems_beyond_the_tables(request, release)
+        yield from _problems_beyond_the_tables(request, choice)
     elif known and (unknown := [c for c in choice.capabilities if c.architecture not in known]):
         hints = "".join(_releases_for(capability) for capability in unknown)
         yield Problem(
@@ -35,10 +36,8 @@ def clang_suits_cuda(request: Request) -> Iterator[Problem]:
     if not choice or not major:
         return
     if choice.device_compiler == "clang":
-        yield from _device_clang_problems(
-            request, choice.capabilities, choice.device_clang or major
-        )
-    elif (row := cuda.RELEASES.get(release := _release(request))) and major > row.newest_host_clang:
+        yield from _device_clang_problems(request, choice, choice.device_clang or major)
+    elif (row := cuda.RELEASES.get(release := _release(choice))) and major > row.newest_host_clang:
         # Both kinds of rules pass -allow-unsupported-compiler.
         yield warning(
             f"nvcc {release} supports clang only up to {row.newest_host_clang} as its "
@@ -52,7 +51,7 @@ def clang_is_new_enough(request: Request) -> Iterator[Problem]:
     choice, clang = request.plan.cuda, request.plan.clang
     if not (choice and clang and clang.major and choice.device_compiler == "clang"):
         return
-    major, release = choice.device_clang or clang.major, _release(request)
+    major, release = choice.device_clang or clang.major, _release(choice)
     if major < _FIRST_CLANG_FOR_CUDA_13 and version_numbers(release) >= (13,):
         yield Problem(
             f"clang {major} is too old to compile device code with CUDA {release}.",
@@ -60,10 +59,8 @@ def clang_is_new_enough(request: Request) -> Iterator[Problem]:
         )
 
 
-def _device_clang_problems(
-    request: Request, capabilities: Sequence[Capability], major: int
-) -> Iterator[Problem]:
-    firsts = {each: cuda.FIRST_CLANG.get(each.architecture) for each in capabilities}
+def _device_clang_problems(request: Request, choice: CudaChoice, major: int) -> Iterator[Problem]:
+    firsts = {each: cuda.FIRST_CLANG.get(each.architecture) for each in choice.capabilities}
     if too_new := {each: first for each, first in firsts.items() if first and first > major}:
         needs = ", ".join(f"{each} needs clang {first}" for each, first in too_new.items())
         yield Problem(
@@ -73,7 +70,7 @@ def _device_clang_problems(
             "with --clang_path, or choose other --cuda_compute_capabilities.",
         )
     # What CUDA itself rejects has been reported already.
-    known = cuda.ARCHITECTURES.get(_release(request))
+    known = cuda.ARCHITECTURES.get(_release(choice))
     unlisted = [
         each
         for each, first in firsts.items()
@@ -89,10 +86,9 @@ def _device_clang_problems(
         )
 
 
-def _problems_beyond_the_tables(request: Request, release: str) -> Iterator[Problem]:
+def _problems_beyond_the_tables(request: Request, choice: CudaChoice) -> Iterator[Problem]:
     """Judges a release newer than the table, which may add architectures but brings none back."""
-    choice = request.plan.cuda
-    assert choice is not None
+    release = _release(choice)
     newest = cuda.ARCHITECTURES[_NEWEST_RELEASE]
     unknown = [each for each in choice.capabilities if each.architecture not in newest]
     if dropped := [each for each in unknown if each.number < int(newest[0])]:
@@ -109,10 +105,8 @@ def _problems_beyond_the_tables(request: Request, release: str) -> Iterator[Prob
         )
 
 
-def _release(request: Request) -> str:
+def _release(choice: CudaChoice) -> str:
     """Returns the release of the toolkit that will compile, or "" if it is not known."""
-    choice = request.plan.cuda
-    assert choice is not None
     local = choice.local_toolkit and cuda.release_of_toolkit(choice.local_toolkit)
     return local or cuda.release_of(choice.version)
 

@@ -6,7 +6,7 @@ from typing import Protocol
 
 from jaxlib_builder.bazel.cache.options import CachedBuild
 from jaxlib_builder.errors import RefusedError
-from jaxlib_builder.plan import Plan, WorkspaceKind
+from jaxlib_builder.plan import Plan
 from jaxlib_builder.settings.host import Host
 from jaxlib_builder.settings.model import Settings
 from jaxlib_builder.workspaces import jax, kernels
@@ -14,9 +14,6 @@ from jaxlib_builder.workspaces import jax, kernels
 
 class Workspace(Protocol):
     """A folder that wheels are built in. Each kind owns its plan, its checks and its outputs."""
-
-    @property
-    def kind(self) -> WorkspaceKind: ...
 
     @property
     def root(self) -> Path: ...

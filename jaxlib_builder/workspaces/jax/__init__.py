@@ -38,7 +38,6 @@ _WITH_XLA = DiskUse(20 * GIB, 500_000)
 @dataclass(frozen=True)
 class JaxWorkspace:
     checkout: Checkout
-    kind = _KIND
 
     @property
     def root(self) -> Path:

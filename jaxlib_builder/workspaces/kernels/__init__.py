@@ -8,21 +8,12 @@ from jaxlib_builder.bazel.cache.options import CachedBuild
 from jaxlib_builder.bazel.options import OptionSet
 from jaxlib_builder.bazel.startup import QUICK_START, option_placing_outputs, read_bazel_pin
 from jaxlib_builder.errors import RefusedError, did_you_mean
-from jaxlib_builder.plan import (
-    ClangChoice,
-    Command,
-    CudaChoice,
-    Plan,
-    PlannedWheel,
-    RocmChoice,
-    WorkspaceKind,
-    state_dir_of,
-)
+from jaxlib_builder.plan import Command, Plan, PlannedWheel, WorkspaceKind, state_dir_of
 from jaxlib_builder.project import KernelProject, read_project
 from jaxlib_builder.project.manifest import read_manifest
 from jaxlib_builder.settings.host import Host
 from jaxlib_builder.settings.model import SETTINGS, Settings
-from jaxlib_builder.settings.selectors import CUDA_PLUGIN, JAX_CHECKOUT_ONLY, ROCM_PLUGIN
+from jaxlib_builder.settings.selectors import JAX_CHECKOUT_ONLY
 from jaxlib_builder.settings.stamp import Stamp
 from jaxlib_builder.store.choose import choose_bazel
 from jaxlib_builder.store.store import Store
@@ -31,23 +22,10 @@ from jaxlib_builder.targets.accelerator import CUDA, ROCM
 from jaxlib_builder.targets.cuda import gpu_code_of
 from jaxlib_builder.targets.gpu_code import GpuCode
 from jaxlib_builder.wheels.project import Project
+from jaxlib_builder.workspaces.kernels import cpu, cuda, project, rocm
 from jaxlib_builder.workspaces.kernels.bazel_options import adopting_bazel_options
 from jaxlib_builder.workspaces.kernels.checks import CHECKS
-from jaxlib_builder.workspaces.kernels.cpu import (
-    set_up_clang,
-    set_up_features,
-    set_up_mkl,
-    set_up_python,
-)
-from jaxlib_builder.workspaces.kernels.cuda import set_up_cuda
 from jaxlib_builder.workspaces.kernels.installed_rules import with_installed_rules
-from jaxlib_builder.workspaces.kernels.project import (
-    named_libraries,
-    set_up_libraries,
-    set_up_named_libs,
-    set_up_project,
-)
-from jaxlib_builder.workspaces.kernels.rocm import set_up_rocm
 from jaxlib_builder.workspaces.kernels.setup import Setup
 
 _KIND = WorkspaceKind(
@@ -60,17 +38,10 @@ _KIND = WorkspaceKind(
 
 
 @dataclass(frozen=True)
-class _Gpus:
-    cuda: CudaChoice | None
-    rocm: RocmChoice | None
-
-
-@dataclass(frozen=True)
 class KernelWorkspace:
     root: Path
     project: KernelProject
     bazel_version: str | None
-    kind = _KIND
 
     @property
     def targets(self) -> Mapping[str, str]:
@@ -84,22 +55,26 @@ class KernelWorkspace:
             settings, host, self.bazel_version, prefer_path=False, workspace=self.root
         )
         setup = Setup(Store(host), problems=list(bazel.problems), notes=list(bazel.notes))
-        setup.named_libraries = named_libraries(self.project)
+        setup.named_libraries = project.named_libraries(self.project)
         state_dir = state_dir_of(self.root, host)
         with setup.collecting_problems():
             self._refuse_unknown(settings.wheels)
         settings = replace(settings, wheels=tuple(s for s in settings.wheels if s in self.targets))
 
-        clang = set_up_clang(setup, settings, host)
-        set_up_features(setup, settings, host, self.root)
-        set_up_mkl(setup, settings)
+        clang = cpu.set_up_clang(setup, settings, host)
+        cpu.set_up_features(setup, settings, host, self.root)
+        cpu.set_up_mkl(setup, settings)
         with setup.collecting_problems():
-            set_up_python(setup, python, self.project.metadata)
-        set_up_project(setup, self.project, stamp, state_dir)
-        set_up_named_libs(setup, state_dir)
+            cpu.set_up_python(setup, python, self.project.metadata)
+        project.set_up_project(setup, self.project, stamp, state_dir)
+        project.set_up_named_libs(setup, state_dir)
         with setup.collecting_problems():
-            set_up_libraries(setup, self.project, state_dir, settings.offline)
-        gpus = _set_up_gpus(setup, settings, host, clang)
+            project.set_up_libraries(setup, self.project, state_dir, settings.offline)
+        if CUDA in settings.vendors:
+            with setup.collecting_problems():
+                setup.cuda = cuda.set_up_cuda(setup, settings, clang)
+        if ROCM in settings.vendors:
+            setup.rocm = rocm.set_up_rocm(setup, settings, host)
         _warn_of_flags_for_jax(setup, settings)
 
         # These suit the JVM that comes with a locked Bazel, and perhaps no other.
@@ -120,12 +95,12 @@ class KernelWorkspace:
             locked_bazel=bazel.locked_folder,
             options=options.followed_by(settings.bazel_options),
             commands=(Command("build", tuple(self.targets[name] for name in settings.wheels)),),
-            wheels=tuple(self._wheel(s, gpus, settings.editable) for s in settings.wheels),
+            wheels=tuple(self._wheel(s, setup, settings.editable) for s in settings.wheels),
             output_dir=settings.output_path or self.root / "dist",
             stamp=stamp,
             clang=clang,
-            cuda=gpus.cuda,
-            rocm=gpus.rocm,
+            cuda=setup.cuda,
+            rocm=setup.rocm,
             staged=tuple(setup.staged),
             package_files={place: name for place, name in files.items() if place not in generated},
             unlocked_libraries=setup.unlocked_libraries,
@@ -171,28 +146,18 @@ class KernelWorkspace:
             f"--output_base={state_dir_of(self.root, host) / 'bazel'}",
         )
 
-    def _wheel(self, selector: str, gpus: _Gpus, editable: bool) -> PlannedWheel:
+    def _wheel(self, selector: str, setup: Setup, editable: bool) -> PlannedWheel:
         package, code = self.project.metadata.package, GpuCode()
-        if selector == CUDA_PLUGIN and gpus.cuda:
-            package += f"_cuda{gpus.cuda.version.partition('.')[0]}"
-            code = gpu_code_of(gpus.cuda.capabilities)
-        elif selector == ROCM_PLUGIN and gpus.rocm and gpus.rocm.version:
-            package += f"_rocm{gpus.rocm.version.partition('.')[0]}"
-            code = GpuCode.of(gfx=gpus.rocm.targets)
+        if selector == CUDA.plugin and setup.cuda:
+            package += f"_cuda{setup.cuda.version.partition('.')[0]}"
+            code = gpu_code_of(setup.cuda.capabilities)
+        elif selector == ROCM.plugin and setup.rocm and setup.rocm.version:
+            package += f"_rocm{setup.rocm.version.partition('.')[0]}"
+            code = GpuCode.of(gfx=setup.rocm.targets)
         wheel = PlannedWheel(selector, self.targets[selector], code)
         if editable:
             return replace(wheel, editable_folder=package, linked_to=self.project)
         return wheel
-
-
-def _set_up_gpus(setup: Setup, settings: Settings, host: Host, clang: ClangChoice) -> _Gpus:
-    cuda_choice = rocm_choice = None
-    if CUDA in settings.vendors:
-        with setup.collecting_problems():
-            cuda_choice = set_up_cuda(setup, settings, clang)
-    if ROCM in settings.vendors:
-        rocm_choice = set_up_rocm(setup, settings, host)
-    return _Gpus(cuda_choice, rocm_choice)
 
 
 def _warn_of_flags_for_jax(setup: Setup, settings: Settings) -> None:

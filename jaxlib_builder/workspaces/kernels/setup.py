@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from jaxlib_builder.errors import Problem, RefusedError
-from jaxlib_builder.plan import Staged
+from jaxlib_builder.plan import CudaChoice, RocmChoice, Staged
 from jaxlib_builder.store.locks import Lock
 from jaxlib_builder.store.store import Store
 
@@ -29,6 +29,8 @@ class Setup:
     notes: list[str] = field(default_factory=list)
     staged: list[Staged] = field(default_factory=list)
     unlocked_libraries: Mapping[str, str] = field(default_factory=dict)
+    cuda: CudaChoice | None = None
+    rocm: RocmChoice | None = None
     # The labels of //libs that the workspace's BUILD files may be using.
     named_libraries: frozenset[str] = frozenset()
 
