@@ -117,9 +117,9 @@ def test_python_edits_reach_an_editable_install_at_once(author):
 def test_a_kernel_edit_reaches_it_with_a_rebuild_alone(author):
     edit = Clone(author.project).edited
     with edit("kernels/softsign.h", lambda text: text.replace("/ (1 + (x", "/ (3 + (x")):
-        author.run("jaxlib-builder", "--editable")
+        author.run("jaxlib-builder", BOTH, "--editable")
         assert author.python(SOFTSIGN_OF_ONE) == "0.25"
-    author.run("jaxlib-builder", "--editable")
+    author.run("jaxlib-builder", BOTH, "--editable")
 
 
 @pytest.mark.thorough

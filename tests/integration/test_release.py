@@ -124,7 +124,7 @@ def test_versions(jax):
 
 @pytest.mark.thorough
 def test_a_candidate_that_came_out_as_the_release_is_not_published(jax):
-    dropped = "--repo_env=ML_WHEEL_VERSION_SUFFIX="
+    dropped = "--repo_env=ML_WHEEL_VERSION_SUFFIX"  # Takes it from the environment, which lacks it.
     (jax / "jaxlib-builder.toml").write_text(f'[release.cpu]\nbazel_options = ["{dropped}"]')
     error = release(jax, "--python_version=3.12", "--wheel_version_suffix=rc1", status=1)["error"]
     assert "should have the version 0.11.1rc1" in error

@@ -159,3 +159,9 @@ def test_extras_for_plugins_are_declared_where_uv_looks(run, tmp_path):
     assert table["dynamic"] == ["optional-dependencies"]
     project_in(root, project=f'{USUAL}\ndynamic = ["optional-dependencies"]')
     assert "uv" not in run("--dry_run", f"--workspace={root}").err.split()
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_licence_table_prints_no_python_warning(tmp_path):
+    project = project_in(tmp_path, project=f'{USUAL}\nlicense = {{text = "MIT"}}').metadata
+    assert project.with_version(project.version).core_metadata([])["License"] == "MIT"
