@@ -9,6 +9,7 @@ load("//toolchains:staging.bzl", _unconfigured = "unconfigured")
 load("//toolchains/cuda:library.bzl", _cuda_library = "cuda_library")
 load("//toolchains/cuda:toolchain.bzl", _clang_cuda_toolchain = "clang_cuda_toolchain", _nvcc_linker = "nvcc_linker", _nvcc_toolchain = "nvcc_toolchain")
 load("//toolchains/libraries:packages.bzl", _conda_packages = "conda_packages")
+load("//toolchains/libraries:unity.bzl", _unity_source = "unity_source")
 load("//toolchains/project:project.bzl", _kernel_project = "kernel_project")
 load("//toolchains/python:abi.bzl", _is_free_threaded = "is_free_threaded", _limited_api = "limited_api", _short_name = "short_name")
 load("//toolchains/rocm:toolchain.bzl", _hip_toolchain = "hip_toolchain")
@@ -28,3 +29,4 @@ nvcc_linker = _nvcc_linker
 nvcc_toolchain = _nvcc_toolchain
 short_name = _short_name
 unconfigured = _unconfigured
+unity_source = _unity_source

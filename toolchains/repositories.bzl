@@ -100,6 +100,13 @@ def _library_repositories():
         optional_targets = ["llvm-openmp"],
         build_file = Label("//toolchains/libraries:libraries.BUILD"),
     )
+    for library, target in {"abseil": "abseil", "eigen": "eigen", "numpy": "headers"}.items():
+        _store_repository(
+            name = "hermetic_" + library,
+            root = "HERMETIC_%s_ROOT" % library.upper(),
+            optional_targets = [target],
+            build_file = Label("//toolchains/libraries:%s.BUILD" % library),
+        )
 
 def _wheel_repositories():
     _store_repository(

@@ -48,6 +48,8 @@ class CondaPackage(Archive):
 
 @dataclass(frozen=True)
 class PypiWheel(Archive):
+    """A wheel or an sdist from the package index. `members` has the patterns of what to unpack."""
+
     members: str = "*"
 
 

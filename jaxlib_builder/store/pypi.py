@@ -1,14 +1,17 @@
-"""Downloads wheels through pip, so the user's index settings apply, and unpacks them."""
+"""Downloads wheels and sdists through pip, so the user's index settings apply, and unpacks them."""
 
 import fnmatch
 import importlib.util
 import re
 import sys
+import tarfile
+import tempfile
 import zipfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
-from packaging.utils import parse_wheel_filename
+from packaging.utils import parse_sdist_filename, parse_wheel_filename
 
 from jaxlib_builder.errors import BuilderError
 from jaxlib_builder.events import CommandOutput, Emit
@@ -17,6 +20,19 @@ from jaxlib_builder.store.locks import PypiWheel
 from jaxlib_builder.system import process
 
 _PROGRESS = re.compile(r"Progress (\d+) of \d+")
+# pip asks an sdist's build backend for its metadata, even to download it. This one takes the place
+# of setuptools and answers with PKG-INFO, so that setup.py never runs.
+_BACKEND = """\
+import os, shutil, sys
+
+__legacy__ = sys.modules[__name__]
+
+def prepare_metadata_for_build_wheel(metadata_directory, config_settings=None):
+    os.mkdir(folder := os.path.join(metadata_directory, "sdist.dist-info"))
+    shutil.copyfile("PKG-INFO", os.path.join(folder, "METADATA"))
+    return "sdist.dist-info"
+"""
+AS_SDIST = ("--no-binary=:all:", "--use-pep517", "--no-build-isolation")
 
 
 def download(wheels: Sequence[PypiWheel], downloads: Downloads, emit: Emit) -> None:
@@ -25,9 +41,33 @@ def download(wheels: Sequence[PypiWheel], downloads: Downloads, emit: Emit) -> N
         downloads.verify_and_keep(wheel)
 
 
-def unpack(archive: Path, members: str, folder: Path) -> None:
-    with zipfile.ZipFile(archive) as wheel:
-        wheel.extractall(folder, fnmatch.filter(wheel.namelist(), members))
+def unpack(archive: Path, members: str, tree: Path) -> None:
+    """Adds the files that match `members`, which is patterns with spaces between them, to `tree`.
+
+    A wheel's go in `site-packages`, and an sdist's in `source`.
+    """
+    if archive.suffix == ".whl":
+        with zipfile.ZipFile(archive) as wheel:
+            names = [name for name in wheel.namelist() if _matches(name, members)]
+            wheel.extractall(tree / "site-packages", names)
+    else:
+        _unpack_sdist(archive, members, tree / "source")
+
+
+def _matches(name: str, patterns: str) -> bool:
+    return any(fnmatch.fnmatchcase(name, pattern) for pattern in patterns.split())
+
+
+def _unpack_sdist(archive: Path, members: str, folder: Path) -> None:
+    # Only the contents of plain files are copied: tarfile has no safe filter before Python 3.11.4.
+    with tarfile.open(archive) as sdist:
+        for member in sdist:
+            name = member.name.partition("/")[2]
+            is_inside = not name.startswith("/") and ".." not in name.split("/")
+            is_wanted = member.isfile() and is_inside and _matches(name, members)
+            if is_wanted and (content := sdist.extractfile(member)):
+                (folder / name).parent.mkdir(parents=True, exist_ok=True)
+                (folder / name).write_bytes(content.read())
 
 
 def pip_download(
@@ -49,12 +89,24 @@ def pip_download(
         *(*_pip(), "download", "--disable-pip-version-check", "--no-deps", "--no-cache-dir"),
         *("--no-input", "--progress-bar=raw", "--only-binary=:all:", *arguments),
     ]
-    if process.run(command, on_line, emit):
+    with _without_setuptools() as environment:
+        status = process.run(command, on_line, emit, extra_environment=environment)
+    if status:
         raise BuilderError(
             f"pip could not download {what}.",
             "Check the network and pip's index settings. Finished downloads are kept.",
             details="\n".join(output[-12:]),
         )
+
+
+@contextmanager
+def _without_setuptools() -> Iterator[dict[str, str]]:
+    """Yields the variables that give pip's subprocesses `_BACKEND`. pip itself ignores them."""
+    with tempfile.TemporaryDirectory() as folder:
+        (package := Path(folder, "setuptools")).mkdir()
+        (package / "__init__.py").touch()
+        (package / "build_meta.py").write_text(_BACKEND)
+        yield {"PYTHONPATH": folder}
 
 
 def _pip() -> tuple[str, ...]:
@@ -67,14 +119,17 @@ def _pip() -> tuple[str, ...]:
 
 
 def _fetch(wheel: PypiWheel, downloads: Downloads, emit: Emit) -> None:
-    name, version, _, tags = parse_wheel_filename(wheel.file)
-    tag = min(tags, key=str)
+    # Ask for the locked file itself, whichever Python is running.
+    arguments = ["--ignore-requires-python"]
+    if wheel.file.endswith(".whl"):
+        name, version, _, tags = parse_wheel_filename(wheel.file)
+        tag = min(tags, key=str)
+        arguments += (f"--platform={tag.platform}", f"--python-version={tag.interpreter[2:]}")
+        arguments.append(f"--abi={tag.abi}")
+    else:
+        name, version = parse_sdist_filename(wheel.file)
+        arguments += AS_SDIST
     requirements = downloads.scratch / "requirements.txt"
     requirements.write_text(f"{name}=={version} --hash=sha256:{wheel.sha256}\n")
-    arguments = [
-        # Ask for the locked file itself, whichever Python is running.
-        *("--ignore-requires-python", f"--platform={tag.platform}"),
-        *(f"--python-version={tag.interpreter[2:]}", f"--abi={tag.abi}"),
-        *(f"--requirement={requirements}", f"--dest={downloads.scratch}"),
-    ]
+    arguments += (f"--requirement={requirements}", f"--dest={downloads.scratch}")
     pip_download(wheel.file, arguments, emit, lambda received: downloads.report(wheel, received))

@@ -6,7 +6,8 @@ Each table of a request file says what one toolchain is made of:
     omit     solved packages that no build uses, left out to keep the download small
     without  dependencies of the first spec that are not even solved for
     pypi     exact wheels for CPython 3.12; their dependencies are not followed
-    members  the part of those wheels to unpack
+    sdists   exact sdists, which must name setuptools as their build backend; none is built
+    members  patterns for the part of those wheels and sdists to unpack, with spaces between
     links    stable names for folders inside the toolchain
     files    texts to write over files that name the place where their package was built
     like     another table, which gives the keys that this one lacks
@@ -31,6 +32,7 @@ from jaxlib_builder.targets.platform import LOCKED_PLATFORM
 
 # In order of preference. pip does not take one of these to include the older ones.
 _PLATFORMS = [f"manylinux{each}_{LOCKED_PLATFORM.machine}" for each in ("2014", "_2_27", "_2_28")]
+_AS_WHEEL = ("--python-version=3.12", *(f"--platform={tag}" for tag in _PLATFORMS))
 
 
 def update_locks(locks_dir: Path, names: Sequence[str], emit: Emit) -> list[Path]:
@@ -68,7 +70,11 @@ def _solve(stem: str, request: dict[str, Any], emit: Emit) -> Lock:
         name,
         version,
         conda=_pin_packages(stem, request) if "conda" in request else (),
-        pypi=tuple(_pin_wheel(each, members, emit) for each in request.get("pypi", [])),
+        pypi=tuple(
+            _pin_download(requirement, form, members, emit)
+            for key, form in (("pypi", _AS_WHEEL), ("sdists", pypi.AS_SDIST))
+            for requirement in request.get(key, [])
+        ),
         links=request.get("links", {}),
         files=request.get("files", {}),
     )
@@ -98,9 +104,8 @@ async def _solve_conda(specs: list[str], without: list[str]) -> list[rattler.Rep
     return taken + await channel.solve(specs)
 
 
-def _pin_wheel(requirement: str, members: str, emit: Emit) -> PypiWheel:
+def _pin_download(requirement: str, form: Sequence[str], members: str, emit: Emit) -> PypiWheel:
     with tempfile.TemporaryDirectory() as folder:
-        target = ("--python-version=3.12", *(f"--platform={tag}" for tag in _PLATFORMS))
-        pypi.pip_download(requirement, [*target, f"--dest={folder}", requirement], emit)
+        pypi.pip_download(requirement, [*form, f"--dest={folder}", requirement], emit)
         (path,) = Path(folder).iterdir()
         return PypiWheel(path.name, sha256_of(path), path.stat().st_size, members)

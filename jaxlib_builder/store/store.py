@@ -154,7 +154,7 @@ class Store:
         for package in lock.conda:
             conda.unpack(downloads.path_of(package), tree, tree / PACKAGE_RECORDS / package.name)
         for wheel in lock.pypi:
-            pypi.unpack(downloads.path_of(wheel), wheel.members, tree / "site-packages")
+            pypi.unpack(downloads.path_of(wheel), wheel.members, tree)
         for link, pattern in lock.links.items():
             (target,) = tree.glob(pattern)
             (tree / link).symlink_to(target.relative_to(tree))

@@ -9,6 +9,7 @@ _IN_PIP = {
         "cublas": ["nvidia-cublas-cu12>=12.1.3.1", "cublas/lib/libcublas.so.12", "cublas/lib/libcublasLt.so.12"],
         "cudnn": ["nvidia-cudnn-cu12>=9.10,<10", "cudnn/lib/libcudnn.so.9"],
         "cufft": ["nvidia-cufft-cu12>=11.0.2.54", "cufft/lib/libcufft.so.11"],
+        "cupti": ["nvidia-cuda-cupti-cu12>=12.1.105", "cuda_cupti/lib/libcupti.so.12"],
         "curand": ["nvidia-curand-cu12>=10.3.2.106", "curand/lib/libcurand.so.10"],
         "cusolver": ["nvidia-cusolver-cu12>=11.4.5.107", "cusolver/lib/libcusolver.so.11", "cusolver/lib/libcusolverMg.so.11"],
         "cusparse": ["nvidia-cusparse-cu12>=12.1.0.106", "cusparse/lib/libcusparse.so.12", "nvjitlink/lib/libnvJitLink.so.12"],
@@ -18,6 +19,7 @@ _IN_PIP = {
         "cublas": ["nvidia-cublas>=13,<14", "cu13/lib/libcublas.so.13", "cu13/lib/libcublasLt.so.13"],
         "cudnn": ["nvidia-cudnn-cu13>=9.12,<10", "cudnn/lib/libcudnn.so.9"],
         "cufft": ["nvidia-cufft>=12,<13", "cu13/lib/libcufft.so.12"],
+        "cupti": ["nvidia-cuda-cupti>=13,<14", "cu13/lib/libcupti.so.13"],
         "curand": ["nvidia-curand>=10.4,<11", "cu13/lib/libcurand.so.10"],
         "cusolver": ["nvidia-cusolver>=12,<13", "cu13/lib/libcusolver.so.12", "cu13/lib/libcusolverMg.so.12"],
         "cusparse": ["nvidia-cusparse>=12.6,<13", "cu13/lib/libcusparse.so.12", "cu13/lib/libnvJitLink.so.13"],
@@ -77,6 +79,12 @@ LIBRARIES = {
         headers = ["cudalibxt.h", "cufft.h", "cufft_*.h", "cufftXt.h"],
         files = {"libcufft": ["libnvJitLink"]},
         failure = 7,  # CUFFT_SETUP_FAILED
+    ),
+    "cupti": _library(
+        headers = ["Open*/*.h", "cuda_stdint.h", "cupti*.h", "generated_*_meta.h"],
+        files = {"libcupti": []},
+        failure = 15,  # CUPTI_ERROR_NOT_INITIALIZED
+        explainers = ["cuptiGetErrorMessage", "cuptiGetResultString"],
     ),
     "curand": _library(
         headers = ["curand*.h"],

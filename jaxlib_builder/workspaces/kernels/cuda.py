@@ -32,6 +32,7 @@ _LIBRARIES = {
     "cuda_driver": ("cuda-driver",),
     "cudnn": ("cuda-cudnn",),
     "cufft": ("cuda-cufft",),
+    "cupti": ("cuda-cupti",),
     "curand": ("cuda-curand",),
     "cusolver": ("cuda-cusolver", "cuda-cublas", "cuda-cusparse"),
     "cusparse": ("cuda-cusparse",),

@@ -38,4 +38,5 @@ def test_every_label_of_the_rules_has_a_lock_for_every_cuda(roots, release):
     found = roots(LABELS, BOTH, f"--cuda_version={release}")
     assert found.keys() == {"MATH", *(label.removeprefix("cuda_").upper() for label in LABELS)}
     assert found.pop("CUDNN").startswith(f"cuda-cudnn-{release[:2]}.")
+    assert found.pop("CUPTI") == f"cuda-cupti-{'13.1' if release == '13.0' else release}"
     assert all(lock.endswith(f"-{release}") for lock in found.values())
