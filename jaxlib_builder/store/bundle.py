@@ -19,14 +19,8 @@ from typing import IO
 from jaxlib_builder.errors import BuilderError, RefusedError
 from jaxlib_builder.events import Emit, Notice, step
 from jaxlib_builder.store.downloads import Downloads
-from jaxlib_builder.store.locks import (
-    LIBRARIES,
-    Archive,
-    CondaPackage,
-    Lock,
-    all_locks,
-    libraries_lock,
-)
+from jaxlib_builder.store.locks import LIBRARIES, Archive, CondaPackage, Lock, libraries_lock
+from jaxlib_builder.store.published import current_locks
 from jaxlib_builder.store.store import Store
 from jaxlib_builder.system.files import atomic_write, overwrite_refusal
 
@@ -145,7 +139,8 @@ def _locks_in(bundle: tarfile.TarFile, path: Path, emit: Emit) -> list[Lock]:
         ]
     except (KeyError, RecursionError, TypeError, ValueError) as error:
         raise RefusedError(f"Cannot read the bundle {path}: {error}.", _EXPORT_AGAIN) from error
-    locks = [lock for lock in all_locks() if listed.get(lock.title) == lock.digest] + of_projects
+    locks = [lock for lock in current_locks() if listed.get(lock.title) == lock.digest]
+    locks += of_projects
     if others := sorted(listed.keys() - {f"{lock.name} {lock.version}" for lock in locks}):
         message = f"This jaxlib-builder has other locks than the bundle for {', '.join(others)}."
         advice = "Export and import with the same version of jaxlib-builder."

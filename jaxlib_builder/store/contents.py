@@ -17,14 +17,15 @@ from jaxlib_builder.bazel.options import RC_FILE
 from jaxlib_builder.errors import RefusedError
 from jaxlib_builder.store.downloads import archive_path
 from jaxlib_builder.store.inventory import size_on_disk
-from jaxlib_builder.store.locks import LIBRARIES, Lock, all_locks
+from jaxlib_builder.store.locks import LIBRARIES, Lock
+from jaxlib_builder.store.published import current_locks
 from jaxlib_builder.store.rules import Rules, rules_dir_of
 from jaxlib_builder.store.store import MANIFEST, Store, try_exclusive_lock
 from jaxlib_builder.system.files import sha256_of
 
 IDLE_DAYS = 30
 
-_PARTIAL = re.compile(r"([a-z][a-z-]*-[0-9][0-9.]*-)?[0-9a-f]{12}\.partial")
+_PARTIAL = re.compile(r"([a-z][a-z0-9-]*-[0-9][0-9.]*-)?[0-9a-f]{12}\.partial")
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,7 @@ def workspaces_using(store: Store, lock: Lock) -> list[Path]:
 
 def prune(store: Store, *, everything: bool, dry_run: bool) -> list[Removal]:
     """Removes unused toolchains: those superseded or long idle, or with `everything`, all."""
-    current = {lock.digest for lock in all_locks()}
+    current = {lock.digest for lock in current_locks()}
     removals, kept = [], []
     for lock in installed(store):
         folder = store.path_of(lock)
@@ -61,7 +62,7 @@ def prune(store: Store, *, everything: bool, dry_run: bool) -> list[Removal]:
             if is_wanted or not is_free or workspaces_using(store, lock) or _is_running(folder):
                 kept.append(lock)
                 continue
-            removals.append(Removal(folder, size_on_disk(folder)))
+            removals.append(Removal(folder, size_on_disk(folder) - _shared_size(store, lock)))
             if not dry_run:
                 Path(f"{folder}.files").unlink(missing_ok=True)
                 _delete(folder)
@@ -73,6 +74,16 @@ def prune(store: Store, *, everything: bool, dry_run: bool) -> list[Removal]:
                 if not dry_run:
                     _delete(path)
     return removals
+
+
+def _shared_size(store: Store, lock: Lock) -> int:
+    """Returns the size of the files in a toolchain's folder that are hard links to its archives."""
+    size = 0
+    for wheel in lock.pypi:
+        with suppress(OSError):
+            if archive_path(wheel, store.downloads_dir).samefile(store.path_of(lock) / wheel.file):
+                size += wheel.size
+    return size
 
 
 def _delete(folder: Path) -> None:

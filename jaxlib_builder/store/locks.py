@@ -16,11 +16,13 @@ from jaxlib_builder.store.rules import HOME
 from jaxlib_builder.targets.platform import LOCKED_PLATFORM
 
 _SCHEMA = 1
-_RESTORE = "Restore it from version control, or reinstall jaxlib-builder."
+RESTORE = "Restore it from version control, or reinstall jaxlib-builder."
 LOCKS_DIR = HOME / "toolchains" / "locks" / LOCKED_PLATFORM.conda_subdir
 OLDEST_GLIBC = "2.28"
 # The name of every lock that holds a project's libraries rather than a toolchain.
 LIBRARIES = "libraries"
+# The `members` of a wheel that is not unpacked: the store keeps the file itself.
+KEEP_WHOLE = ""
 
 
 @dataclass(frozen=True)
@@ -69,7 +71,7 @@ class Lock:
         try:
             return _parse(path.read_bytes())
         except (AttributeError, KeyError, TypeError, ValueError) as error:
-            raise RefusedError(f"Cannot read the lock file {path}: {error}.", _RESTORE) from error
+            raise RefusedError(f"Cannot read the lock file {path}: {error}.", RESTORE) from error
 
     @property
     def title(self) -> str:
@@ -134,11 +136,11 @@ def all_locks() -> list[Lock]:
     return sorted(locks, key=lambda lock: (lock.name, Version(lock.version)))
 
 
-def find_lock(name: str, version: str | None = None, advice: str = _RESTORE) -> Lock:
+def find_lock(name: str, version: str | None = None, advice: str = RESTORE) -> Lock:
     """Returns the lock of a toolchain: that of `version`, or else the newest."""
     versions = locked_versions(name)
     if not versions:
-        raise RefusedError(f"{LOCKS_DIR} has no lock file for {name}.", _RESTORE)
+        raise RefusedError(f"{LOCKS_DIR} has no lock file for {name}.", RESTORE)
     if version is not None and version not in versions:
         raise RefusedError(
             f"There is no lock file for {name} {version!r}, only for {', '.join(versions)}.", advice

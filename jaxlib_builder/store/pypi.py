@@ -3,6 +3,7 @@
 import fnmatch
 import importlib.util
 import re
+import shutil
 import sys
 import tarfile
 import tempfile
@@ -16,7 +17,7 @@ from packaging.utils import parse_sdist_filename, parse_wheel_filename
 from jaxlib_builder.errors import BuilderError
 from jaxlib_builder.events import CommandOutput, Emit
 from jaxlib_builder.store.downloads import Downloads
-from jaxlib_builder.store.locks import PypiWheel
+from jaxlib_builder.store.locks import KEEP_WHOLE, PypiWheel
 from jaxlib_builder.system import process
 
 _PROGRESS = re.compile(r"Progress (\d+) of \d+")
@@ -46,7 +47,12 @@ def unpack(archive: Path, members: str, tree: Path) -> None:
 
     A wheel's go in `site-packages`, and an sdist's in `source`.
     """
-    if archive.suffix == ".whl":
+    if members == KEEP_WHOLE:
+        try:
+            (tree / archive.name).hardlink_to(archive)
+        except OSError:  # Some file systems have no hard links.
+            shutil.copyfile(archive, tree / archive.name)
+    elif archive.suffix == ".whl":
         with zipfile.ZipFile(archive) as wheel:
             names = [name for name in wheel.namelist() if _matches(name, members)]
             wheel.extractall(tree / "site-packages", names)

@@ -22,6 +22,7 @@ from jaxlib_builder.settings.host import Host
 from jaxlib_builder.settings.model import SETTINGS, Settings
 from jaxlib_builder.store import bundle, contents
 from jaxlib_builder.store.locks import LIBRARIES, Lock, all_locks
+from jaxlib_builder.store.published import current_locks
 from jaxlib_builder.store.store import Store
 from jaxlib_builder.workspaces import Workspace, find_workspace
 from jaxlib_builder.workspaces.matrix import plan_matrix
@@ -80,7 +81,7 @@ def export(ctx: click.Context, /, file: Path, workspace: Path, force: bool, **_:
     """
     output, host = ctx.ensure_object(Output), Host.current()
     store = Store(host, offline=bool(ctx.params["offline"]))
-    locks = [lock for lock in all_locks() if store.has(lock)]
+    locks = [lock for lock in current_locks() if store.has(lock)]
     locks += (lock for lock in contents.installed(store) if lock.name == LIBRARIES)
     if _has_build_flags(ctx) or not locks:
         found = find_workspace(workspace)

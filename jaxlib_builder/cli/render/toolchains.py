@@ -9,7 +9,8 @@ from rich.console import Console
 
 from jaxlib_builder.cli.render.output import Output, counted, format_size
 from jaxlib_builder.store.contents import Removal, workspaces_using
-from jaxlib_builder.store.locks import LIBRARIES, Lock, all_locks
+from jaxlib_builder.store.locks import LIBRARIES, Lock
+from jaxlib_builder.store.published import current_locks
 from jaxlib_builder.store.store import Store
 
 State = Literal["ready", "missing", "damaged", "superseded"]
@@ -54,7 +55,7 @@ def show_pruned(
 
 
 def describe(store: Store, locks: Sequence[Lock]) -> list[Toolchain]:
-    current = all_locks()
+    current = current_locks()
     return [
         Toolchain(
             name=lock.name,
