@@ -28,6 +28,7 @@ FAILURES = {
     "cublas_lt": (1, "nvidia-cublas-cu12"),
     "cudnn": (1001, "nvidia-cudnn-cu12"),
     "cufft": (7, "nvidia-cufft-cu12"),
+    "cupti": (15, "nvidia-cuda-cupti-cu12"),
     "curand": (203, "nvidia-curand-cu12"),
     "cusolver": (1, "nvidia-cusolver-cu12"),
     "cusparse": (1, "nvidia-cusparse-cu12"),

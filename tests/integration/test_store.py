@@ -1,20 +1,26 @@
 """The store, filled by py-rattler and pip from a server on loopback."""
 
 import dataclasses
+import hashlib
+import io
 import json
 import os
+import shutil
+import tarfile
 
 import pytest
+from packaging.version import Version
 
 from jaxlib_builder import cli
 from jaxlib_builder.errors import BuilderError, RefusedError
 from jaxlib_builder.events import StepAdvanced
 from jaxlib_builder.settings.host import Host
-from jaxlib_builder.store import conda, locks
+from jaxlib_builder.store import conda, locks, published
+from jaxlib_builder.store.locks import Lock, PypiWheel
 from jaxlib_builder.store.rules import Rules
 from jaxlib_builder.store.store import Store
 from support import snapshot
-from support.mirror import FILES, LOCK, PACKAGE, PINS, serving
+from support.mirror import FILES, LOCK, PACKAGE, PINS, WHEEL, serving
 
 # Spares the tests that are not about pip its start-up time.
 SMALL = dataclasses.replace(LOCK, name="small", pypi=())
@@ -238,3 +244,62 @@ def test_an_interrupted_prune_leaves_no_rules_to_trust(store, toolchains, monkey
         toolchains("prune", status=130)
     assert not unused.folder.exists()
     assert toolchains("prune")["removed"] == [f"{unused.folder}.partial"]
+
+
+@pytest.mark.parametrize("has_pyproject", [False, True])
+def test_an_sdist_is_fetched_without_running_it_or_its_build_tools(
+    store, mirror, tmp_path, has_pyproject
+):
+    files = {
+        "PKG-INFO": "Metadata-Version: 2.1\nName: sources\nVersion: 1\n",
+        "setup.py": f"open({str(tmp_path / 'ran')!r}, 'w')",
+        "lib/a.cc": "a",
+    }
+    if has_pyproject:
+        files["pyproject.toml"] = (
+            '[build-system]\nrequires = ["cython"]\nbuild-backend = "setuptools.build_meta"'
+        )
+    with tarfile.open(fileobj=(buffer := io.BytesIO()), mode="w:gz") as archive:
+        for name, text in files.items():
+            member = tarfile.TarInfo(f"sources-1/{name}")
+            member.size = len(text.encode())
+            archive.addfile(member, io.BytesIO(text.encode()))
+    data = mirror.files["sources-1.tar.gz"] = buffer.getvalue()
+    sdist = PypiWheel("sources-1.tar.gz", hashlib.sha256(data).hexdigest(), len(data), "lib/*")
+
+    folder = ensure(store, Lock("sources", "1", pypi=(sdist,)))
+    assert (folder / "source" / "lib" / "a.cc").read_text() == "a"
+    assert not (tmp_path / "ran").exists()
+    assert mirror.requests == ["", sdist.file]
+
+
+def test_a_published_wheel_is_kept_whole_and_managed_like_a_toolchain(
+    store, toolchains, tmp_path, monkeypatch
+):
+    wheel = PypiWheel(*PINS[WHEEL])
+    release = published.Release(Version("1"), "0" * 40, (wheel,))
+    monkeypatch.setattr(published, "releases", lambda: [release])
+    lock, offline = published.lock_of(wheel), dataclasses.replace(store, offline=True)
+
+    def state():
+        listed = toolchains("list")["toolchains"]
+        return next((each["state"] for each in listed if each["name"] == lock.name), None)
+
+    assert state() is None
+    with pytest.raises(RefusedError, match="--offline"):
+        ensure(offline, lock)
+    kept = ensure(store, lock) / WHEEL
+    assert state() == "ready"
+    assert toolchains("prune")["removed"] == []
+    toolchains("export", tmp_path / "bundle", "--offline")
+
+    kept.write_bytes(b"")  # This empties the download too, which is the same file.
+    assert state() == "damaged"
+    ensure(store, lock)
+    size = wheel.size + len(lock.to_json())
+    assert toolchains("prune", "--all", "--dry_run")["freed"] == size
+    assert toolchains("prune", "--all")["freed"] == size
+
+    toolchains("import", tmp_path / "bundle")
+    shutil.rmtree(store.downloads_dir)
+    assert (ensure(offline, lock) / WHEEL).read_bytes() == FILES[WHEEL]

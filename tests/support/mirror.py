@@ -47,11 +47,12 @@ class Mirror(BaseHTTPRequestHandler):
     def do_GET(self):
         name = self.path.rpartition("/")[2]
         self.server.requests.append(name)
-        body = self.server.files.get(name) if name else f'<a href="/{WHEEL}">{WHEEL}</a>'.encode()
+        listing = "".join(f'<a href="/{file}">{file}</a>' for file in self.server.files)
+        body = self.server.files.get(name) if name else listing.encode()
         if body is None:
             return self.send_error(404)
         self.send_response(200)
-        self.send_header("Content-Type", "application/zip" if name else "text/html")
+        self.send_header("Content-Type", "application/octet-stream" if name else "text/html")
         self.send_header("Content-Length", str(len(body)))
         self.end_headers()
         fault = self.server.faults.pop(0) if self.server.faults else None

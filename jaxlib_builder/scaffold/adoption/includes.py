@@ -25,6 +25,7 @@ _FOR_THE_GPU = {
     "cublas": r"cublas\w*\.h",
     "cudnn": r"cudnn\w*\.h",
     "cufft": r"cufft\w*\.h",
+    "cupti": r"cupti\w*\.h",
     "curand": r"curand\w*\.h",
     "cusolver": r"cusolver\w*\.h",
     "cusparse": r"cusparse\w*\.h",

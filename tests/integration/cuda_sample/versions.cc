@@ -5,6 +5,7 @@
 #include <cuda.h>
 #include <cudnn.h>
 #include <cufftXt.h>
+#include <cupti.h>
 #include <curand.h>
 #include <cusolverDn.h>
 #include <cusolverSp.h>
@@ -21,6 +22,7 @@ int cublas_lt(int* major) { return cublasLtGetProperty(MAJOR_VERSION, major); }
 int cuda_driver(int* version) { return cuDriverGetVersion(version); }
 int cudnn(int* major) { return cudnnGetProperty(MAJOR_VERSION, major); }
 int cufft(int* major) { return cufftGetProperty(MAJOR_VERSION, major); }
+int cupti(uint32_t* version) { return cuptiGetVersion(version); }
 int curand(int* major) { return curandGetProperty(MAJOR_VERSION, major); }
 int cusolver(int* major) { return cusolverGetProperty(MAJOR_VERSION, major); }
 int cusparse(int* major) { return cusparseGetProperty(MAJOR_VERSION, major); }
