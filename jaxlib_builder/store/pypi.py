@@ -24,14 +24,16 @@ _PROGRESS = re.compile(r"Progress (\d+) of \d+")
 # pip asks an sdist's build backend for its metadata, even to download it. This one takes the place
 # of setuptools and answers with PKG-INFO, so that setup.py never runs.
 _BACKEND = """\
-import os, shutil, sys
+import email, os, shutil, sys
 
 __legacy__ = sys.modules[__name__]
 
 def prepare_metadata_for_build_wheel(metadata_directory, config_settings=None):
-    os.mkdir(folder := os.path.join(metadata_directory, "sdist.dist-info"))
+    with open("PKG-INFO", "rb") as file:
+        name = email.message_from_binary_file(file)["Name"].replace("-", "_") + ".dist-info"
+    os.mkdir(folder := os.path.join(metadata_directory, name))
     shutil.copyfile("PKG-INFO", os.path.join(folder, "METADATA"))
-    return "sdist.dist-info"
+    return name
 """
 AS_SDIST = ("--no-binary=:all:", "--use-pep517", "--no-build-isolation")
 
