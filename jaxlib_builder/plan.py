@@ -21,12 +21,16 @@ from jaxlib_builder.targets.python import Python
 
 
 class Staged(Protocol):
-    """A folder that Bazel is pointed at, and that is written once the toolchains are there."""
+    """What must be written or checked once the toolchains are there, and before Bazel runs."""
+
+    def ensure(self) -> None: ...
+
+
+class StagedFolder(Staged, Protocol):
+    """A staged folder that Bazel is pointed at."""
 
     @property
     def folder(self) -> Path: ...
-
-    def ensure(self) -> None: ...
 
 
 @dataclass(frozen=True)
@@ -77,6 +81,13 @@ class PlannedWheel:
     # The project whose sources that folder imports, if the target itself makes a wheel.
     linked_to: KernelProject | None = None
     is_compiled: bool = True
+    # Makes the wheel in a folder, from the one that the target made, which holds only a part of it.
+    finish: Callable[[Path, Path], Path] | None = None
+
+    @property
+    def is_packed(self) -> bool:
+        """Whether the target makes a wheel, and not the editable folder itself."""
+        return bool(self.linked_to or self.finish or not self.editable_folder)
 
 
 @dataclass(frozen=True)
@@ -145,6 +156,10 @@ class Plan:
     wheels: tuple[PlannedWheel, ...]
     output_dir: Path
     stamp: Stamp
+    # The folder that Bazel runs in, if the tool makes one so as to leave the workspace untouched.
+    overlay: Path | None = None
+    # The wheels from which those of a build over a prebuilt XLA take all that is not compiled.
+    bases: tuple[Path, ...] = ()
     clang: ClangChoice | None = None
     cuda: CudaChoice | None = None
     rocm: RocmChoice | None = None
@@ -160,6 +175,10 @@ class Plan:
     # What planning found wrong. An error here stops a build even with --skip_checks.
     problems: tuple[Problem, ...] = ()
     notes: tuple[str, ...] = ()
+
+    @property
+    def bazel_workspace(self) -> Path:
+        return self.overlay or self.workspace
 
     def arguments_of(self, command: Command) -> tuple[str, ...]:
         tool = ("--", *command.tool_arguments) if command.tool_arguments else ()

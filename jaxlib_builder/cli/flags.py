@@ -18,13 +18,13 @@ if TYPE_CHECKING:
 F = TypeVar("F", bound=Callable[..., object])
 
 # A prefix matches these last, so that an abbreviation means the same here as in JAX's build.py.
-_LAST_TO_MATCH = ("--cuda_path", "--disk_", "--jobs", "--offline", "--profile", "--wheel_")
+_LAST_TO_MATCH = ("--cuda_path", "--disk_", "--jobs", "--offline", "--pr", "--wheel_")
 _OUTPUT_FLAGS = {
     "--json": "Print one JSON object.",
     "--verbose": "Show commands, their output, and tracebacks.",
 }
 _ONLY_IN_FULL = "--config"
-_VALUE_IS_OPTIONAL = ("--use_clang",)
+_VALUE_IS_OPTIONAL = ("--prebuilt_xla", "--use_clang")
 # Shells complete this type as a path. click checks nothing: each command reports a bad one itself.
 ANY_PATH = click.Path(path_type=Path, readable=False)
 

@@ -41,7 +41,10 @@ class Collector:
     def add(self, plan: Plan, outputs: Mapping[str, Sequence[Path]]) -> None:
         for made in (each for wheel in plan.wheels for each in _artifacts_of(wheel, outputs)):
             earlier = self._by_name.get(made.path.name)
-            if earlier is None:
+            if made.wheel.finish:
+                whole = made.wheel.finish(made.path, self._scratch)
+                self._by_name[whole.name] = Artifact(made.kind, made.wheel, whole)
+            elif earlier is None:
                 copy = _copy(made.path, self._scratch / made.path.name)
                 self._by_name[copy.name] = Artifact(made.kind, made.wheel, copy)
             # A wheel that suits every Python is made again for each of a matrix.
@@ -55,7 +58,7 @@ class Collector:
 def _artifacts_of(wheel: PlannedWheel, outputs: Mapping[str, Sequence[Path]]) -> Iterator[Artifact]:
     written = wheel.tool_output
     files = list(written.glob("*")) if written else outputs.get(wheel.target, [])
-    if wheel.editable_folder and not wheel.linked_to:
+    if not wheel.is_packed:
         yield Artifact("editable", wheel, _project_folder(wheel, files))
     else:
         yield Artifact("wheel", wheel, _only_file(files, ".whl", wheel.target, wheel.selector))

@@ -1,6 +1,6 @@
 """Makes folders for `pip install -e`, and keeps the user's files when a build replaces one.
 
-JAX's rules make such a folder themselves. That of a kernel wheel is made here, and holds:
+JAX's rules make such a folder themselves. That of any other wheel is made here, and holds:
   pyproject.toml       names the backend below, so that installing needs no other package
   editable-backend/    that backend, and the wheel that it hands over: metadata and a .pth file
   <each package>/      what the build made, and an __init__.py that defers to the sources
@@ -135,8 +135,8 @@ def _is_folder(path: Path) -> bool:
     return path.is_dir() and not path.is_symlink()
 
 
-def link_project(wheel: Path, project: KernelProject, output_dir: Path) -> Path:
-    """Turns a kernel wheel into an editable folder beside it, to be published to `output_dir`."""
+def unpack(wheel: Path, output_dir: Path) -> Path:
+    """Turns a wheel into an editable folder beside it, to be published to `output_dir`."""
     package = wheel.name.partition("-")[0]
     folder = wheel.with_name(package)
     with zipfile.ZipFile(wheel) as archive:
@@ -145,15 +145,19 @@ def link_project(wheel: Path, project: KernelProject, output_dir: Path) -> Path:
     shutil.copyfile(_TEMPLATES / "pyproject.toml.in", folder / "pyproject.toml")
     shutil.copyfile(_TEMPLATES / "editable_backend.py.in", backend / "editable_backend.py")
     _move_metadata_into_wheel(folder, wheel.name, output_dir / package)
+    return folder
+
+
+def link_project(folder: Path, project: KernelProject) -> None:
+    """Has an editable folder import a kernel project's files from its sources."""
     generated = {folder / name for name in project.generated_files}
     for source, place in project.packages.roots.items():
         _remove_copies(project.root / source, folder / place, generated)
         with_libraries = _folders_with_libraries(folder / place)
-        if package == project.metadata.package:  # A plugin adds to that folder's packages.
+        if folder.name == project.metadata.package:  # A plugin adds to that folder's packages.
             _defer_to(project.root / source, folder / place)
         for built in with_libraries:
             _link_sources(project.root / source / built.relative_to(folder / place), built)
-    return folder
 
 
 def _move_metadata_into_wheel(folder: Path, wheel_name: str, published: Path) -> None:

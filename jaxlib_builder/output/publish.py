@@ -27,7 +27,7 @@ from jaxlib_builder.plan import Plan
 from jaxlib_builder.system.files import sha256_of
 from jaxlib_builder.targets.accelerator import Accelerator
 from jaxlib_builder.targets.gpu_code import GpuCode
-from jaxlib_builder.wheels.dist_info import dist_info_file
+from jaxlib_builder.wheels.dist_info import BUILD_RECORD, dist_info_file
 from jaxlib_builder.wheels.sbom import WHEEL_SBOM, copyleft_in
 from jaxlib_builder.wheels.sources import recorded_sources, source_digest
 
@@ -123,10 +123,13 @@ def _copyleft(wheel: Path) -> dict[str, str]:
 
 
 def _path_to_publish(artifact: Artifact, output_dir: Path) -> Path:
-    """Returns the path to publish, after making a kernel wheel editable if that was asked."""
-    if not artifact.wheel.linked_to:
+    """Returns the path to publish, after making a wheel editable if that was asked."""
+    if artifact.kind != "wheel" or not artifact.wheel.editable_folder:
         return artifact.path
-    return editable.link_project(artifact.path, artifact.wheel.linked_to, output_dir)
+    folder = editable.unpack(artifact.path, output_dir)
+    if project := artifact.wheel.linked_to:
+        editable.link_project(folder, project)
+    return folder
 
 
 def _other_versions(published: Sequence[Path], folder: Path) -> list[str]:
@@ -190,7 +193,7 @@ class _KernelWheel:
         """Reads a wheel that has our build record. Returns None for any other file."""
         try:
             name, version, _, _ = parse_wheel_filename(path.name)
-            record = json.loads(dist_info_file(path, "jaxlib-builder.json") or b"")
+            record = json.loads(dist_info_file(path, BUILD_RECORD) or b"")
             with zipfile.ZipFile(path) as archive:
                 checksums = {info.filename: info.CRC for info in archive.infolist()}
         except (OSError, EOFError, RuntimeError, ValueError, zipfile.BadZipFile, zlib.error):

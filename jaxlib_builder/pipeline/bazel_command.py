@@ -58,6 +58,8 @@ def prepare_bazel(
         launcher = plan.launcher
     if list(arguments) == ["--version"]:  # Bazel takes it only when it stands alone.
         launcher = launcher[:1]
+    if plan.overlay and plan.overlay.is_dir():
+        folder = plan.overlay
     return Invocation((*launcher, *arguments), folder, variables_to_start(plan.locked_bazel, emit))
 
 
@@ -71,14 +73,14 @@ def _needs_no_configuring(plan: Plan) -> bool:
     """Says whether to leave the rc file alone: stopping must work even when a build would not."""
     has_a_bazel = plan.locked_bazel is not None or is_program(Path(plan.launcher[0]))
     is_refused = any(not problem.is_warning for problem in plan.problems)
-    return has_a_bazel and (is_refused or (plan.workspace / RC_FILE).exists())
+    return has_a_bazel and (is_refused or (plan.bazel_workspace / RC_FILE).exists())
 
 
 def _launcher_alone(plan: Plan, store: Store, emit: Emit) -> tuple[str, ...]:
     for lock in (each for each in plan.toolchains if each.name == "bazel"):
         store.ensure(lock, emit)
     # Given twice, they would count as other options, and Bazel would restart its server.
-    startup = () if written_options(plan.workspace, ["startup"]) else plan.options.startup
+    startup = () if written_options(plan.bazel_workspace, ["startup"]) else plan.options.startup
     return (plan.launcher[0], *startup, *plan.launcher[1:])
 
 

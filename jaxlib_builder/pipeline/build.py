@@ -176,7 +176,7 @@ class Pipeline:
 
     def _runner(self) -> Runner:
         plan, journal = self.plans[0], Journal(self._state_dir, self._emit)
-        return Runner(plan.workspace, self._state_dir, plan.options, journal, self._emit)
+        return Runner(plan.bazel_workspace, self._state_dir, plan.options, journal, self._emit)
 
     def _run(self, plan: Plan, runner: Runner) -> Built:
         title = f"Building {', '.join(wheel.selector for wheel in plan.wheels)}"
@@ -198,7 +198,7 @@ class Pipeline:
     def _workspace_locked(self, toolchains: Iterable[Lock]) -> Iterator[None]:
         """Fetches the toolchains, and keeps other builds out of the workspace."""
         with (
-            self._store.using(toolchains, self.plans[0].workspace, self._emit),
+            self._store.using(toolchains, self.plans[0].bazel_workspace, self._emit),
             locked(self._state_dir / "lock", "another build in this workspace", self._emit),
         ):
             yield
@@ -210,7 +210,7 @@ class Pipeline:
             plan.rules.ensure()
         for staged in plan.staged:
             staged.ensure()
-        rc_file = plan.workspace / RC_FILE
+        rc_file = plan.bazel_workspace / RC_FILE
         # Options that Bazel rejects would otherwise break every later `bazel` command.
         with restored_on(BadInvocationError, rc_file, self._state_dir / SETTINGS_FILE):
             write_private(rc_file, plan.options.as_rc_file())
@@ -221,7 +221,7 @@ class Pipeline:
 
 
 def _announce_changes(plan: Plan, emit: Emit) -> None:
-    before = written_options(plan.workspace)
+    before = written_options(plan.bazel_workspace)
     if before and (found := describe_changes(before, plan.options.shared)):
         heading = "The options differ from the last build's, which can make Bazel redo work:"
         emit(Notice("\n  ".join([heading, *map(without_secrets, found)])))

@@ -38,7 +38,7 @@ class Request:
     def rc(self) -> RcFiles:
         """The rc files that Bazel will read, with those that ours imports but not ours itself."""
         names = rc_files_read(self.settings.bazel_startup_options, self.host.environment)
-        return RcFiles(self.plan.workspace, *self.plan.options.imports, *names)
+        return RcFiles(self.plan.bazel_workspace, *self.plan.options.imports, *names)
 
     @cached_property
     def variables(self) -> dict[str, str]:

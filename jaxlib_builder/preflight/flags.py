@@ -85,7 +85,7 @@ def no_rc_file_overrides_the_flags(request: Request) -> Iterator[Problem]:
     """Refuses an rc line that would win over one of the plan's repository variables."""
     for plan in request.plans:
         names = rc_files_read(plan.launcher, request.host.environment)
-        rc = RcFiles(plan.workspace, *names, ours=plan.options)
+        rc = RcFiles(plan.bazel_workspace, *names, ours=plan.options)
         asked, final = list(rc.expand(plan.options.shared)), rc.in_effect()
         for name in (o.split("=")[1] for o in plan.options.shared if o.startswith("--repo_env=")):
             mine, theirs = (last_value(options, f"repo_env={name}") for options in (asked, final))

@@ -82,7 +82,7 @@ def bazel_can_read_the_paths(request: Request) -> Iterator[Problem]:
 
 def files_have_no_byte_order_mark(request: Request) -> Iterator[Problem]:
     """Checks the rc files, where Bazel would silently skip a first line that has the mark."""
-    root = request.plan.workspace
+    root = request.plan.bazel_workspace
     yield from filter(None, (byte_order_mark_in(p, is_rc_file=True) for p in request.rc.paths))
     # Bazel itself never reads the pin.
     if is_bazelisk(Path(request.plan.launcher[0])) and (

@@ -15,7 +15,7 @@ _CHOOSE_CLANG = "Name a clang with --clang_path."
 
 
 def bazel_fits_the_workspace(request: Request) -> Iterator[Problem]:
-    path, workspace = request.settings.bazel_path, request.plan.workspace
+    path, workspace = request.settings.bazel_path, request.plan.bazel_workspace
     if not path:
         return
     if not probes.is_program(path):

@@ -92,7 +92,7 @@ def _output_folder(request: Request) -> tuple[Path, str]:
     startup = (*plan.options.startup, *plan.launcher)
     option = option_placing_outputs(startup)
     setting = f"--bazel_startup_options=--{option}=DIR" if option else _CACHE_SETTING
-    return output_root(startup, plan.workspace, request.host.environment), setting
+    return output_root(startup, plan.bazel_workspace, request.host.environment), setting
 
 
 def _mount_of(folder: Path) -> tuple[str, str, str]:

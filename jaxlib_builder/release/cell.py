@@ -115,7 +115,7 @@ class CellJob:
             version = parse_wheel_filename(wheel.name)[1]
             wanted = known or version
             # JAX has spelled the versions of the other types in many ways.
-            if not known and stamp.type in ("release", "nightly"):
+            if not (known or self.plan.bases) and stamp.type in ("release", "nightly"):
                 wanted = Version(version.base_version + stamp.suffix)
             if version != wanted:
                 raise BuilderError(

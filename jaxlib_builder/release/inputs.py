@@ -81,7 +81,7 @@ class BuildInputs:
         self._refuse_uncommitted(sources)
         outside = {path for path in sources if not self._is_in_the_sources(path)}
         # A folder's time changes with its entries, which a glob may have listed.
-        self._outside = outside | {path.parent for path in outside}
+        self._outside = outside | {path.parent for path in outside} | set(self._plan.bases)
         self._digest_before = self._digest(self._outside)
 
     def save_digest(self, folder: Path) -> None:
@@ -147,13 +147,13 @@ class BuildInputs:
             ours = (output_base, output_base / "install", self._host.cache_dir)
             fetched = [folder.resolve() for folder in ours]
             for name in (line.removeprefix("//").replace("//", "/") for line in lines):
-                top = self._root if name.startswith("./") else output_base
+                top = self._plan.bazel_workspace if name.startswith("./") else output_base
                 files = _real_files(top, name)
                 yield from (path for path in files if not any(map(path.is_relative_to, fetched)))
 
     def _rc_options(self, *, only_committed: bool = False) -> list[str]:
         """Returns the options that rc files add to the plan's own."""
-        plan, root = self._plan, self._root
+        plan, root = self._plan, self._plan.bazel_workspace
         named = {(root / name).resolve() for name in named_rc_files(plan.launcher)}
 
         def skips(path: Path) -> bool:

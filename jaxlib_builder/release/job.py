@@ -43,10 +43,9 @@ class Release:
         self._host, self._emit = host, _without_repeated_notices(emit)
         read_tree = cache(SourceTree.read)
         product = Product(workspace, read_tree(workspace.root))
-        extra_options = product.bazel_options()
         self.jobs = []
         for cell in cells:
-            options = (*extra_options, *cell.settings.bazel_options)
+            options = (*product.bazel_options(cell.settings), *cell.settings.bazel_options)
             folder = self._state_dir / cell.name
             settings = replace(cell.settings, bazel_options=options, output_path=folder)
             (plan,) = plan_matrix(workspace, settings, host)

@@ -94,6 +94,9 @@ def _parse(name: str) -> Accelerator:
 def _stamped(settings: Settings, stamp: Stamp) -> Settings:
     """Applies the stamp that all cells share, so that a release has one version."""
     kind: Any = stamp.type  # Preflight refuses an unknown type.
+    if settings.prebuilt_xla:
+        _refuse_unasked_prebuilt_xla(settings)
+        kind = None if kind == "release" else kind  # The base decides the version.
     return replace(
         stamp.fixed_in(settings),
         wheel_type=kind,
@@ -101,6 +104,15 @@ def _stamped(settings: Settings, stamp: Stamp) -> Settings:
         editable=False,
         no_verify=False,
     )
+
+
+def _refuse_unasked_prebuilt_xla(settings: Settings) -> None:
+    """Keeps a setting that is meant for daily builds from deciding what is released."""
+    if (source := settings.source_of("prebuilt_xla")) != "flag":
+        raise RefusedError(
+            f"{source} sets prebuilt_xla, and a release over a prebuilt XLA must be asked for.",
+            "Pass --prebuilt_xla=false to build XLA too, or --prebuilt_xla to release such wheels.",
+        )
 
 
 def _narrowed(
@@ -133,5 +145,6 @@ def _wheels(workspace: Workspace, settings: Settings, accelerator: Accelerator) 
     for vendor in dict.fromkeys([None, accelerator.vendor]):
         main, extra = (vendor.plugin, vendor.pjrt) if vendor else (JAXLIB, "jax")
         named = [name for name in asked if vendor_of_wheel(name) == vendor]
-        wheels += named or ([main, extra] if extra in workspace.targets else [main])
+        has_extra = extra in workspace.targets and not settings.prebuilt_xla
+        wheels += named or ([main, extra] if has_extra else [main])
     return tuple(wheels)

@@ -31,7 +31,8 @@ def enforce(stamp: Stamp, trees: Sequence[SourceTree], plans: Sequence[Plan], em
     """
     problems = [problem for tree in trees for problem in _uncommitted_changes(tree)]
     options = [
-        options_in_effect(p.workspace, p.launcher, p.options.shared, os.environ) for p in plans
+        options_in_effect(plan.bazel_workspace, plan.launcher, plan.options.shared, os.environ)
+        for plan in plans
     ]
     if found := [option for each in options for option in sanitizer_options(each)]:
         raise RefusedError(

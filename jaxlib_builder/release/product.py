@@ -28,10 +28,10 @@ class Product:
         """Returns a kernel project's version. JAX's is certain only once its wheels are built."""
         return self._kernels.stamped_project(settings).version if self._kernels else None
 
-    def bazel_options(self) -> tuple[str, ...]:
+    def bazel_options(self, settings: Settings) -> tuple[str, ...]:
         """Returns the option by which JAX's releases record their commit in jaxlib.version."""
         flag, commit = "//jaxlib/tools:jaxlib_git_hash", self._tree.commit
-        has_flag = self._jax and self._jax.checkout.first_target(flag)
+        has_flag = self._jax and not settings.prebuilt_xla and self._jax.checkout.first_target(flag)
         return (f"--{flag}={commit}",) if has_flag and commit else ()
 
     def write_sdists(self, settings: Settings, folder: Path) -> list[Path]:

@@ -14,6 +14,9 @@ from jaxlib_builder.targets.python import Python
 
 WheelType = Literal["snapshot", "release", "nightly", "custom"]
 
+# The value of --prebuilt_xla when it names no folder.
+PUBLISHED = "true"
+
 T = TypeVar("T")
 _MAJORS = " or ".join(cuda.DEFAULT_RELEASES)
 
@@ -28,6 +31,7 @@ class Form(Enum):
     FOLDER = auto()
     OUTPUT_FOLDER = auto()
     FOLDER_OR_OFF = auto()
+    FOLDER_OR_SWITCH = auto()
     PROGRAM = auto()
     SCOPED_PROGRAM = auto()
 
@@ -77,6 +81,12 @@ class Settings:
         None, "Where the wheels go. Default: dist in the workspace.", "DIR"
     )
     editable: bool = _setting(False, "Write folders for `pip install -e`, not wheels.")
+    prebuilt_xla: Annotated[str | None, Form.FOLDER_OR_SWITCH] = _setting(
+        None,
+        "Compile only the kernels, over the last release's wheels or those in DIR.",
+        "[DIR]",
+        jax_only=True,
+    )
 
     wheel_type: WheelType | None = _setting(None, "How to stamp the version, by JAX's rules.")
     wheel_build_date: str | None = _setting(

@@ -4,7 +4,7 @@ from typing import Any
 
 from jaxlib_builder.settings.config_file import ACCELERATOR_NAME, CONFIG_FILE, SCHEMA
 from jaxlib_builder.settings.layers import KNOWN
-from jaxlib_builder.settings.model import Setting
+from jaxlib_builder.settings.model import Form, Setting
 from jaxlib_builder.settings.values import choices_of, kind_of
 
 # A number with a point is left out, so that an editor marks 3.10 before the tool has to.
@@ -57,4 +57,6 @@ def _settings_and(properties: dict[str, Any]) -> dict[str, Any]:
 def _property(setting: Setting) -> dict[str, Any]:
     kind = kind_of(setting)
     shape = {"enum": list(choices_of(setting))} if kind == "choice" else _TYPES[kind]
+    if setting.form is Form.FOLDER_OR_SWITCH:
+        shape = {"type": ["boolean", "string"]}
     return {"description": setting.about.help, **shape}

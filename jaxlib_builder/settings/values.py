@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Literal, get_args, get_origin
 
 from jaxlib_builder.errors import RefusedError
-from jaxlib_builder.settings.model import Form, Setting
+from jaxlib_builder.settings.model import PUBLISHED, Form, Setting
 from jaxlib_builder.settings.selectors import parse_selectors
 from jaxlib_builder.targets.lists import split_list
 from jaxlib_builder.targets.python import Python
@@ -19,6 +19,7 @@ Kind = Literal["switch", "choice", "count", "list", "repeated", "path", "text"]
 _KINDS: dict[Form, Kind] = {
     **dict.fromkeys((Form.WHEELS, Form.PYTHONS, Form.ACCELERATORS, Form.WORDS), "list"),
     **dict.fromkeys((Form.FOLDER, Form.OUTPUT_FOLDER, Form.FOLDER_OR_OFF, Form.PROGRAM), "path"),
+    Form.FOLDER_OR_SWITCH: "path",
     Form.SCOPED_PROGRAM: "text",
 }
 _SWITCHES = {
@@ -90,8 +91,10 @@ def _read_form(form: Form, text: str, origin: Origin) -> object:
             return parse_selectors(text)
         case Form.PYTHONS:
             return ",".join(dict.fromkeys(map(Python.parse, split_list(text)))) or text
-        case Form.FOLDER_OR_OFF:
-            return text and str(_as_path(text, origin.folder))
+        case Form.FOLDER_OR_OFF | Form.FOLDER_OR_SWITCH:
+            switch = as_switch(text or "off") if form is Form.FOLDER_OR_SWITCH else None
+            folder = text and str(_as_path(text, origin.folder))
+            return {True: PUBLISHED, False: None, None: folder}[switch]
         case Form.OUTPUT_FOLDER if not text:
             raise origin.refuse(
                 "is empty", "Name a folder, or leave it out for dist in the workspace."

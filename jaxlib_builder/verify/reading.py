@@ -32,7 +32,7 @@ from jaxlib_builder.wheels.archive import (
     LimitError,
     Member,
 )
-from jaxlib_builder.wheels.dist_info import parse_headers
+from jaxlib_builder.wheels.dist_info import BUILD_RECORD, parse_headers
 from jaxlib_builder.wheels.layout import WheelName, dist_info_folders, installed_path
 from jaxlib_builder.wheels.record import Entry, parse_record
 
@@ -152,7 +152,7 @@ def read_metadata(wheel: WheelFacts, archive: Archive) -> None:
     wheel.record = files.parse("RECORD", _parse_record, "record", is_required=True)
     wheel.metadata = files.parse("METADATA", parse_headers, "metadata", is_required=True)
     wheel.wheel_file = files.parse("WHEEL", parse_headers, "metadata", is_required=True)
-    wheel.build_record = files.parse("jaxlib-builder.json", _parse_build_record, "metadata")
+    wheel.build_record = files.parse(BUILD_RECORD, _parse_build_record, "metadata")
     entry_points = files.parse("entry_points.txt", parse_entry_points, "entry-point") or []
     wheel.entry_points = [
         files.with_attribute_looked_up(entry_point) for entry_point in entry_points
@@ -215,8 +215,19 @@ def _parse_build_record(content: bytes) -> dict[str, Any]:
             features = record.get("cpu_features", [])
             if not (isinstance(features, list) and all(isinstance(f, str) for f in features)):
                 raise ValueError("its cpu_features are not a list of names")
+            _check_origins(record.get("prebuilt_xla"))
             return dict(record)
     raise ValueError("it has no options and components")
+
+
+def _check_origins(origins: object) -> None:
+    match origins:
+        case None:
+            pass
+        case {"base": dict(), "compiled": list(), "from_checkout": list(), "reused": list()}:
+            pass
+        case _:
+            raise ValueError("its prebuilt_xla does not say where the members are from")
 
 
 def _read_binary(wheel: WheelFacts, name: str, member: Member) -> None:

@@ -2,14 +2,12 @@
 
 import filecmp
 import re
-import zipfile
 from collections.abc import Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import BinaryIO
 
 from packaging.tags import Tag
-from zlib_ng import zlib_ng
 
 from jaxlib_builder.binaries.elf import read_elf, skim_elf
 from jaxlib_builder.binaries.manylinux import LinuxPlatform
@@ -20,9 +18,11 @@ from jaxlib_builder.verify.facts import WheelFacts
 from jaxlib_builder.verify.findings import Defect, printable
 from jaxlib_builder.verify.reading import damage_defect, read_binary_needs, read_metadata
 from jaxlib_builder.wheels.archive import Archive, DamagedArchiveError
+from jaxlib_builder.wheels.dist_info import with_tags
 from jaxlib_builder.wheels.layout import SIGNATURES, WheelName, compressed_tags
 from jaxlib_builder.wheels.record import Entry, format_record
-from jaxlib_builder.wheels.zip_writer import ZipEntry, ZipWriter, deflate_chunk
+from jaxlib_builder.wheels.splice import copy_packed, entry_like, write_bytes
+from jaxlib_builder.wheels.zip_writer import ZipWriter
 
 _OTHER_PLATFORM = re.compile(r"any|win32|(win|macosx_\d+_\d+)_\w+", re.ASCII)
 _WORTH_SKIMMING = 16 << 20  # Skimming makes retagging jaxlib five times as fast.
@@ -151,35 +151,16 @@ def _copy_with_tags(
     """Copies the wheel with a new WHEEL and RECORD, and without RECORD's outdated signatures."""
     wheel_name = f"{wheel.dist_info}/WHEEL"
     old = [info for info in archive.infos if info.orig_filename == wheel_name][-1]
-    wheel_file = _with_tags(archive.read(old), tags)
+    wheel_file = with_tags(archive.read(old), tags)
     stale = {f"{wheel.dist_info}/{name}" for name in SIGNATURES}
     entries = {name: entry for name, entry in (wheel.record or {}).items() if name not in stale}
     entries[wheel_name] = Entry.of(wheel_file)
     rewritten = {wheel_name: wheel_file, f"{wheel.dist_info}/RECORD": format_record(entries)}
     writer = ZipWriter(file)
     for info in archive.infos:
-        if info.orig_filename not in stale:
-            _copy_member(writer, archive, info, rewritten.get(info.orig_filename))
+        entry = entry_like(info, info.orig_filename)
+        if entry.name in rewritten:
+            write_bytes(writer, entry, rewritten[entry.name])
+        elif entry.name not in stale:
+            copy_packed(writer, entry, archive, info)
     writer.finish()
-
-
-def _with_tags(wheel_file: bytes, tags: Collection[Tag]) -> bytes:
-    headers = wheel_file.decode().replace("\r\n", "\n").partition("\n\n")[0].splitlines()
-    kept = [line for line in headers if not re.match("tag:", line, re.IGNORECASE)]
-    return "".join(f"{line}\n" for line in [*kept, *sorted(f"Tag: {t}" for t in tags)]).encode()
-
-
-def _copy_member(
-    writer: ZipWriter, archive: Archive, info: zipfile.ZipInfo, replacement: bytes | None
-) -> None:
-    entry = ZipEntry(info.orig_filename, info.file_size, info.date_time)
-    entry.mode = info.external_attr >> 16 or entry.mode
-    if replacement is None:
-        entry.method, entry.crc = info.compress_type, info.CRC
-        entry.packed_size, blocks = info.compress_size, archive.open(info).packed_blocks()
-    else:
-        entry.size, entry.crc = len(replacement), zlib_ng.crc32(replacement)
-        blocks = iter([deflate_chunk(replacement, b"", True, "default")])
-    writer.begin(entry)
-    writer.file.writelines(blocks)
-    writer.end(entry)

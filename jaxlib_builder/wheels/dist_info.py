@@ -2,7 +2,12 @@
 
 import re
 import zipfile
+from collections.abc import Iterable
 from pathlib import Path
+
+from packaging.tags import Tag
+
+BUILD_RECORD = "jaxlib-builder.json"
 
 _HUGE_NUMBER = re.compile(r"(?<![0-9])[0-9]{1000}")  # Python will not read much longer ones.
 
@@ -28,6 +33,13 @@ def parse_headers(content: bytes) -> dict[str, list[str]]:
             raise ValueError(f"its {key} holds a number that is too long to be a version")
         headers.setdefault(key.lower(), []).append(value.replace("\n", "").strip())
     return headers
+
+
+def with_tags(wheel_file: bytes, tags: Iterable[Tag]) -> bytes:
+    """Returns the file WHEEL with other tags."""
+    headers = wheel_file.decode().replace("\r\n", "\n").partition("\n\n")[0].splitlines()
+    kept = [line for line in headers if not re.match("tag:", line, re.IGNORECASE)]
+    return "".join(f"{line}\n" for line in [*kept, *sorted(f"Tag: {t}" for t in tags)]).encode()
 
 
 def spdx_expression(text: str) -> str | None:

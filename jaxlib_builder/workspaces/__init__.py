@@ -31,6 +31,9 @@ class Workspace(Protocol):
     def cached_build(self, plan: Plan, settings: Settings, host: Host) -> CachedBuild:
         """Returns what the caches need to know of one of its plans."""
 
+    def quicker_way(self, settings: Settings, host: Host) -> str | None:
+        """Returns a line of advice, if other flags would give the same wheels much sooner."""
+
 
 _KINDS = (kernels.recognise, jax.recognise)
 

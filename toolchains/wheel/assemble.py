@@ -19,6 +19,7 @@ from jaxlib_builder.binaries.manylinux import satisfied_platforms
 from jaxlib_builder.errors import BuilderError, Problem, ProblemsError
 from jaxlib_builder.settings.stamp import Stamp
 from jaxlib_builder.settings.toml import read_toml
+from jaxlib_builder.wheels.dist_info import BUILD_RECORD
 from jaxlib_builder.wheels.jaxlib_bound import with_oldest_jaxlib
 from jaxlib_builder.wheels.project import Project
 from jaxlib_builder.wheels.public_options import public_compiler_flags
@@ -265,7 +266,7 @@ def assemble(recipe: Recipe, output: Path) -> None:
     members |= {f"{project.package}.libs/{name}": each.path for name, each in carried.items()}
     dist_info = project.dist_info(third_party_licenses(components))
     record = build_record(recipe, components, built)
-    dist_info["jaxlib-builder.json"] = as_json(record)
+    dist_info[BUILD_RECORD] = as_json(record)
     if recipe.has_runtime:
         # For the loader: rebuilding an editable install renews its package, not its .dist-info.
         members[f"{project.package}/_sources.json"] = as_json(record["sources"])

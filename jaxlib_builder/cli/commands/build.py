@@ -8,6 +8,7 @@ from jaxlib_builder.cli.flags import ReportingCommand, workspace_option
 from jaxlib_builder.cli.render import build as render
 from jaxlib_builder.cli.render.output import Output
 from jaxlib_builder.cli.settings import read_settings, setting_flags
+from jaxlib_builder.events import Notice
 from jaxlib_builder.pipeline.build import Pipeline
 from jaxlib_builder.settings.host import Host
 from jaxlib_builder.workspaces import find_workspace
@@ -26,6 +27,8 @@ def build(
     settings = read_settings(ctx, found.root)
     with output.progress(timestamps=settings.detailed_timestamped_log) as emit:
         pipeline = Pipeline(found, settings, host, emit)
+        if not configure_only and (advice := found.quicker_way(settings, host)):
+            emit(Notice(advice))
         outcome = None
         if configure_only and not dry_run:
             pipeline.configure()

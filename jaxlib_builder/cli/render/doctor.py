@@ -71,7 +71,7 @@ def _choices_of(plan: Plan) -> dict[str, Any]:
     """Describes the Bazel, compilers and XLA that the plan uses."""
     choices: dict[str, Any] = {
         **workspace_json(plan.kind.name, plan.workspace),
-        "bazel": {"path": plan.launcher[0], "pinned": read_bazel_pin(plan.workspace)},
+        "bazel": {"path": plan.launcher[0], "pinned": read_bazel_pin(plan.bazel_workspace)},
     }
     if clang := plan.clang:
         choices["clang"] = {"major": clang.major, "path": clang.path}

@@ -1,14 +1,15 @@
 """What `inspect` prints, for people and as JSON."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from rich.console import Console
 from rich.padding import Padding
 from rich.table import Column, Table
 
-from jaxlib_builder.cli.render.output import Output, format_size
+from jaxlib_builder.cli.render.output import Output, counted, format_size
 from jaxlib_builder.verify.contents import Contents
 from jaxlib_builder.verify.findings import printable
 
@@ -40,12 +41,28 @@ def _print(console: Console, contents: Contents) -> None:
         for each in contents.architectures
     ]
     _section(console, "GPU code", ("Architecture", "Kind", "Fatbins", "In"), code, numbers=(2,))
+    if origins := (wheel.build_record or {}).get("prebuilt_xla"):
+        _section(console, "Built over a prebuilt XLA", (), _origin_rows(origins))
     for part in ("options", "components"):
         recorded = (wheel.build_record or {}).get(part, {})
         pairs = [(k, v if isinstance(v, str) else json.dumps(v)) for k, v in recorded.items()]
         _section(console, f"Build {part}", (), pairs)
     if not wheel.build_record:
         console.print("No build options are recorded.")
+
+
+def _origin_rows(origins: Mapping[str, Any]) -> list[tuple[str, str]]:
+    """Says where the members are from. Only --json names each reused one that is no binary."""
+    base, reused = origins["base"], list(map(str, origins["reused"]))
+    binaries = [name.rpartition("/")[2] for name in reused if name.endswith(".so")]
+    others = counted(len(reused) - len(binaries), "other file")
+    return [
+        ("Compiled", ", ".join(map(str, origins["compiled"]))),
+        ("From the checkout", ", ".join(map(str, origins["from_checkout"]))),
+        ("Reused", f"{', '.join(binaries)} and {others}" if binaries else others),
+        *((f"Base {key}", str(value)) for key, value in base.items()),
+        ("XLA revision", str(origins.get("xla_revision") or "unknown")),
+    ]
 
 
 def _section(

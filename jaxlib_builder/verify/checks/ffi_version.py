@@ -12,6 +12,7 @@ from jaxlib_builder.verify.checks import Checks
 from jaxlib_builder.verify.facts import WheelFacts
 from jaxlib_builder.verify.findings import Defect
 from jaxlib_builder.verify.matching import (
+    JAX_PLUGIN,
     depends_on,
     fit_together,
     requirements_on,
@@ -60,6 +61,8 @@ def _ffi_of(jaxlib: Version) -> tuple[str, Version]:
 
 def _oldest_admitted(wheel: WheelFacts) -> Version | None:
     """Returns the oldest jaxlib that the dependencies admit or, failing a bound there, an extra."""
+    if wheel.name and (wheel.distribution == "jaxlib" or JAX_PLUGIN.fullmatch(wheel.distribution)):
+        return Version(wheel.name.version.base_version)  # JAX's own serve one release alone.
     plain = _on_jax(wheel, extra="")
     if floor := _highest_bound(plain):
         return floor

@@ -17,7 +17,7 @@ from jaxlib_builder.settings.stamp import Stamp
 from jaxlib_builder.store.choose import choose_bazel, choose_local_clang
 from jaxlib_builder.store.staging import LIBRARIES, StagedLibrary, is_system_prefix
 from jaxlib_builder.system.limits import GIB
-from jaxlib_builder.workspaces.jax import choices, options, refusals
+from jaxlib_builder.workspaces.jax import choices, options, prebuilt, refusals
 from jaxlib_builder.workspaces.jax.checkout import Checkout
 from jaxlib_builder.workspaces.jax.checks import CHECKS
 from jaxlib_builder.workspaces.jax.targets import Targets, also_building, commands_for
@@ -48,11 +48,16 @@ class JaxWorkspace:
         return Targets(self.checkout, Settings()).available
 
     def also_building(self, labels: Collection[str], settings: Settings) -> Settings:
+        # Only the kernels' own targets exist over a prebuilt XLA.
+        if not all(map(prebuilt.has_target, labels)):
+            settings = replace(settings, prebuilt_xla=None)
         for label in labels:
             settings = also_building(label, self.checkout, settings)
         return settings
 
     def plan(self, settings: Settings, host: Host) -> Plan:
+        if settings.prebuilt_xla:
+            return prebuilt.PrebuiltBuild(self.checkout, settings, host).plan()
         checkout, python = self.checkout, settings.python_versions(host.python_version)[0]
         settings, problems = choices.without_unreadable_values(settings)
         if (xla := host.environment.get("JAXCI_XLA_GIT_DIR")) and not settings.local_xla_path:
@@ -114,6 +119,8 @@ class JaxWorkspace:
 
     def cached_build(self, plan: Plan, settings: Settings, host: Host) -> CachedBuild:
         shared = plan.options.shared
+        if plan.overlay:
+            return CachedBuild(plan.overlay, shared)
         in_effect = options_in_effect(self.root, plan.launcher, shared, host.environment)
         return CachedBuild(
             self.root,
@@ -123,6 +130,9 @@ class JaxWorkspace:
             bazelrc_runs_locally=True,
             keeps_download_defaults=True,
         )
+
+    def quicker_way(self, settings: Settings, host: Host) -> str | None:
+        return None if settings.prebuilt_xla else prebuilt.advice(self.checkout, settings, host)
 
     def _reading_our_rc_file(self, launcher: tuple[str, ...], host: Host) -> tuple[str, ...]:
         """Names our rc file on the command line, if no other rc file imports it."""

@@ -12,7 +12,7 @@ from jaxlib_builder.errors import Problem
 from jaxlib_builder.preflight import flags, gpus, programs
 from jaxlib_builder.preflight.check import Check, Request, warning
 from jaxlib_builder.store import choose, probes
-from jaxlib_builder.store.staging import is_system_prefix
+from jaxlib_builder.store.staging import StagedLibrary, is_system_prefix
 from jaxlib_builder.system import process
 from jaxlib_builder.system.git import revision_of
 from jaxlib_builder.system.versions import version_numbers
@@ -150,7 +150,7 @@ def clang_suits_cuda(request: Request) -> Iterator[Problem]:
 def nvidia_folders_are_complete(request: Request) -> Iterator[Problem]:
     if not request.plan.cuda:
         return
-    staged = {str(library.folder) for library in request.plan.staged}
+    staged = {str(each.folder) for each in request.plan.staged if isinstance(each, StagedLibrary)}
     for variable, (files, folders) in _NVIDIA_LAYOUTS.items():
         if not (value := request.variables.get(variable)) or value in staged:
             continue

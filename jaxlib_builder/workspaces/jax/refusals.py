@@ -21,7 +21,7 @@ _USE_ITS_SCRIPT = "Check out a later release, or use this one's own `python buil
 def refuse_unless_understood(checkout: Checkout) -> None:
     needed = {
         ".bazelrc": (checkout.root / ".bazelrc").is_file(),
-        "jaxlib/tools/BUILD.bazel": checkout.build_file("jaxlib/tools").is_file(),
+        "jaxlib/tools/BUILD.bazel": checkout.graph.build_file("jaxlib/tools").is_file(),
     }
     missing = [name for name, is_there in needed.items() if not is_there]
     if checkout.version and checkout.version < _OLDEST:

@@ -5,8 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from jaxlib_builder.bazel.cache.options import CachedBuild
-from jaxlib_builder.bazel.options import OptionSet
-from jaxlib_builder.bazel.startup import QUICK_START, option_placing_outputs, read_bazel_pin
+from jaxlib_builder.bazel.startup import read_bazel_pin
 from jaxlib_builder.errors import RefusedError, did_you_mean
 from jaxlib_builder.plan import Command, Plan, PlannedWheel, WorkspaceKind, state_dir_of
 from jaxlib_builder.project import KernelProject, read_project
@@ -65,7 +64,8 @@ class KernelWorkspace:
         cpu.set_up_features(setup, settings, host, self.root)
         cpu.set_up_mkl(setup, settings)
         with setup.collecting_problems():
-            cpu.set_up_python(setup, python, self.project.metadata)
+            cpu.set_up_python(setup, python)
+            project.refuse_unless_it_supports(self.project, python)
         project.set_up_project(setup, self.project, stamp, state_dir)
         project.set_up_named_libs(setup, state_dir)
         with setup.collecting_problems():
@@ -77,14 +77,6 @@ class KernelWorkspace:
             setup.rocm = rocm.set_up_rocm(setup, settings, host)
         _warn_of_flags_for_jax(setup, settings)
 
-        # These suit the JVM that comes with a locked Bazel, and perhaps no other.
-        tuning = QUICK_START if bazel.lock else ()
-        startup = (*self._output_locations(settings, host), *bazel.startup, *tuning)
-        options = OptionSet(
-            startup=startup,
-            repositories=(*setup.repository_options, *stamp.options),
-            build=tuple(setup.options),
-        )
         files, generated = self.project.packages.files, self.project.generated_files
         plan = Plan(
             kind=_KIND,
@@ -93,7 +85,7 @@ class KernelWorkspace:
             toolchains=tuple(filter(None, (bazel.lock, *setup.toolchains))),
             launcher=(*bazel.launcher, *settings.bazel_startup_options),
             locked_bazel=bazel.locked_folder,
-            options=options.followed_by(settings.bazel_options),
+            options=setup.option_set(bazel, settings, state_dir, stamp.options),
             commands=(Command("build", tuple(self.targets[name] for name in settings.wheels)),),
             wheels=tuple(self._wheel(s, setup, settings.editable) for s in settings.wheels),
             output_dir=settings.output_path or self.root / "dist",
@@ -111,6 +103,9 @@ class KernelWorkspace:
 
     def cached_build(self, plan: Plan, settings: Settings, host: Host) -> CachedBuild:
         return CachedBuild(self.root, plan.options.shared)
+
+    def quicker_way(self, settings: Settings, host: Host) -> None:
+        return None
 
     def also_building(self, labels: Collection[str], settings: Settings) -> Settings:
         wheels = [
@@ -136,15 +131,6 @@ class KernelWorkspace:
                 " ".join([*(problems or ["--wheels is empty."]), valid]),
                 "Name those that you want with --wheels, joined by commas.",
             )
-
-    def _output_locations(self, settings: Settings, host: Host) -> tuple[str, ...]:
-        """Keeps Bazel's files under the cache folder, unless the user has placed them."""
-        if option_placing_outputs(settings.bazel_startup_options):
-            return ()
-        return (
-            f"--output_user_root={host.cache_dir / 'bazel'}",
-            f"--output_base={state_dir_of(self.root, host) / 'bazel'}",
-        )
 
     def _wheel(self, selector: str, setup: Setup, editable: bool) -> PlannedWheel:
         package, code = self.project.metadata.package, GpuCode()

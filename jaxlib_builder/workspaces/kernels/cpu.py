@@ -13,7 +13,6 @@ from jaxlib_builder.store.locks import find_lock, locked_versions
 from jaxlib_builder.system.versions import version_numbers
 from jaxlib_builder.targets import cpu
 from jaxlib_builder.targets.python import Python
-from jaxlib_builder.wheels.project import Project
 from jaxlib_builder.workspaces.kernels.setup import Setup
 
 _COMPILERS = ".*Compile|CppLink"
@@ -57,7 +56,7 @@ def set_up_mkl(setup: Setup, settings: Settings) -> None:
         setup.configure("mkl_open_source_only")
 
 
-def set_up_python(setup: Setup, python: Python, project: Project) -> None:
+def set_up_python(setup: Setup, python: Python) -> None:
     locked = [
         Python.of(number, is_free_threaded=is_free_threaded)
         for is_free_threaded, name in _PYTHON_LOCKS.items()
@@ -67,12 +66,6 @@ def set_up_python(setup: Setup, python: Python, project: Project) -> None:
         raise RefusedError(
             f"There is no lock file for python {python!r}, only for {', '.join(locked)}.",
             "Choose one with --python_version.",
-        )
-    allowed = project.metadata.requires_python
-    if allowed and not python.meets(allowed):
-        raise RefusedError(
-            f"{project.path} requires Python {allowed}, and the build is for {python}.",
-            "Choose another with --python_version, or change requires-python.",
         )
     setup.variables["HERMETIC_PYTHON_VERSION"] = python
     setup.use(find_lock(_PYTHON_LOCKS[python.is_free_threaded], python.number), "python")

@@ -32,6 +32,10 @@ def _mentions(workspace: Path, pattern: re.Pattern[bytes]) -> bool:
 def with_installed_rules(plan: Plan, host: Host) -> Plan:
     if has_own_rules(plan.workspace):
         return _with_python_stand_in(plan, plan.workspace)
+    return with_lent_rules(plan, host)
+
+
+def with_lent_rules(plan: Plan, host: Host) -> Plan:
     rules = Rules.of_this_tool(host.cache_dir)
     override = f"--override_repository=jaxlib_builder={rules.folder}"
     options = replace(
@@ -45,7 +49,8 @@ def with_installed_rules(plan: Plan, host: Host) -> Plan:
 def _with_python_stand_in(plan: Plan, rules_folder: Path) -> Plan:
     """Adds the rules_python that `bazel query` needs, unless the workspace may have its own."""
     stand_in = rules_folder / "toolchains" / "stand_ins" / "rules_python"
-    if _mentions(plan.workspace, _MAY_BRING_RULES_PYTHON) or not (plan.rules or stand_in.is_dir()):
+    may_have_its_own = plan.overlay or _mentions(plan.workspace, _MAY_BRING_RULES_PYTHON)
+    if may_have_its_own or not (plan.rules or stand_in.is_dir()):
         return plan
     repositories = (*plan.options.repositories, f"--override_repository=rules_python={stand_in}")
     return replace(plan, options=replace(plan.options, repositories=repositories))

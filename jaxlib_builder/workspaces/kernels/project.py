@@ -11,6 +11,7 @@ from jaxlib_builder.settings.stamp import Stamp
 from jaxlib_builder.store.libraries.lock import LOCK_FILE, UPDATE, LibraryLock
 from jaxlib_builder.store.libraries.repository import LibraryRepository
 from jaxlib_builder.store.locks import Lock, find_lock, libraries_lock
+from jaxlib_builder.targets.python import Python
 from jaxlib_builder.wheels.project import EXTRAS
 from jaxlib_builder.workspaces.kernels.setup import Setup
 
@@ -39,6 +40,15 @@ def set_up_project(setup: Setup, project: KernelProject, stamp: Stamp, state_dir
         setup.warn(
             "uv will not see the extras that `plugins` adds when it installs from the sources.",
             f'Add "{EXTRAS}" to dynamic in the [project] table of {project.metadata.path}.',
+        )
+
+
+def refuse_unless_it_supports(project: KernelProject, python: Python) -> None:
+    allowed = project.metadata.metadata.requires_python
+    if allowed and not python.meets(allowed):
+        raise RefusedError(
+            f"{project.metadata.path} requires Python {allowed}, and the build is for {python}.",
+            "Choose another with --python_version, or change requires-python.",
         )
 
 

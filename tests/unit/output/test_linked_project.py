@@ -6,9 +6,15 @@ from pathlib import Path
 
 import pytest
 
-from jaxlib_builder.output.editable import BACKEND_FOLDER, link_project
+from jaxlib_builder.output.editable import BACKEND_FOLDER, link_project, unpack
 from support import members_of, write_zip
 from support.projects import project_in, write_files
+
+
+def editable_folder(wheel, project, output_dir):
+    folder = unpack(wheel, output_dir)
+    link_project(folder, project)
+    return folder
 
 
 @pytest.fixture(autouse=True)
@@ -35,7 +41,7 @@ def load(request, sources, tmp_path, monkeypatch):
     members = {f"linked/{path.name}": path.read_bytes() for path in sources.iterdir()}
     members |= {"linked/built.py": "X = 1", "linked-1.dist-info/METADATA": "Name: linked"}
     wheel = write_zip(dist / "linked-1-cp311-cp311-linux_x86_64.whl", members)
-    folder = link_project(wheel, project_in(tmp_path / "project", name="linked"), dist)
+    folder = editable_folder(wheel, project_in(tmp_path / "project", name="linked"), dist)
 
     editable = members_of(folder / BACKEND_FOLDER / wheel.name)
     assert editable["linked-1.dist-info/METADATA"] == b"Name: linked"
@@ -91,7 +97,7 @@ def test_any_layout_imports_what_was_built_for_it(tmp_path, monkeypatch):
     for name, members in wheels.items():
         path = tmp_path / f"{name}-1-py3-none-any.whl"
         write_zip(path, members | {f"{name}-1.dist-info/METADATA": ""})
-        monkeypatch.syspath_prepend(link_project(path, project, tmp_path))
+        monkeypatch.syspath_prepend(editable_folder(path, project, tmp_path))
     write_files(root, {"lib/top/sub/new.py": "X = 'new'", "single.py": "X = 'edited'"})
 
     names = (

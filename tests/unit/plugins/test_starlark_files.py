@@ -19,10 +19,10 @@ def files_matching(pattern):
     return {name for name, text in TEXTS.items() if re.search(pattern, text, re.MULTILINE)}
 
 
-def test_only_two_files_can_be_loaded_from_outside():
+def test_only_three_files_can_be_loaded_from_outside():
     private = files_matching(r'^visibility\(\[?\s*"//')
     public = {name for name in TEXTS if name.endswith(".bzl")} - private
-    assert public == {"defs.bzl", "for_repositories.bzl"}
+    assert public == {"defs.bzl", "for_repositories.bzl", "jax/macros.bzl"}
 
 
 def test_one_file_names_the_platform_and_it_is_the_locked_one():
