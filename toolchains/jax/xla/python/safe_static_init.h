@@ -13,7 +13,7 @@ namespace xla {
 template <typename T>
 class SafeStatic {
  public:
-  // Returns the value. The first call gets it from `make`, as a std::unique_ptr, and keeps it for good.
+  // Returns the value. The first call gets it from `make`, as a std::unique_ptr, and keeps it.
   template <typename Make>
   T& Get(Make make) {
     if (!value_) {
