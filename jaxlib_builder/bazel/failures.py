@@ -4,12 +4,15 @@ import codecs
 import re
 from pathlib import Path
 
+from jaxlib_builder.bazel.downloads import Download, failed_downloads
 from jaxlib_builder.bazel.transcript import Transcript
 from jaxlib_builder.errors import BuilderError, InterruptedRunError, Problem
 
 # Exit statuses are from "Calling Bazel from scripts" in Bazel's manual.
 _BAD_COMMAND_LINE = 2
 _INTERRUPTED = 8
+
+REGISTRY_FAILED = "Error accessing registry"
 
 _FEWER_JOBS = "Pass --jobs with a lower number, or add memory; finished work is kept."
 _MEND = "Mend the cause above and run again; finished work is kept."
@@ -39,16 +42,17 @@ _BY_TEXT = {
         "A compiler was killed, most likely because the machine ran out of memory.",
         _FEWER_JOBS,
     ),
-    r"download is disabled|fetching repositories is disabled": (
-        "Bazel needs a dependency that it has not fetched, and downloads are off.",
-        "Give its file with --bazel_options=--distdir=DIR. In a JAX checkout with a network, "
-        "`jaxlib-builder toolchains fetch` with this build's other flags gets them all.",
-    ),
-    r"Error downloading": (
-        "Bazel could not download a dependency.",
-        "Check the network and proxy, or give the files with --bazel_options=--distdir=DIR.",
+    REGISTRY_FAILED: (
+        "Bazel could not read a module registry, whose files --distdir cannot serve.",
+        "Check the network and proxy, or name a copy with --bazel_options=--registry=file:///DIR.",
     ),
 }
+_DOWNLOADS_ARE_OFF = r"download is disabled|fetching repositories is disabled"
+_DISTDIR = "--bazel_options=--distdir=DIR"
+_FETCH_AHEAD = (
+    "In a JAX checkout with a network, `jaxlib-builder toolchains fetch` with this build's other "
+    "flags, less --offline, gets them all."
+)
 
 _ENCODINGS = {
     codecs.BOM_UTF8: "UTF-8",
@@ -61,8 +65,11 @@ class BadInvocationError(BuilderError):
     """A failure caused by the Bazel program or its options, and not by the workspace."""
 
 
-def failure(status: int, transcript: Transcript, log: Path) -> BuilderError:
-    """Returns the error to raise for a Bazel command that exited with `status`."""
+def failure(status: int, transcript: Transcript, log: Path, rules_log: Path) -> BuilderError:
+    """Returns the error to raise for a Bazel command that exited with `status`.
+
+    `log` holds its output, and `rules_log` is its record of what repository rules did.
+    """
     details = transcript.errors()
     kind = BuilderError
     if transcript.ran_tool:
@@ -76,11 +83,44 @@ def failure(status: int, transcript: Transcript, log: Path) -> BuilderError:
         message, advice = f"Bazel was killed by signal {-status}.", _FEWER_JOBS
     elif marked := _files_with_a_mark(details):
         message, advice = "\n".join(each.message for each in marked), marked[0].advice
+    elif known := [said for text, said in _BY_TEXT.items() if re.search(text, details, re.M)]:
+        message, advice = known[0]
+    elif re.search(f"{_DOWNLOADS_ARE_OFF}|Error downloading", details):
+        downloads = failed_downloads(transcript.all_errors(), rules_log)
+        message, advice = _missing(downloads, are_off=bool(re.search(_DOWNLOADS_ARE_OFF, details)))
     else:
-        known = (said for text, said in _BY_TEXT.items() if re.search(text, details, re.M))
         general = f"Bazel failed with exit status {status}.", _MEND
-        message, advice = next(known, _BY_STATUS.get(status, general))
+        message, advice = _BY_STATUS.get(status, general)
     return kind(message, advice, details=details, log=log)
+
+
+def _missing(downloads: list[Download], *, are_off: bool) -> tuple[str, str]:
+    """Returns the message and the advice for downloads that failed or were not allowed."""
+    names = ", ".join(dict.fromkeys(each.file_name for each in downloads)) or "a dependency"
+    if are_off:
+        message = f"Bazel needs {names}, and downloads are off."
+    else:
+        message = f"Bazel could not download {names}."
+    lines = [] if are_off else ["Check the network and proxy, or supply what is missing yourself."]
+    if pinned := [each for each in downloads if each.checksum]:
+        lines.append(f"Put each file in a folder under this name, and run again with {_DISTDIR}:")
+        lines += map(_describe, pinned)
+        lines.append("Bazel ignores a file with another checksum, and may then ask for more files.")
+    if unpinned := [each for each in downloads if not each.checksum]:
+        lines.append("--distdir cannot serve a download that has no sha256:")
+        lines += map(_describe, unpinned)
+        lines.append(
+            "Add a sha256 where it is declared, or give an unpacked copy of the repository with "
+            "--bazel_options=--override_repository=NAME=DIR."
+        )
+    if not downloads:
+        lines.append(f"If it has a sha256, put its file in a folder and pass {_DISTDIR}.")
+    return message, "\n".join([*lines, _FETCH_AHEAD] if are_off else lines)
+
+
+def _describe(download: Download) -> str:
+    facts = filter(None, [*download.urls, download.checksum])
+    return "\n    ".join([f"  {download.file_name} (for {download.needed_by})", *facts])
 
 
 def _files_with_a_mark(details: str) -> list[Problem]:

@@ -10,8 +10,9 @@ from typing import Protocol, Self
 
 from jaxlib_builder.bazel.cache.credentials import Credentials
 from jaxlib_builder.bazel.cache.failover import Failover
-from jaxlib_builder.bazel.failures import BadInvocationError, failure
-from jaxlib_builder.bazel.options import OptionSet
+from jaxlib_builder.bazel.downloads import LOG_OPTION
+from jaxlib_builder.bazel.failures import REGISTRY_FAILED, BadInvocationError, failure
+from jaxlib_builder.bazel.options import OptionSet, last_value
 from jaxlib_builder.bazel.rc_files import RcFiles
 from jaxlib_builder.bazel.reports import BuildEvents, Reports, read_build_events
 from jaxlib_builder.bazel.startup import rc_files_read
@@ -73,6 +74,8 @@ class Runner:
         self._failover = Failover(options.shared, emit)
         self._journal = journal
         self._log = folder / "bazel.log"
+        self._options = options
+        self._own_rules_log = folder / "repository_rules.log"
 
     def __enter__(self) -> Self:
         """Starts a run, all of whose commands `explain` treats as one build."""
@@ -82,6 +85,7 @@ class Runner:
         return self
 
     def __exit__(self, failure_type: object, *_: object) -> None:
+        self._own_rules_log.unlink(missing_ok=True)  # It holds URLs and variables, secrets and all.
         self._journal.save(succeeded=failure_type is None)
 
     def build(
@@ -139,9 +143,13 @@ class Runner:
     def labels_from(self, command: Sequence[str], environment: Mapping[str, str]) -> list[str]:
         """Runs a `bazel query` command, and returns the labels that it prints."""
         lines: list[str] = []
-        status, transcript = self._run([*command, *_PLAIN], environment, lines.append)
+        # A query reads no `build` line of the rc file, but it fetches repositories too.
+        distdirs = (option for option in self._options.build if option.startswith("--distdir="))
+        rules_log = self._rules_log(command)
+        command = [*command, *_PLAIN, *distdirs, f"--{LOG_OPTION}={rules_log}"]
+        status, transcript = self._run(command, environment, lines.append)
         if status:
-            raise failure(status, transcript, self._log)
+            raise failure(status, transcript, self._log, rules_log)
         return [line for line in lines if line.startswith("//")]
 
     def _attempt(
@@ -149,13 +157,22 @@ class Runner:
     ) -> bool:
         """Runs a command once. Returns False if it should run again without a failed service."""
         end = command.index("--") if "--" in command else len(command)
-        command = [*command[:end], *_PLAIN, *self._failover.overrides, *command[end:]]
-        status, transcript = self._run(command, environment)
+        rules_log = self._rules_log(command[:end])
+        added = (*_PLAIN, *self._failover.overrides, f"--{LOG_OPTION}={rules_log}")
+        status, transcript = self._run([*command[:end], *added, *command[end:]], environment)
         if status == 0 or status in accepted:
             return True
-        if transcript.ran_tool or not self._failover.recovers_from(status):
-            raise failure(status, transcript, self._log)
+        # A registry that is out of reach gives the same exit status as a failed cache.
+        is_final = transcript.ran_tool or REGISTRY_FAILED in transcript.errors()
+        if is_final or not self._failover.recovers_from(status):
+            raise failure(status, transcript, self._log, rules_log)
         return False
+
+    def _rules_log(self, command: Sequence[str]) -> Path:
+        """Returns where Bazel is to log what repository rules do: the user's file, or else ours."""
+        rc_files = RcFiles(self._workspace, *rc_files_read(command, os.environ))
+        users = last_value(rc_files.in_effect(self._options.shared), LOG_OPTION)
+        return self._workspace / users if users else self._own_rules_log
 
     def _run(
         self,

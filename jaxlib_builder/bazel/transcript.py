@@ -71,6 +71,10 @@ class Transcript:
         # What --verbose_failures adds: the action's environment and all its arguments.
         return "command" if self._inside == "error" and line.startswith("  (cd ") else self._inside
 
+    def all_errors(self) -> str:
+        """Returns Bazel's errors without the cuts that `errors` makes to fit a screen."""
+        return "\n".join(self._errors)
+
     def errors(self) -> str:
         """Returns the first errors in full, since later ones tend to follow from them."""
         if self.ran_tool:

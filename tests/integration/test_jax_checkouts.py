@@ -1,7 +1,9 @@
 """Real Bazel, of each generation's own version, in small workspaces shaped like JAX's."""
 
+import hashlib
 import json
 import shutil
+import socket
 import sys
 from dataclasses import dataclass
 from pathlib import Path
@@ -164,6 +166,44 @@ def test_a_byte_order_mark_is_named_with_its_file(jax, name, encoding):
         path.write_text(text)
     assert f"{path} starts with a" in error
     assert "byte order mark" in error
+
+
+@newest_in_ci
+def test_a_missing_download_is_named_and_that_file_in_a_distdir_serves(jax, tmp_path):
+    (tmp_path / "dep").mkdir()
+    (tmp_path / "dep" / "BUILD").touch()
+    (tmp_path / "dep" / "defs.bzl").write_text("VALUE = 1\n")
+    archive = Path(shutil.make_archive(tmp_path / "packed", "tar", tmp_path / "dep"))
+    sha256 = hashlib.sha256(archive.read_bytes()).hexdigest()
+    workspace = jax.root / "WORKSPACE"
+    before = workspace.read_text()
+    uncached = "--bazel_options=--repository_cache="
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        place = f"127.0.0.1:{closed.getsockname()[1]}/v1/dep%201.tar"
+        workspace.write_text(
+            f'{before}load("@bazel_tools//tools/build_defs/repo:http.bzl", "http_archive")\n'
+            f'http_archive(name = "dep", sha256 = "{sha256}",'
+            f' url = "http://me:hunter2@{place}?token=hunter3")\n'
+            'load("@dep//:defs.bzl", "VALUE")\n'
+        )
+        try:
+            offline = jax.build("--offline", uncached, status=1)
+            allowed = ["--noexperimental_repository_disable_download"]
+            allowed += ["--http_connector_attempts=1"] * (jax.generation != RUN)
+            flags = (uncached, *(f"--bazel_options={option}" for option in allowed))
+            unreachable = jax.run("toolchains", "fetch", *flags, status=1).stderr
+            for said in (offline["stderr"], unreachable):
+                assert f"    http://<hidden>@{place}?token=<hidden>\n    sha256 {sha256}\n" in said
+                assert "hunter" not in said
+            assert not (state_dir_of(jax.root, Host.current()) / "repository_rules.log").exists()
+
+            name = offline["advice"].splitlines()[1].split()[0]
+            archive.rename(tmp_path / name)
+            jax.build("--offline", uncached, f"--bazel_options=--distdir={tmp_path}")
+        finally:
+            workspace.write_text(before)
+    assert names(jax.root / "dist") == ["jaxlib"]
 
 
 def test_a_release_has_a_bare_version_and_another_beside_it_is_named(jax):

@@ -83,6 +83,7 @@ def test_warnings_do_not_push_the_error_out():
         (33, "FATAL: bazel ran out of memory and crashed.", "out of memory", "-Xmx"),
         (36, "ERROR: a.o (No space left on device)", "disk is full", "Free"),
         (1, "ERROR: x\nError downloading [https://a.test]", "download", "--distdir"),
+        (32, "ERROR: x: Error accessing registry https://a.test/", "registry", "--registry"),
         (2, "ERROR: --x :: Unrecognized option: --x", "command line", "--bazel_options"),
         (2, "INFO: Running command line: tool\nusage: tool", "program that Bazel ran", "Mend"),
         (8, "ERROR: build interrupted", "Interrupted", "again"),
@@ -90,6 +91,6 @@ def test_warnings_do_not_push_the_error_out():
     ],
 )
 def test_a_failure_names_its_cause_and_the_next_step(tmp_path, status, log, message, advice):
-    error = failure(status, read(log)[0], tmp_path)
+    error = failure(status, read(log)[0], tmp_path, tmp_path / "absent")
     assert message in error.message
     assert advice in error.advice
