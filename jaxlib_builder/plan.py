@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, Protocol
@@ -168,6 +168,8 @@ class Plan:
     # This tool's rules, for a kernel workspace that has none of its own.
     rules: Rules | None = None
     staged: tuple[Staged, ...] = ()
+    # Is given the sha256 of each wheel, once all are published.
+    on_published: Callable[[Sequence[str]], None] | None = None
     # The source of each file that a wheel takes as it is, by its place in the wheel.
     package_files: Mapping[str, str] = field(default_factory=dict)
     # The version ranges of a project's libraries, while its lock is missing or stale.

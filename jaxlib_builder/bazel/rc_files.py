@@ -15,7 +15,8 @@ _PIECE = re.compile(r"""(["'])((?:\\.|(?!\1).)*)\1?|\\.""")
 _BUILD_VERBS = ("always", "common", "build")
 _PLATFORM_CONFIGS = {"linux": "linux", "darwin": "macos", "win32": "windows"}
 _TAKES_NEXT_WORD = re.compile(
-    r"--(action_env|config|repo_env|\w*(execution_log|build_event|rules_log)_\w*file)"
+    r"--(action_env|config|define|override_module|override_repository|repo_env"
+    r"|\w*(execution_log|build_event|rules_log)_\w*file)"
 )
 
 

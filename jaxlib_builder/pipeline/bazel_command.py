@@ -39,7 +39,8 @@ def prepare_bazel(
     # Inside the workspace, relative labels keep their meaning.
     folder = Path.cwd() if Path.cwd().is_relative_to(workspace.root) else workspace.root
     words = [argument for argument in arguments if not argument.startswith("-")]
-    labels = [_absolute_label(word, folder.relative_to(workspace.root)) for word in words[1:]]
+    targets = () if words[:1] in (["help"], ["info"]) else words[1:]
+    labels = [_absolute_label(word, folder.relative_to(workspace.root)) for word in targets]
     settings, host = _last_request(workspace, host)
     settings = workspace.also_building(labels, replace(settings, output_path=None))
     if asks_for_asan(arguments):  # This brings the runtime, and leaves the config to the command.

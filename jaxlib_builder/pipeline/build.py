@@ -147,6 +147,8 @@ class Pipeline:
             wheels, sdists = deliver(
                 collector.artifacts, self.plans[0], self._emit, verify=verify, may_retag=may_retag
             )
+            if on_published := self.plans[0].on_published:
+                on_published([wheel.sha256 for wheel in wheels if wheel.sha256])
         return Outcome(wheels, actions, sdists, by_python)
 
     def _refuse_unless_it_can_publish(self) -> None:

@@ -30,6 +30,8 @@ class PackedWheel(Archive):
             super().__init__(path)
             infos = {info.orig_filename: info for info in self.infos if not info.is_dir()}
             (folder,) = dist_info_folders(infos)
+            if not {f"{folder}/METADATA", f"{folder}/WHEEL"} <= infos.keys():
+                raise ValueError(folder)
             self.record = parse_record(self.read(infos.pop(f"{folder}/RECORD")))
         except (DamagedArchiveError, KeyError, ValueError) as error:
             raise RefusedError(

@@ -20,6 +20,7 @@ from jaxlib_builder.system.limits import GIB
 from jaxlib_builder.workspaces.jax import choices, options, prebuilt, refusals
 from jaxlib_builder.workspaces.jax.checkout import Checkout
 from jaxlib_builder.workspaces.jax.checks import CHECKS
+from jaxlib_builder.workspaces.jax.prebuilt.origins import OriginNote
 from jaxlib_builder.workspaces.jax.targets import Targets, also_building, commands_for
 
 _KIND = WorkspaceKind(
@@ -92,6 +93,8 @@ class JaxWorkspace:
         if not targets.are_programs:
             problems += refusals.stamp_is_in_normal_form({**host.environment, **variables})
         launcher = (*bazel.launcher, *settings.bazel_startup_options)
+        xla_choice = choices.xla_choice(checkout, shared.shared)
+        origin = OriginNote(self.root, xla_choice.path, host.cache_dir)
         plan = Plan(
             kind=_KIND,
             workspace=self.root,
@@ -107,7 +110,9 @@ class JaxWorkspace:
             clang=options.clang_choice(clang),
             cuda=cuda_choice,
             rocm=rocm_choice,
-            xla=choices.xla_choice(checkout, shared.shared),
+            xla=xla_choice,
+            staged=(origin,),
+            on_published=origin.write,
             disk_use=_WITH_XLA if any(wheel.is_compiled for wheel in wheels) else DiskUse(),
             problems=(*problems, *(problem for each in chosen for problem in each.problems)),
             notes=(
@@ -170,7 +175,7 @@ def _with_staged_libraries(plan: Plan, host: Host) -> Plan:
     return replace(
         plan,
         options=replace(plan.options, build=tuple(build)),
-        staged=tuple(staged),
+        staged=(*plan.staged, *staged),
         notes=(*plan.notes, *notes),
     )
 

@@ -52,7 +52,7 @@ class StarlarkFile:
     def loads(self) -> dict[str, Load]:
         """What it loads, by the name that it uses for each."""
         loads = {}
-        for call in self.calls_to("load"):
+        for call in (each for each in self.calls_to("load") if each.args):
             label, *symbols = map(_pattern, call.args)
             renamed = {each.arg or "": _pattern(each.value) for each in call.keywords}
             for name, symbol in ({each: each for each in symbols} | renamed).items():
@@ -74,7 +74,12 @@ class StarlarkFile:
         values: dict[str, list[ast.AST]] = {}
         for node in ast.walk(self._tree):
             match node:
-                case ast.Assign([names, *_], value) | ast.comprehension(names, value):
+                case (
+                    ast.Assign([names, *_], value)
+                    | ast.AugAssign(names, _, value)
+                    | ast.comprehension(names, value)
+                    | ast.Expr(ast.Call(ast.Attribute(names)) as value)  # As in SOURCES.append().
+                ):
                     for name in _names_in([names]):
                         values.setdefault(name, []).append(value)
         return values
@@ -209,6 +214,7 @@ def absolute_label(text: str, package: str) -> str:
     """Returns a label as `//package:name` or `@repository//package:name`."""
     if not text.startswith(("@", "//")):
         return f"//{package}:{text.removeprefix(':')}"
+    text = re.sub("^@+//", "//", text)  # The main repository's own name is empty.
     repository, slashes, rest = text.partition("//")
     if not slashes:
         return f"{repository}//:{repository[1:]}"

@@ -40,7 +40,7 @@ def with_lent_rules(plan: Plan, host: Host) -> Plan:
     override = f"--override_repository=jaxlib_builder={rules.folder}"
     options = replace(
         plan.options,
-        imports=(str(rules.rc_file),),
+        imports=(str(rules.rc_file), *plan.options.imports),
         repositories=(override, *plan.options.repositories),
     )
     return _with_python_stand_in(replace(plan, options=options, rules=rules), rules.folder)

@@ -10,7 +10,7 @@ from functools import cached_property
 from pathlib import Path
 
 from jaxlib_builder.bazel.options import last_value
-from jaxlib_builder.errors import RefusedError
+from jaxlib_builder.errors import ProblemsError, RefusedError
 from jaxlib_builder.plan import (
     Command,
     Plan,
@@ -26,17 +26,28 @@ from jaxlib_builder.settings.stamp import Stamp
 from jaxlib_builder.store.choose import choose_bazel
 from jaxlib_builder.store.locks import find_lock, locked_versions
 from jaxlib_builder.store.store import Store
+from jaxlib_builder.system import git
 from jaxlib_builder.system.limits import GIB
 from jaxlib_builder.targets.accelerator import CUDA
-from jaxlib_builder.targets.cuda import gpu_code_of, release_of
+from jaxlib_builder.targets.cuda import gpu_code_of, release_of, release_of_toolkit
 from jaxlib_builder.workspaces.jax import options
 from jaxlib_builder.workspaces.jax.build_files import package_of
 from jaxlib_builder.workspaces.jax.checkout import Checkout
 from jaxlib_builder.workspaces.jax.prebuilt import overlay, refusals
-from jaxlib_builder.workspaces.jax.prebuilt.base import Base, bases_in, published_bases
+from jaxlib_builder.workspaces.jax.prebuilt.base import (
+    Base,
+    bases_in,
+    published_bases,
+    release_behind,
+)
 from jaxlib_builder.workspaces.jax.prebuilt.changes import Changes
 from jaxlib_builder.workspaces.jax.prebuilt.graft import Graft, version_over
-from jaxlib_builder.workspaces.jax.prebuilt.supplies import CUDA_LIBRARIES, PACKAGES, Modules
+from jaxlib_builder.workspaces.jax.prebuilt.supplies import (
+    CUDA_LIBRARIES,
+    PACKAGES,
+    SOURCES,
+    Modules,
+)
 from jaxlib_builder.workspaces.jax.targets import Targets
 from jaxlib_builder.workspaces.kernels import cpu, cuda
 from jaxlib_builder.workspaces.kernels.checks import CHECKS
@@ -82,6 +93,11 @@ class PrebuiltBuild:
         with setup.collecting_problems():
             wheels = list(self._set_up_grafts(workspace))
             bases = tuple(base.path for base in self._bases.values())
+        rc = refusals.users_rc_files(self._checkout, settings, host)
+        theirs = (self._checkout.root / refusals.USERS_RC).resolve()
+        imports = (str(theirs),) if theirs in rc.paths and theirs.is_file() else ()
+        is_refused = not all(problem.is_warning for problem in setup.problems)
+        notes = (*bazel.notes, *setup.notes, *refusals.note_on_reach(self._asked, rc))
         plan = Plan(
             kind=_KIND,
             workspace=self._checkout.root,
@@ -91,7 +107,7 @@ class PrebuiltBuild:
             toolchains=tuple(filter(None, (bazel.lock, *setup.toolchains))),
             launcher=(*bazel.launcher, *settings.bazel_startup_options),
             locked_bazel=bazel.locked_folder,
-            options=setup.option_set(bazel, settings, self._folder),
+            options=replace(setup.option_set(bazel, settings, self._folder), imports=imports),
             commands=(Command("build", tuple(wheel.target for wheel in wheels)),),
             wheels=tuple(wheels),
             output_dir=settings.output_path or self._checkout.root / "dist",
@@ -101,7 +117,7 @@ class PrebuiltBuild:
             xla=XlaChoice(self._checkout.xla_revision, None),
             staged=tuple(setup.staged),
             problems=tuple(setup.problems),
-            notes=(*bazel.notes, *setup.notes, *self._notes_on_reach()),
+            notes=() if is_refused else notes,
         )
         return with_lent_rules(plan, host)
 
@@ -122,19 +138,22 @@ class PrebuiltBuild:
 
     def _set_up_grafts(self, workspace: Path) -> Iterator[PlannedWheel]:
         """Adds the bases and the overlay to the set-up, and yields the wheels to make."""
-        setup, bases, modules = self._setup, self._bases, self._modules
+        setup, bases, graph = self._setup, self._bases, self._checkout.graph
         setup.toolchains += (base.lock for base in bases.values() if base.lock)
         whole = refusals.full_build_advice(self._asked)
-        changes = {selector: self._changes(selector) for selector in self._selectors}
-        if lost := sorted({path for each in changes.values() for path in each.lost}):
-            reasons = list(self._why_modules_are_reused(lost))
-            setup.problems.append(refusals.lost_changes(bases[JAXLIB], lost, reasons, whole))
         version = version_over(bases[JAXLIB], self._settings.wheel_version_suffix or "")
+        modules = {}
         for selector in self._selectors:
-            graft = Graft(self._checkout, bases[selector], changes[selector], version, whole)
+            base, labels = bases[selector], self._reused_wheels(selector)
+            modules[selector] = compiled = self._modules(selector, labels[0])
+            changes = Changes(self._checkout, base.revision, labels, compiled.labels)
+            if changes.lost:
+                reasons = compiled.reasons_for(graph, changes.lost)
+                setup.problems.append(refusals.lost_changes(base, changes.lost, reasons, whole))
+            graft = Graft(self._checkout, base, changes, version, whole)
             setup.staged.append(graft)
-            names = ", ".join(label.partition(":")[2] for label in modules[selector].labels)
-            setup.notes.append(f"Compiling {names}; the rest is that of {graft.base.title}.")
+            names = ", ".join(label.partition(":")[2] for label in compiled.labels)
+            setup.notes.append(f"Compiling {names}; the rest is that of {base.title}.")
             choice = setup.cuda if selector == CUDA.plugin else None
             yield PlannedWheel(
                 selector,
@@ -143,7 +162,6 @@ class PrebuiltBuild:
                 editable_folder=graft.package if self._settings.editable else None,
                 finish=graft.finish,
             )
-        graph = self._checkout.graph
         setup.staged.append(overlay.Overlay(workspace, graph, modules, bases[JAXLIB]))
 
     @cached_property
@@ -162,44 +180,37 @@ class PrebuiltBuild:
         if source in (None, PUBLISHED):
             bases = published_bases(checkout, wanted, self._python, self._setup.store)
         else:
-            bases = bases_in(Path(str(source)), checkout, wanted, self._python)
+            bases = bases_in(Path(str(source)), checkout, wanted, self._python, self._setup.store)
         return dict(zip(names, bases, strict=True))
 
-    @cached_property
-    def _modules(self) -> dict[str, Modules]:
-        return {each: Modules.of(self._checkout.graph, each) for each in self._selectors}
-
-    def _changes(self, selector: str) -> Changes:
-        # The plugin is of no use without the PJRT wheel, which is reused whole.
+    def _reused_wheels(self, selector: str) -> list[str]:
+        """Returns a wheel's target in a full build. The plugin is no use without PJRT's too."""
         reused = (selector, CUDA.pjrt) if selector == CUDA.plugin else (selector,)
-        settings = Settings(cuda_major_version=self._cuda_major, use_new_wheel_build_rule=True)
-        available = Targets(self._checkout, settings).available
-        modules = self._modules[selector]
-        if not (modules.labels and available.keys() >= set(reused)):
+        settings = Settings(
+            wheels=reused, cuda_major_version=self._cuda_major, use_new_wheel_build_rule=True
+        )
+        targets = Targets(self._checkout, settings)
+        if problems := list(targets.problems()):
+            raise ProblemsError(problems)
+        return [targets.available[each] for each in reused]
+
+    def _modules(self, selector: str, wheel: str) -> Modules:
+        modules = Modules.of(self._checkout.graph, selector, wheel)
+        if not modules.labels:
             lacks = "".join(f" {name} needs {what}." for name, what in modules.lacking.items())
             raise RefusedError(
-                f"This checkout has no module of {selector} that compiles without XLA.{lacks}",
+                f"As far as the BUILD files can be read, {wheel} holds no module that compiles "
+                f"without XLA.{lacks}",
                 refusals.full_build_advice(self._asked),
             )
-        labels = [available[each] for each in reused]
-        return Changes(self._checkout, self._bases[selector].revision, labels, modules.labels)
-
-    def _why_modules_are_reused(self, lost: list[str]) -> Iterator[str]:
-        """Yields what each reused module lacks, if the BUILD file that declares it has changed."""
-        for selector, modules in self._modules.items():
-            if any(path.startswith(f"{PACKAGES[selector]}/BUILD") for path in lost):
-                yield from (f"({name} needs {what})" for name, what in modules.lacking.items())
-
-    def _notes_on_reach(self) -> Iterator[str]:
-        chosen = ("cuda_compute_capabilities", "target_cpu_features")
-        if flags := refusals.given(self._asked, chosen):
-            yield f"{' and '.join(flags)}: only the compiled modules follow. XLA stays the base's."
+        return modules
 
 
 def advice(checkout: Checkout, settings: Settings, host: Host) -> str | None:
     """Returns a line of advice, if a full build's wheels could be had over a prebuilt XLA."""
     wheels = tuple(each for each in settings.wheels if each != CUDA.pjrt)
-    if not wheels or (CUDA.pjrt in settings.wheels and CUDA.plugin not in wheels):
+    has_lone_pjrt = CUDA.pjrt in settings.wheels and CUDA.plugin not in wheels
+    if has_lone_pjrt or not set(wheels) <= set(PACKAGES) or not _has_released_xla(checkout):
         return None
     for python in settings.python_versions(host.python_version):
         asked = replace(settings, wheels=wheels, python_version=python)
@@ -212,20 +223,32 @@ def advice(checkout: Checkout, settings: Settings, host: Host) -> str | None:
     )
 
 
+def _has_released_xla(checkout: Checkout) -> bool:
+    """Says quickly what rules out most checkouts, so that a full build seldom waits for more."""
+    try:
+        commit = release_behind(checkout).commit
+    except RefusedError:
+        return False
+    changes = git.changes_since(checkout.root, commit, ["third_party/xla"])
+    return changes is not None and "edited" not in changes.values()
+
+
 def has_target(label: str) -> bool:
-    return package_of(label) in (*PACKAGES.values(), package_of(overlay.target_of(JAXLIB)))
+    """Says whether a label may be built over a prebuilt XLA."""
+    shared = (SOURCES, f"{SOURCES}/gpu", package_of(overlay.target_of(JAXLIB)))
+    return package_of(label) in (*PACKAGES.values(), *shared)
 
 
 def _with_checkouts_cuda(settings: Settings, checkout: Checkout) -> Settings:
     """Defaults to the toolkit and architectures that the checkout's own wheels are built with."""
-    if settings.cuda_version or settings.cuda_path:
-        return settings
-    major = options.cuda_major(checkout, settings)
+    local = release_of_toolkit(settings.cuda_path) if settings.cuda_path else None
+    major = local.partition(".")[0] if local else options.cuda_major(checkout, settings)
     variables = checkout.rc.repository_variables(["--config=cuda", f"--config=cuda_v{major}"])
     release = release_of(variables.get(options.CUDA_VERSION, ""))
-    if not (release.startswith(f"{major}.") and release in locked_versions("cuda")):
-        return replace(settings, cuda_major_version=major)
+    if not release.startswith(f"{major}."):
+        return settings
+    if release in locked_versions("cuda") and not (settings.cuda_version or settings.cuda_path):
+        settings = replace(settings, cuda_version=release)
     # clang may not know every architecture that nvcc does.
     listed = None if settings.build_cuda_with_clang else variables.get(options.CUDA_CAPABILITIES)
-    capabilities = settings.cuda_compute_capabilities or listed
-    return replace(settings, cuda_version=release, cuda_compute_capabilities=capabilities)
+    return replace(settings, cuda_compute_capabilities=settings.cuda_compute_capabilities or listed)

@@ -18,6 +18,7 @@ from jaxlib_builder.targets.python import Python
 from jaxlib_builder.wheels.dist_info import BUILD_RECORD, dist_info_file
 from jaxlib_builder.wheels.layout import WheelName
 from jaxlib_builder.workspaces.jax.checkout import Checkout
+from jaxlib_builder.workspaces.jax.prebuilt.origins import Origin
 
 _GIT_HASH = re.compile(rb"""^_git_hash\b[^=\n]*=\s*["']([0-9a-f]{7,40})["']""", re.MULTILINE)
 _NAME_A_FOLDER = "name a folder with the wheels of a full build or a nightly: --prebuilt_xla=DIR."
@@ -48,7 +49,7 @@ def published_bases(
     checkout: Checkout, distributions: Sequence[str], python: Python, store: Store
 ) -> list[Base]:
     """Returns the wheels of the newest release that the checkout descends from."""
-    release = _release_behind(checkout)
+    release = release_behind(checkout)
     wheels = {wheel.file: wheel for wheel in release.wheels}
     bases = []
     for distribution in distributions:
@@ -59,7 +60,7 @@ def published_bases(
 
 
 def bases_in(
-    folder: Path, checkout: Checkout, distributions: Sequence[str], python: Python
+    folder: Path, checkout: Checkout, distributions: Sequence[str], python: Python, store: Store
 ) -> list[Base]:
     """Returns wheels from a folder, other than those that were themselves built over a base."""
     if not folder.is_dir():
@@ -67,9 +68,14 @@ def bases_in(
             f"--prebuilt_xla names {folder}, which is not a folder.",
             "Name the folder that holds the wheels, or give the flag alone for the published ones.",
         )
-    files = [path.name for path in sorted(folder.glob("jax*.whl")) if _is_a_full_build(path)]
-    paths = (folder / _choose(files, each, python, str(folder)) for each in distributions)
-    first, *others = bases = [Base(path, _revision_of(path, checkout)) for path in paths]
+    _refuse_unless_a_clone(checkout)
+    found = sorted(folder.glob("jax*.whl"))
+    files, place = [path.name for path in found if _is_a_full_build(path)], str(folder)
+    if len(files) < len(found):
+        place += ", apart from wheels that were themselves built over a base,"
+    paths = [folder / _choose(files, each, python, place) for each in distributions]
+    cache_dir = store.host.cache_dir
+    first, *others = bases = [Base(p, _revision_of(p, checkout, cache_dir)) for p in paths]
     for other in others:
         if (other.revision, other.name.version) != (first.revision, first.name.version):
             raise RefusedError(
@@ -80,12 +86,9 @@ def bases_in(
     return bases
 
 
-def _release_behind(checkout: Checkout) -> published.Release:
-    if not git.revision_of(checkout.root):
-        raise RefusedError(
-            f"--prebuilt_xla compares {checkout.root} with a release, and it is no git clone.",
-            "Work in a clone of JAX, with git on PATH.",
-        )
+def release_behind(checkout: Checkout) -> published.Release:
+    """Returns the newest release in the checkout's history."""
+    _refuse_unless_a_clone(checkout)
     releases = published.releases()
     for release in reversed(releases):
         could_be_behind = not checkout.version or release.version <= checkout.version
@@ -96,6 +99,14 @@ def _release_behind(checkout: Checkout) -> published.Release:
         f"{releases[-1].version}, whose published wheels --prebuilt_xla knows.",
         f"If it is shallow, run `git fetch --unshallow`. Otherwise {_NAME_A_FOLDER}",
     )
+
+
+def _refuse_unless_a_clone(checkout: Checkout) -> None:
+    if not git.revision_of(checkout.root):
+        raise RefusedError(
+            f"--prebuilt_xla compares {checkout.root} with a commit, and it is no git clone.",
+            "Work in a clone of JAX, with git on PATH.",
+        )
 
 
 def _choose(files: Sequence[str], distribution: str, python: Python, place: str) -> str:
@@ -133,18 +144,22 @@ def _is_a_full_build(wheel: Path) -> bool:
         raise _unreadable(wheel, error) from error
 
 
-def _revision_of(wheel: Path, checkout: Checkout) -> str:
-    """Returns the commit that a wheel says it is from, or that of the release whose file it is."""
-    try:
-        with zipfile.ZipFile(wheel) as archive:
-            stamped = _GIT_HASH.search(archive.read(f"{wheel.name.partition('-')[0]}/version.py"))
-    except (KeyError, OSError, zipfile.BadZipFile, zlib.error) as error:
-        raise _unreadable(wheel, error) from error
-    if not (commit := stamped[1].decode() if stamped else _commit_of_published(wheel)):
+def _revision_of(wheel: Path, checkout: Checkout, cache_dir: Path) -> str:
+    """Returns the commit that a wheel is from, as this tool noted it or as the wheel says."""
+    sha256 = sha256_of(wheel)
+    origin = Origin.recalled(sha256, cache_dir) or Origin(None, [])
+    if origin.departures:
+        raise RefusedError(
+            f"{wheel} is of no commit: it was built with {', '.join(origin.departures[:5])} "
+            "in place of the committed sources.",
+            "Commit any edits, and build the base again with the pinned XLA.",
+        )
+    if not (commit := origin.commit or _stamped_commit(wheel) or _published_commit(sha256)):
         raise RefusedError(
             f"{wheel} does not say which commit it was built from, so nothing shows that it fits "
             "this checkout.",
-            "Use a published wheel, a nightly, or a full build that was made in a git clone.",
+            "Use a published wheel, a nightly, one of `jaxlib-builder release`, or one that "
+            "`jaxlib-builder build` made with this cache folder.",
         )
     if not (revision := git.resolve(checkout.root, commit)):
         raise RefusedError(
@@ -154,10 +169,18 @@ def _revision_of(wheel: Path, checkout: Checkout) -> str:
     return revision
 
 
-def _commit_of_published(wheel: Path) -> str | None:
-    digest = sha256_of(wheel)
+def _stamped_commit(wheel: Path) -> str | None:
+    try:
+        with zipfile.ZipFile(wheel) as archive:
+            stamped = _GIT_HASH.search(archive.read(f"{wheel.name.partition('-')[0]}/version.py"))
+    except (KeyError, OSError, zipfile.BadZipFile, zlib.error) as error:
+        raise _unreadable(wheel, error) from error
+    return stamped[1].decode() if stamped else None
+
+
+def _published_commit(sha256: str) -> str | None:
     releases = published.releases()
-    return next((r.commit for r in releases for each in r.wheels if each.sha256 == digest), None)
+    return next((r.commit for r in releases for each in r.wheels if each.sha256 == sha256), None)
 
 
 def _unreadable(wheel: Path, error: Exception) -> RefusedError:

@@ -21,6 +21,7 @@ _EVERYWHERE = (
     "build/nvidia-requirements.txt",
     "third_party/",
 )
+COMPARED = (*_GRAPHED, *_EVERYWHERE)
 _OTHER_VENDORS = {vendor.name for vendor in VENDORS if vendor != CUDA}
 _SCRIPTS = "jaxlib/tools/"
 _PYTHON_RULE = re.compile(r"py\w*_library")
@@ -61,7 +62,7 @@ class Changes:
 
     @cached_property
     def changed(self) -> dict[str, git.Change]:
-        found = git.changes_since(self._checkout.root, self._revision, (*_GRAPHED, *_EVERYWHERE))
+        found = git.changes_since(self._checkout.root, self._revision, COMPARED)
         if found is None:
             raise RefusedError(
                 f"git cannot compare {self._checkout.root} with {self._revision}.",
@@ -76,14 +77,7 @@ class Changes:
             is_ours = folder.startswith(_GRAPHED) and not _is_for_another_vendor(folder)
             return is_ours and label not in self._compiled
 
-        reach = self._graph.reach(self._wheels, follows)
-        if reach.beyond.isdisjoint(self._compiled):
-            raise RefusedError(
-                f"Cannot tell what goes into {self._wheels[0]}: as far as the BUILD files can be "
-                f"read, it does not even hold {min(self._compiled)}.",
-                "Build without --prebuilt_xla.",
-            )
-        return reach
+        return self._graph.reach(self._wheels, follows)
 
     @cached_property
     def _declared(self) -> Reach:

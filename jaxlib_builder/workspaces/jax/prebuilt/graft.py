@@ -116,7 +116,8 @@ class Graft:
         return {n: source for n, source in sources.items() if (root / source).is_file()}
 
     def _read(self, source: str) -> bytes:
-        return (self.checkout.root / source).read_bytes()
+        # git may have converted the line ends, which are no edit.
+        return (self.checkout.root / source).read_bytes().replace(b"\r\n", b"\n")
 
     def _place_of(self, module: str) -> str:
         """Returns where JAX keeps a module. Its plugins have theirs at the top of their package."""
@@ -140,8 +141,10 @@ class Graft:
 
     def _record(self, compiled: PackedWheel, origins: dict[str, list[str]]) -> bytes:
         record: dict[str, Any] = json.loads(compiled.read_metadata(BUILD_RECORD))
-        sources = (*self._python_sources.values(), _VERSION_FILE)
-        record["sources"] |= {source: source_digest(self._read(source)) for source in sources}
+        root, sources = self.checkout.root, (*self._python_sources.values(), _VERSION_FILE)
+        record["sources"] |= {
+            source: source_digest((root / source).read_bytes()) for source in sources
+        }
         record["prebuilt_xla"] = {
             "base": {
                 "file": self.base.path.name,

@@ -16,6 +16,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from jaxlib_builder.bazel.options import RC_FILE
+from jaxlib_builder.errors import RefusedError
 from jaxlib_builder.store.store import MANIFEST
 from jaxlib_builder.workspaces.jax.build_files import BuildGraph, StarlarkFile, package_of, path_of
 from jaxlib_builder.workspaces.jax.prebuilt.base import Base
@@ -137,6 +138,11 @@ class Overlay:
         with zipfile.ZipFile(self.jaxlib.path) as wheel:
             names = (n for n in wheel.namelist() if n.startswith(_FFI_HEADERS) and n.endswith(".h"))
             headers = {f"{FFI}/site-packages/{n}": wheel.read(n) for n in names if ".." not in n}
+        if not headers:
+            raise RefusedError(
+                f"{self.jaxlib.path} has no FFI headers in {_FFI_HEADERS}, which kernels need.",
+                "Name a base that was built by JAX's own rules.",
+            )
         manifest = json.dumps({"version": str(self.jaxlib.name.version)})
         return {**headers, f"{FFI}/{MANIFEST}": manifest}
 

@@ -2,9 +2,11 @@
 
 import re
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
+from jaxlib_builder.bazel.rc_files import RcFiles
 from jaxlib_builder.bazel.sanitizers import sanitizer_options
+from jaxlib_builder.bazel.startup import rc_files_read
 from jaxlib_builder.errors import Problem
 from jaxlib_builder.settings.host import Host
 from jaxlib_builder.settings.model import SETTINGS, Settings
@@ -15,7 +17,6 @@ from jaxlib_builder.workspaces.jax.prebuilt.base import Base
 from jaxlib_builder.workspaces.jax.prebuilt.supplies import PACKAGES
 
 _ONLY_FOR_XLA = (
-    "config",
     "cudnn_version",
     "disable_mkl_dnn",
     "disable_nccl",
@@ -23,13 +24,30 @@ _ONLY_FOR_XLA = (
     "nccl_version",
     "target_cpu",
 )
+USERS_RC = ".bazelrc.user"
+
 _STAMP = ("wheel_type", "wheel_build_date", "wheel_git_hash")
-# Options that choose among JAX's configs, or that only its rules and XLA's would read.
+# Options that only JAX's rules or XLA's would read.
 _FOR_JAXS_RULES = re.compile(
-    r"--(config|define|override_module|override_repository|repo_env)=|--(no)?(//|@(?!jaxlib_builder))"
+    r"--(define|override_module|override_repository|per_file_copt=\^?(@xla|external|xla))\b"
+    r"|--(action|repo)_env=(HERMETIC|LOCAL|ML_WHEEL|TF)_|--(no)?(//|@(?!jaxlib_builder))"
 )
-_OTHER_XLA = re.compile(r"--override_(module|repository)=xla=")
+_COMPILER_OPTION = re.compile(r"--(\w*copt|cxxopt|linkopt|compilation_mode|features)\b|-c$")
 _MOST_FILES_NAMED = 12
+
+
+def users_rc_files(checkout: Checkout, settings: Settings, host: Host) -> RcFiles:
+    """Returns the rc files that count over a prebuilt XLA: all but the checkout's own."""
+    names = rc_files_read(settings.bazel_startup_options, host.environment)
+    return RcFiles(checkout.root, *(USERS_RC if name == ".bazelrc" else name for name in names))
+
+
+def note_on_reach(settings: Settings, rc: RcFiles) -> Iterator[str]:
+    """Yields a note if some choices reach the compiled modules, and not the rest."""
+    names = ("clang_path", "cuda_compute_capabilities", "cuda_version", "target_cpu_features")
+    options = filter(_COMPILER_OPTION.match, rc.in_effect(settings.bazel_options))
+    if flags := dict.fromkeys([*_given(settings, names), *(o.partition("=")[0] for o in options)]):
+        yield f"Only the compiled modules follow {', '.join(flags)}. XLA stays as the base has it."
 
 
 def full_build_advice(settings: Settings) -> str:
@@ -42,7 +60,7 @@ def full_build_advice(settings: Settings) -> str:
             words += (f"--{name}" if each is True else f"--{name}={each}" for each in values)
     if settings.source_of("prebuilt_xla") != "flag":
         words.append("--prebuilt_xla=false")
-    return f"Build XLA too, which takes hours: {shlex.join(map(without_secrets, words))}"
+    return f"To build XLA too, which takes hours, run: {shlex.join(map(without_secrets, words))}"
 
 
 def request_problems(checkout: Checkout, settings: Settings, host: Host) -> Iterator[Problem]:
@@ -56,9 +74,9 @@ def request_problems(checkout: Checkout, settings: Settings, host: Host) -> Iter
     if refused := list(_options_for_xla(checkout, settings, host)):
         yield Problem(
             f"{', '.join(refused)} could only take effect in XLA, which --prebuilt_xla reuses.",
-            f"Leave that out, or else: {full_build_advice(settings)}",
+            f"Leave that out.\n{full_build_advice(settings)}",
         )
-    if stamps := given(settings, _STAMP):
+    if stamps := _given(settings, _STAMP):
         yield Problem(
             f"{', '.join(stamps)} cannot be followed: pip needs the base's version to match "
             "these wheels with the others.",
@@ -66,30 +84,33 @@ def request_problems(checkout: Checkout, settings: Settings, host: Host) -> Iter
         )
 
 
-def lost_changes(base: Base, paths: Sequence[str], reasons: Sequence[str], advice: str) -> Problem:
-    shown = [*paths[:_MOST_FILES_NAMED], *reasons]
-    if (more := len(paths) - _MOST_FILES_NAMED) > 0:
-        shown.insert(_MOST_FILES_NAMED, f"and {more} more")
-    heading = (
+def lost_changes(base: Base, paths: Sequence[str], reasons: Iterable[str], advice: str) -> Problem:
+    more = len(paths) - _MOST_FILES_NAMED
+    named = ", ".join(paths[:_MOST_FILES_NAMED]) + f" and {more} more" * (more > 0)
+    message = (
         f"This checkout differs from {base.title} (commit {base.revision[:9]}) in what went into "
-        "the parts that --prebuilt_xla would reuse:"
+        f"parts that --prebuilt_xla would reuse: {named}."
     )
     nearer = "Or name the wheels of a nearer commit, such as a nightly, with --prebuilt_xla=DIR."
-    return Problem("\n  ".join([heading, *shown]), f"{advice}\n{nearer}")
+    return Problem(" ".join([message, *reasons]), f"{advice}\n{nearer}")
 
 
 def _options_for_xla(checkout: Checkout, settings: Settings, host: Host) -> Iterator[str]:
-    yield from given(settings, _ONLY_FOR_XLA)
+    yield from _given(settings, _ONLY_FOR_XLA)
     if settings.target_cpu_features == "default":  # The base needs AVX all the same.
         yield "--target_cpu_features=default"
     if host.environment.get("JAXCI_XLA_GIT_DIR"):
         yield "JAXCI_XLA_GIT_DIR"
-    options = settings.bazel_options
-    for option in (*filter(_FOR_JAXS_RULES.match, options), *sanitizer_options(options)):
-        yield f"--bazel_options={without_secrets(option)}"
-    for option in filter(_OTHER_XLA.match, checkout.rc.in_effect()):
-        yield f"{option}, in an rc file,"
+    rc = users_rc_files(checkout, settings, host)
+    configs = sorted(rc.configs_in_effect(settings.bazel_options))
+    options = rc.in_effect(settings.bazel_options)
+    for option in (
+        *(f"--config={name}" for name in configs if not rc.defines(name)),
+        *filter(_FOR_JAXS_RULES.match, options),
+        *sanitizer_options(options),
+    ):
+        yield without_secrets(option) + " in an rc file" * (option not in settings.bazel_options)
 
 
-def given(settings: Settings, names: Sequence[str]) -> list[str]:
+def _given(settings: Settings, names: Sequence[str]) -> list[str]:
     return [f"--{name}" for name in names if getattr(settings, name) != SETTINGS[name].default]

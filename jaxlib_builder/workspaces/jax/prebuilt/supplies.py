@@ -1,5 +1,6 @@
 """Finds the modules that can be compiled without XLA: those that need only what we supply."""
 
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import Self
@@ -46,24 +47,36 @@ class Modules:
     lacking: dict[str, str]
 
     @classmethod
-    def of(cls, graph: BuildGraph, selector: str) -> Self:
+    def of(cls, graph: BuildGraph, selector: str, wheel: str) -> Self:
+        """Looks at the modules that the target `wheel` holds in a full build."""
         targets = graph.package(PACKAGES[selector]).targets.values()
-        needs = {each.label: _unmet(graph, each.label) for each in targets if each.kind == _MODULE}
+        declared = [target.label for target in targets if target.kind == _MODULE]
+        held = graph.reach([wheel], lambda label: _is_in_sources(label) and label not in declared)
+        needs = {label: _unmet(graph, label) for label in declared if label in held.beyond}
         labels = tuple(label for label, unmet in needs.items() if not unmet)
         lacking = {label: min(unmet) for label, unmet in needs.items() if unmet}
         return cls(labels, graph.reach(labels, _is_in_sources), lacking)
+
+    def reasons_for(self, graph: BuildGraph, paths: Collection[str]) -> Iterator[str]:
+        """Yields why a module is not compiled, for each that one of the paths belongs to."""
+        for label, lacked in self.lacking.items():
+            reach = graph.reach([label], _is_in_sources)
+            files = (graph.build_file(name).relative_to(graph.root) for name in reach.packages)
+            if any(map(reach.has_file, paths)) or any(str(each) in paths for each in files):
+                yield f"{label} is reused because it needs {lacked}."
 
 
 def supply_for(label: str) -> str | None:
     return next((ours for theirs, ours in _SUPPLIES.items() if fnmatchcase(label, theirs)), None)
 
 
-def needs_a_stand_in(graph: BuildGraph, bzl: str) -> bool:
+def needs_a_stand_in(graph: BuildGraph, bzl: str, loaded_by: tuple[str, ...] = ()) -> bool:
     """Says whether a .bzl file is outside the kernels' sources, or loads one that is."""
     if not _is_in_sources(bzl):
         return True
     loads = graph.read(path_of(bzl), package_of(bzl)).loads.values()
-    return any(needs_a_stand_in(graph, label) for label in {load.label for load in loads})
+    others = {load.label for load in loads} - {bzl, *loaded_by}
+    return any(needs_a_stand_in(graph, label, (*loaded_by, bzl)) for label in others)
 
 
 def _unmet(graph: BuildGraph, module: str) -> set[str]:
