@@ -19,7 +19,14 @@ def _nanobind_extension(name, module_name = None, **kwargs):
 
 def _cuda_library(name, srcs = [], **kwargs):
     headers = [src for src in srcs if src.endswith((".cuh", ".h", ".inc"))]
-    gpu_library(name = name, srcs = headers, device_srcs = [src for src in srcs if src not in headers], **kwargs)
+    gpu_library(
+        name = name,
+        srcs = headers,
+        device_srcs = [src for src in srcs if src not in headers],
+        # Abseil uses these when the host compiler is clang, and nvcc cannot parse them.
+        nvcc_opts = ["-D_Nonnull=", "-D_Null_unspecified=", "-D_Nullable="],
+        **kwargs
+    )
 
 def _first(chosen, _otherwise = None):
     return chosen

@@ -94,8 +94,9 @@ class PrebuiltBuild:
             wheels = list(self._set_up_grafts(workspace))
             bases = tuple(base.path for base in self._bases.values())
         rc = refusals.users_rc_files(self._checkout, settings, host)
-        theirs = (self._checkout.root / refusals.USERS_RC).resolve()
-        imports = (str(theirs),) if theirs in rc.paths and theirs.is_file() else ()
+        # Each is named, since in the overlay %workspace% would not lead to those that one imports.
+        theirs = (path for path in rc.paths if path.is_relative_to(self._checkout.root))
+        imports = tuple(str(path) for path in theirs if path.is_file())
         is_refused = not all(problem.is_warning for problem in setup.problems)
         notes = (*bazel.notes, *setup.notes, *refusals.note_on_reach(self._asked, rc))
         plan = Plan(
@@ -145,7 +146,7 @@ class PrebuiltBuild:
         modules = {}
         for selector in self._selectors:
             base, labels = bases[selector], self._reused_wheels(selector)
-            modules[selector] = compiled = self._modules(selector, labels[0])
+            modules[selector] = compiled = self._modules(selector)
             changes = Changes(self._checkout, base.revision, labels, compiled.labels)
             if changes.lost:
                 reasons = compiled.reasons_for(graph, changes.lost)
@@ -194,13 +195,12 @@ class PrebuiltBuild:
             raise ProblemsError(problems)
         return [targets.available[each] for each in reused]
 
-    def _modules(self, selector: str, wheel: str) -> Modules:
-        modules = Modules.of(self._checkout.graph, selector, wheel)
+    def _modules(self, selector: str) -> Modules:
+        modules = Modules.of(self._checkout.graph, selector)
         if not modules.labels:
             lacks = "".join(f" {name} needs {what}." for name, what in modules.lacking.items())
             raise RefusedError(
-                f"As far as the BUILD files can be read, {wheel} holds no module that compiles "
-                f"without XLA.{lacks}",
+                f"This checkout has no module of {selector} that compiles without XLA.{lacks}",
                 refusals.full_build_advice(self._asked),
             )
         return modules

@@ -8,7 +8,13 @@ from pathlib import PurePosixPath
 from jaxlib_builder.errors import RefusedError
 from jaxlib_builder.system import git
 from jaxlib_builder.targets.accelerator import CUDA, VENDORS
-from jaxlib_builder.workspaces.jax.build_files import BUILD_FILES, Reach, StarlarkFile, package_of
+from jaxlib_builder.workspaces.jax.build_files import (
+    BUILD_FILES,
+    BuildGraph,
+    Reach,
+    StarlarkFile,
+    package_of,
+)
 from jaxlib_builder.workspaces.jax.checkout import Checkout
 
 # The folders whose BUILD files say what each file goes into.
@@ -77,16 +83,18 @@ class Changes:
             is_ours = folder.startswith(_GRAPHED) and not _is_for_another_vendor(folder)
             return is_ours and label not in self._compiled
 
-        return self._graph.reach(self._wheels, follows)
+        reach = self._graph.reach(self._wheels, follows)
+        if reach.beyond.isdisjoint(self._compiled):
+            raise RefusedError(
+                f"Cannot tell what goes into {self._wheels[0]}: as far as the BUILD files can be "
+                f"read, it does not even hold {min(self._compiled)}.",
+                "Build without --prebuilt_xla.",
+            )
+        return reach
 
     @cached_property
     def _declared(self) -> Reach:
-        """Every file that some BUILD file names."""
-        root = self._checkout.root
-        paths = (p for top in _GRAPHED for name in BUILD_FILES for p in (root / top).rglob(name))
-        packages = (self._graph.package(p.parent.relative_to(root).as_posix()) for p in paths)
-        labels = [label for package in packages for label in package.targets]
-        return self._graph.reach(labels, lambda label: f"{package_of(label)}/".startswith(_GRAPHED))
+        return all_declared(self._graph)
 
     @property
     def _changed_scripts(self) -> Iterator[str]:
@@ -142,6 +150,14 @@ class Changes:
 
     def _text_before(self, path: str) -> str:
         return git.text_at(self._checkout.root, self._revision, path) or ""
+
+
+def all_declared(graph: BuildGraph) -> Reach:
+    """Returns every target of jaxlib and its plugins, with the files that they name."""
+    paths = (p for top in _GRAPHED for name in BUILD_FILES for p in (graph.root / top).rglob(name))
+    packages = (graph.package(path.parent.relative_to(graph.root).as_posix()) for path in paths)
+    labels = [label for package in packages for label in package.targets]
+    return graph.reach(labels, lambda label: f"{package_of(label)}/".startswith(_GRAPHED))
 
 
 def _is_packaged_python(path: str) -> bool:

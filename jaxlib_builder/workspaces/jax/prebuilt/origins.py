@@ -10,9 +10,11 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Self
 
+from jaxlib_builder.errors import RefusedError
 from jaxlib_builder.system import git
 from jaxlib_builder.system.files import write_private
-from jaxlib_builder.workspaces.jax.prebuilt.changes import COMPARED
+from jaxlib_builder.workspaces.jax.build_files import BuildGraph
+from jaxlib_builder.workspaces.jax.prebuilt.changes import COMPARED, all_declared
 
 
 @dataclass(frozen=True)
@@ -26,8 +28,14 @@ class Origin:
     def of_checkout(cls, root: Path, xla: Path | None) -> Self:
         commit = git.revision_of(root)
         changes = git.changes_since(root, commit, COMPARED) if commit else None
-        edited = [path for path, how in (changes or {}).items() if how != "added"]
-        return cls(None if changes is None else commit, [*edited, *[str(xla)] * bool(xla)])
+        if changes is None:
+            return cls(None, [])
+        departures = [path for path, how in changes.items() if how != "added"]
+        if added := [path for path in changes if path not in departures]:
+            # A new file went in only if a target names it, as a glob does.
+            with suppress(RefusedError):
+                added = list(filter(all_declared(BuildGraph(root)).has_file, added))
+        return cls(commit, [*departures, *added, *[str(xla)] * bool(xla)])
 
     @classmethod
     def recalled(cls, sha256: str, cache_dir: Path) -> Self | None:

@@ -24,7 +24,7 @@ _ONLY_FOR_XLA = (
     "nccl_version",
     "target_cpu",
 )
-USERS_RC = ".bazelrc.user"
+_USERS_RC = ".bazelrc.user"
 
 _STAMP = ("wheel_type", "wheel_build_date", "wheel_git_hash")
 # Options that only JAX's rules or XLA's would read.
@@ -39,7 +39,7 @@ _MOST_FILES_NAMED = 12
 def users_rc_files(checkout: Checkout, settings: Settings, host: Host) -> RcFiles:
     """Returns the rc files that count over a prebuilt XLA: all but the checkout's own."""
     names = rc_files_read(settings.bazel_startup_options, host.environment)
-    return RcFiles(checkout.root, *(USERS_RC if name == ".bazelrc" else name for name in names))
+    return RcFiles(checkout.root, *(_USERS_RC if name == ".bazelrc" else name for name in names))
 
 
 def note_on_reach(settings: Settings, rc: RcFiles) -> Iterator[str]:

@@ -7,7 +7,14 @@ from typing import Self
 
 from jaxlib_builder.settings.selectors import JAXLIB
 from jaxlib_builder.targets.accelerator import CUDA
-from jaxlib_builder.workspaces.jax.build_files import BuildGraph, Load, Reach, package_of, path_of
+from jaxlib_builder.workspaces.jax.build_files import (
+    BuildGraph,
+    Load,
+    Reach,
+    keyword,
+    package_of,
+    path_of,
+)
 
 SOURCES = "jaxlib"
 # The Bazel package that holds each wheel's kernel modules.
@@ -47,12 +54,10 @@ class Modules:
     lacking: dict[str, str]
 
     @classmethod
-    def of(cls, graph: BuildGraph, selector: str, wheel: str) -> Self:
-        """Looks at the modules that the target `wheel` holds in a full build."""
+    def of(cls, graph: BuildGraph, selector: str) -> Self:
         targets = graph.package(PACKAGES[selector]).targets.values()
-        declared = [target.label for target in targets if target.kind == _MODULE]
-        held = graph.reach([wheel], lambda label: _is_in_sources(label) and label not in declared)
-        needs = {label: _unmet(graph, label) for label in declared if label in held.beyond}
+        modules = (t for t in targets if t.kind == _MODULE and not keyword(t.call, "testonly"))
+        needs = {module.label: _unmet(graph, module.label) for module in modules}
         labels = tuple(label for label, unmet in needs.items() if not unmet)
         lacking = {label: min(unmet) for label, unmet in needs.items() if unmet}
         return cls(labels, graph.reach(labels, _is_in_sources), lacking)
