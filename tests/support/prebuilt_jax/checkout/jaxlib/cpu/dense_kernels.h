@@ -1,0 +1,6 @@
+#pragma once
+
+#include "absl/status/status.h"
+
+absl::Status CheckRank(int rank);
+int CountCall(int step);
