@@ -6,6 +6,7 @@ Each table of a request file says what one toolchain is made of:
     omit     solved packages that no build uses, left out to keep the download small
     without  dependencies of the first spec that are not even solved for
     pypi     exact wheels for CPython 3.12; their dependencies are not followed
+    platform the platform tag of those wheels, if it is not that of Linux
     sdists   exact sdists, which must name setuptools as their build backend; none is built
     members  patterns for the part of those wheels and sdists to unpack, with spaces between
     links    stable names for folders inside the toolchain
@@ -32,7 +33,6 @@ from jaxlib_builder.targets.platform import LOCKED_PLATFORM
 
 # In order of preference. pip does not take one of these to include the older ones.
 _PLATFORMS = [f"manylinux{each}_{LOCKED_PLATFORM.machine}" for each in ("2014", "_2_27", "_2_28")]
-_AS_WHEEL = ("--python-version=3.12", *(f"--platform={tag}" for tag in _PLATFORMS))
 
 
 def update_locks(locks_dir: Path, names: Sequence[str], emit: Emit) -> list[Path]:
@@ -66,13 +66,15 @@ def _read_requests(folder: Path) -> dict[str, dict[str, Any]]:
 def _solve(stem: str, request: dict[str, Any], emit: Emit) -> Lock:
     name, version = stem.rsplit("-", 1)
     members = request.get("members", "*")
+    platforms = [request["platform"]] if "platform" in request else _PLATFORMS
+    as_wheel = ("--python-version=3.12", *(f"--platform={tag}" for tag in platforms))
     return Lock(
         name,
         version,
         conda=_pin_packages(stem, request) if "conda" in request else (),
         pypi=tuple(
             _pin_download(requirement, form, members, emit)
-            for key, form in (("pypi", _AS_WHEEL), ("sdists", pypi.AS_SDIST))
+            for key, form in (("pypi", as_wheel), ("sdists", pypi.AS_SDIST))
             for requirement in request.get(key, [])
         ),
         links=request.get("links", {}),

@@ -31,10 +31,12 @@ def test_each_release_has_a_commit_and_only_its_own_wheels():
         assert {parse_wheel_filename(w.file)[1] for w in release.wheels} == {release.version}
 
 
-def test_the_wheels_are_those_that_the_ffi_headers_come_from():
+def test_the_ffi_headers_come_from_a_wheel_of_each_release():
     for release in releases():
         (wheel,) = find_lock("xla-ffi", str(release.version)).pypi
-        assert (wheel.file, wheel.sha256) in {(w.file, w.sha256) for w in release.wheels}
+        assert parse_wheel_filename(wheel.file)[:2] == ("jaxlib", release.version)
+        if "linux" in wheel.file:
+            assert (wheel.file, wheel.sha256) in {(w.file, w.sha256) for w in release.wheels}
 
 
 def test_no_two_locks_share_a_title():
