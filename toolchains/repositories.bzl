@@ -112,12 +112,16 @@ def _wheel_repositories():
     _store_repository(
         name = "hermetic_python",
         root = "HERMETIC_PYTHON_ROOT",
+        advice = NAME_IT,
         settings = ["HERMETIC_PYTHON_VERSION"],
+        optional_targets = ["headers", "interpreter", "parser_files", "python_component"],
         build_file = Label("//toolchains/python:python.BUILD"),
     )
     _store_repository(
         name = "hermetic_nanobind",
         root = "HERMETIC_NANOBIND_ROOT",
+        advice = NAME_IT,
+        optional_targets = ["nanobind"],
         licenses_in_headers = {
             "LICENSE.robin_map": "site-packages/nanobind/ext/robin_map/include/tsl/robin_map.h",
         },

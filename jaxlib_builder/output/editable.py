@@ -30,7 +30,8 @@ _BINARIES = (".so", ".pyd", ".dylib", ".dll", ".whl", ".pyc")
 BACKEND_FOLDER = "editable-backend"
 
 _TEMPLATES = Path(__file__).parent / "templates"
-_MODULE = re.compile(r"\w+\.(abi3|cpython-[\w-]+)\.so")
+# A Python module, or the library of our runtime: no code of the user's looks for these by path.
+_MODULE = re.compile(r"\w+\.(abi3|cpython-[\w-]+)\.so|_libkernels\.so")
 # Links to a package's own __init__.py, whose name the stand-in has taken.
 _INIT_LINK = "__source__.py"
 

@@ -97,7 +97,7 @@ class CellJob:
         self._refuse_other_versions(wheels)
         sdists = [*outcome.sdists, *self.product.write_sdists(settings, folder)]
         self._refuse_changed_sources()
-        needed = {**checker.check(wheels), **{path: [] for path in sdists}}
+        needed = {**checker.check(wheels, self.cell.python), **{path: [] for path in sdists}}
         files = {
             path.name: FileRecord(path.name, sha256_of(path), path.stat().st_size, libraries)
             for path, libraries in needed.items()

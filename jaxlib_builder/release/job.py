@@ -108,7 +108,7 @@ def _publish(
     for cell in joined.mixed:
         emit(Notice(f"{cell.name} gets a wheel from another cell's build, and is checked again."))
         wheels = [joined.paths[name] for name in cell.files if manifest.files[name].is_wheel]
-        checker.check(wheels)
+        checker.check(wheels, cell.python)
         cells[cells.index(cell)] = replace(cell, smoke_tested=checker.smokes)
     manifest = replace(manifest, cells=cells)
     with step("Writing the release folder", emit):

@@ -4,7 +4,6 @@ import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from functools import partial
 from itertools import chain
 from pathlib import Path
 
@@ -102,16 +101,17 @@ class Checker:
             emit(Notice(text, is_warning=True))
         self.host, self.emit, self.smokes = host, emit, smokes and not offline
 
-    def check(self, wheels: Sequence[Path]) -> dict[Path, list[str]]:
-        """Raises if the set fails, and returns the outside libraries that each wheel needs."""
+    def check(self, wheels: Sequence[Path], python: str) -> dict[Path, list[str]]:
+        """Raises if the set fails on that Python, and returns each wheel's outside libraries."""
         from jaxlib_builder.store.choose import find_python
         from jaxlib_builder.verify import Expectations, verify_wheels
         from jaxlib_builder.verify.smoke import smoke_test
 
         report = verify_wheels(dict.fromkeys(wheels, Expectations()))
         if report.ok and self.smokes:
-            python = partial(find_python, host=self.host, emit=self.emit)
-            report = smoke_test(report, python, self.emit)
+            report = smoke_test(
+                report, lambda _: find_python(python, self.host, self.emit), self.emit
+            )
         report.raise_if_failed()
         for warning in report.warnings:
             if warning.check == "smoke":  # The build has shown the others.

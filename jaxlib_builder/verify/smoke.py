@@ -136,7 +136,13 @@ def _modules_to_import(wheel: WheelFacts) -> dict[str, str]:
         for path, member in wheel.installed.items()
         if path.partition("/")[2] == "__init__.py" and path.partition("/")[0].isidentifier()
     }
-    return packages | wheel.native_modules()
+    # Our runtime's loader only warns of a plugin whose library does not load.
+    runtimes = {
+        f"{path.partition('/')[0]}._kernels": member
+        for path, member in wheel.installed.items()
+        if path.partition("/")[2] == "_libkernels.so"
+    }
+    return packages | wheel.native_modules() | runtimes
 
 
 def _failures(status: int, lines: list[str]) -> dict[str, str]:

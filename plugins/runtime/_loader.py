@@ -115,8 +115,7 @@ def _sources(package: str) -> dict[str, str]:
 def _register(package: str) -> None:
     kernels = importlib.import_module(f"{package}._kernels")
     handlers = kernels.handlers()
-    # A plugin that an earlier jaxlib-builder made has no such function.
-    stages = [_Stage(*stage) for stage in getattr(kernels, "stages", list)()]
+    stages = [_Stage(*stage) for stage in kernels.stages()]
 
     # JAX comes first: without its settings, jaxlib's binary would log to stderr as it loads.
     import jax
@@ -134,7 +133,7 @@ def _register(package: str) -> None:
             raise ImportError(f"{other} already has the {platform} handlers")
     _served_by.update(dict.fromkeys(bundles, package))
     for name, library in kernels.libraries().items():
-        kernels.locate_library(name, list(map(os.fsencode, _library_paths(name, library))))
+        kernels.locate_library(name, list(_library_paths(name, library)))
 
     for (kernel, platform), bundle in bundles.items():
         # JAX holds a handler until its platform starts, so this needs no GPU or driver.
@@ -280,10 +279,7 @@ def _library_paths(name: str, library: dict[str, Any]) -> Iterator[str]:
 def _load_library(kernels: ModuleType, name: str) -> str:
     if module := kernels.libraries().get(name, {}).get("cython_module"):
         kernels.provide_library(name, importlib.import_module(module).__pyx_capi__)
-    try:
-        return os.fsdecode(kernels.load_library(name))
-    except RuntimeError as error:
-        raise ImportError(str(error), name=name) from None
+    return str(kernels.load_library(name))
 
 
 def _build_record(package: str) -> dict[str, Any]:

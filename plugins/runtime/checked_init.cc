@@ -12,14 +12,7 @@ PyObject* JaxlibBuilderInit();
 }
 
 extern "C" JAXLIB_BUILDER_ANY_CPU PyObject* JaxlibBuilderCheckedInit() {
-  jaxlib_builder::CpuFeatures features;
-  jaxlib_builder::CheckCpu(features);
-  if (features.missing[0] != '\0') {
-    return PyErr_Format(PyExc_ImportError,
-                        "This wheel was built with instructions that this CPU lacks: %s. Build it "
-                        "with --target_cpu_features=default, and no -m option that adds them.",
-                        features.missing);
-  }
-  jaxlib_builder::RunInitializers();
+  const char* refusal = JaxlibBuilderStart();
+  if (*refusal) return PyErr_Format(PyExc_ImportError, "%s", refusal);
   return JaxlibBuilderInit();
 }

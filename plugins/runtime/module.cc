@@ -1,95 +1,99 @@
-// The extension module of every kernel wheel. It shows _loader.py what is linked with it.
+// The C functions by which _kernels.py learns what is linked into a kernel wheel's library.
+// Nothing here sees Python, so one library serves every Python.
 
 #include <cstdint>
+#include <cstdio>
+#include <stdexcept>
 #include <string>
 #include <vector>
 
-#include "nanobind/nanobind.h"
 #include "plugins/runtime/lazy_library.h"
 #include "plugins/runtime/registry.h"
 #include "plugins/runtime/startup.h"
-
-namespace nb = nanobind;
 
 namespace {
 
 using jaxlib_builder::LazyLibrary;
 
-nb::list Handlers() {
-  nb::list handlers;
+std::string Quoted(const char* text) {
+  std::string json = "\"";
+  for (; *text; ++text) {
+    const bool is_plain = static_cast<unsigned char>(*text) >= ' ' && *text != '"' && *text != '\\';
+    char escaped[7] = {*text};
+    if (!is_plain) std::snprintf(escaped, sizeof escaped, "\\u%04x", *text & 0x7f);
+    json += escaped;
+  }
+  return json + '"';
+}
+
+template <typename Pointer>
+std::string Address(Pointer pointer) {
+  return std::to_string(reinterpret_cast<std::uintptr_t>(pointer));
+}
+
+std::string List(const std::vector<std::string>& items) {
+  std::string json;
+  for (const std::string& item : items) json += (json.empty() ? "" : ",") + item;
+  return "[" + json + "]";
+}
+
+std::string Texts(const std::vector<const char*>& texts) {
+  std::vector<std::string> items;
+  for (const char* text : texts) items.push_back(Quoted(text));
+  return List(items);
+}
+
+std::string Description() {
+  std::vector<std::string> handlers, stages, libraries;
   for (const auto& [name, platform, function] : jaxlib_builder::Handlers()) {
-    nb::capsule capsule(reinterpret_cast<void*>(function));
-    handlers.append(nb::make_tuple(name, platform, capsule));
+    handlers.push_back(List({Quoted(name), Quoted(platform), Address(function)}));
   }
-  return handlers;
-}
-
-nb::list Stages() {
-  nb::list stages;
   for (const auto& [name, platform, when, function, state] : jaxlib_builder::Stages()) {
-    nb::capsule capsule(reinterpret_cast<void*>(function));
-    const auto state_type = reinterpret_cast<std::uintptr_t>(state);
-    stages.append(nb::make_tuple(name, platform, static_cast<int>(when), capsule, state_type));
+    const std::string number = std::to_string(when);
+    stages.push_back(
+        List({Quoted(name), Quoted(platform), number, Address(function), Address(state)}));
   }
-  return stages;
-}
-
-nb::list AsList(const std::vector<const char*>& texts) {
-  nb::list list;
-  for (const char* text : texts) list.append(text);
-  return list;
-}
-
-nb::dict Libraries() {
-  nb::dict libraries;
   for (const LazyLibrary* library : LazyLibrary::All()) {
-    const LazyLibrary::Description& description = library->description();
-    nb::dict entry;
-    entry["sonames"] = AsList(description.sonames);
-    entry["distributions"] = AsList(description.distributions);
-    entry["folders"] = AsList(description.folders);
-    entry["cython_module"] = description.cython_module;
-    libraries[description.name] = entry;
+    const LazyLibrary::Description& each = library->description();
+    libraries.push_back(List({Quoted(each.name), Texts(each.sonames), Texts(each.distributions),
+                              Texts(each.folders), Quoted(each.cython_module)}));
   }
-  return libraries;
-}
-
-// Paths are bytes, as they need not be UTF-8.
-void LocateLibrary(const char* name, nb::list candidates) {
-  std::vector<std::string> paths;
-  for (nb::handle candidate : candidates)
-    paths.emplace_back(nb::cast<nb::bytes>(candidate).c_str());
-  LazyLibrary::Named(name).Locate(paths);
-}
-
-nb::bytes LoadLibrary(const char* name) {
-  return nb::bytes(LazyLibrary::Named(name).Load().c_str());
-}
-
-void ProvideLibrary(const char* name, nb::dict capsules) {
-  LazyLibrary& library = LazyLibrary::Named(name);
-  for (const auto [symbol, capsule] : capsules) {
-    library.Provide(nb::cast<const char*>(symbol), nb::cast<nb::capsule>(capsule).data());
-  }
-}
-
-jaxlib_builder::CpuFeatures CheckedCpu() {
-  jaxlib_builder::CpuFeatures features;
-  jaxlib_builder::CheckCpu(features);
-  return features;
+  jaxlib_builder::CpuFeatures cpu;
+  jaxlib_builder::CheckCpu(cpu);
+  const std::string ffi =
+      List({std::to_string(XLA_FFI_API_MAJOR), std::to_string(XLA_FFI_API_MINOR)});
+  return "{\"cpu_features\":" + Quoted(cpu.required) + ",\"ffi_version\":" + ffi +
+         ",\"handlers\":" + List(handlers) + ",\"stages\":" + List(stages) +
+         ",\"libraries\":" + List(libraries) + "}";
 }
 
 }  // namespace
 
-// checked_init.cc calls it by this name, once the CPU has passed its check.
-#define PyInit__kernels JaxlibBuilderInit
-NB_MODULE(_kernels, module) {
-  module.attr("cpu_features") = nb::str(CheckedCpu().required);
-  module.attr("ffi_version") = nb::make_tuple(XLA_FFI_API_MAJOR, XLA_FFI_API_MINOR);
-  module.def("handlers", Handlers, "Returns (name, platform, capsule) for each XLA FFI handler.");
-  module.def("stages", Stages, "Returns (name, platform, stage, capsule, state type or 0) tuples.");
-  module.def("libraries", Libraries, "Describes each lazy library, by name.");
-  module.def("locate_library", LocateLibrary, "Sets the files to try for a lazy library.");
-  module.def("load_library", LoadLibrary, "Opens a lazy library and returns its path.");
-  module.def("provide_library", ProvideLibrary, "Gives a lazy library its functions as capsules.");
+// JaxlibBuilderStart, in startup.cc, comes before any of these. A name must be a lazy library's.
+extern "C" {
+
+const char* JaxlibBuilderDescribe() {
+  static const std::string& json = *new std::string(Description());
+  return json.c_str();
 }
+
+// Sets the files to try for a lazy library.
+void JaxlibBuilderLocate(const char* name, const char* const* paths, int count) {
+  LazyLibrary::Named(name).Locate({paths, paths + count});
+}
+
+// Gives a lazy library a function that is already in memory.
+void JaxlibBuilderProvide(const char* name, const char* symbol, void* address) {
+  LazyLibrary::Named(name).Provide(symbol, address);
+}
+
+// Opens a lazy library. Hands `answer` its path and true, or else the reason and false.
+void JaxlibBuilderLoad(const char* name, void (*answer)(const char*, bool)) {
+  try {
+    answer(LazyLibrary::Named(name).Load().c_str(), true);
+  } catch (const std::runtime_error& error) {
+    answer(error.what(), false);
+  }
+}
+
+}  // extern "C"

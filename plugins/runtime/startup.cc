@@ -1,5 +1,6 @@
 #include "plugins/runtime/startup.h"
 
+#include <stdio.h>
 #include <string.h>
 
 #if defined(__x86_64__)
@@ -15,7 +16,8 @@ extern "C" [[gnu::weak, gnu::visibility("hidden")]] const char __stop_jaxlib_bui
 
 namespace jaxlib_builder {
 
-void RunInitializers() {
+// Not inlined, since it may hold instructions that its caller has yet to check for.
+[[gnu::noinline]] static void RunInitializers() {
   [[maybe_unused]] static const bool done = [] {
     for (auto* run = jaxlib_builder_initializers; run != jaxlib_builder_initializers_end; ++run) {
       (*run)();
@@ -123,3 +125,18 @@ JAXLIB_BUILDER_ANY_CPU void CheckCpu(CpuFeatures& features) {
 }
 
 }  // namespace jaxlib_builder
+
+JAXLIB_BUILDER_ANY_CPU const char* JaxlibBuilderStart() {
+  jaxlib_builder::CpuFeatures features;
+  jaxlib_builder::CheckCpu(features);
+  if (features.missing[0] == '\0') {
+    jaxlib_builder::RunInitializers();
+    return "";
+  }
+  static char refusal[sizeof features.missing + 256];
+  snprintf(refusal, sizeof refusal,
+           "This wheel was built with instructions that this CPU lacks: %s. Build it with "
+           "--target_cpu_features=default, and no -m option that adds them.",
+           features.missing);
+  return refusal;
+}

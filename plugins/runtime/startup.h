@@ -1,4 +1,4 @@
-// What an extension module does before any code that was compiled for a particular CPU may run.
+// What a library does before any code that was compiled for a particular CPU may run.
 
 #ifndef PLUGINS_RUNTIME_STARTUP_H_
 #define PLUGINS_RUNTIME_STARTUP_H_
@@ -22,9 +22,10 @@ struct CpuFeatures {
 
 JAXLIB_BUILDER_ANY_CPU void CheckCpu(CpuFeatures& features);
 
-// Runs the static initializers that startup.lds kept from the dynamic loader, once.
-void RunInitializers();
-
 }  // namespace jaxlib_builder
+
+// Returns why this CPU cannot run the library. If it can, it returns an empty text, having run
+// once the static initializers that startup.lds kept from the dynamic loader.
+extern "C" JAXLIB_BUILDER_ANY_CPU const char* JaxlibBuilderStart();
 
 #endif  // PLUGINS_RUNTIME_STARTUP_H_

@@ -65,7 +65,11 @@ def test_the_binary_is_stripped_closed_and_self_contained(reported):
     elf = ELFFile(io.BytesIO(only(members_of(reported["kept"]), ".so")))
     assert not [s.name for s in elf.iter_sections() if s.name.startswith((".symtab", ".debug"))]
     symbols = elf.get_section_by_name(".dynsym").iter_symbols()
-    assert [s.name for s in symbols if s["st_shndx"] != "SHN_UNDEF"] == ["PyInit__kernels"]
+    exported = {
+        s.name.removeprefix("JaxlibBuilder") for s in symbols if s["st_shndx"] != "SHN_UNDEF"
+    }
+    assert exported == {"Describe", "Load", "Locate", "Provide", "Start"}
+    assert "-py3-none-manylinux" in reported["kept"].name
     (stack,) = elf.iter_segments("PT_GNU_STACK")
     assert stack["p_flags"] & 1 == 0
     dynamic = elf.get_section_by_name(".dynamic")
@@ -89,7 +93,7 @@ def test_metadata_licences_and_record(reported):
     licences = {name: only(members, f"/licenses/{name}") for name in metadata.license_files}
     assert all(len(text) > 1000 for text in licences.values())
     assert licences.pop("LICENSE").lstrip().startswith(b"Apache License")
-    linked = {"gcc_runtime", "nanobind", "python", "xla_ffi"}
+    linked = {"gcc_runtime", "xla_ffi"}
     linked |= {"cuda", "cuda_math"} if is_cuda else {"mkl"}
     assert {name.split("/")[1] for name in licences} == linked
 

@@ -156,7 +156,7 @@ def handler(call_frame):
     (ctypes.c_int * 2).from_address(metadata + 24)[:] = 0, 0
 
 sys.modules["counters._kernels"] = types.SimpleNamespace(
-    ffi_version=(0, 0), handlers=lambda: [("old", "cpu", jax.ffi.pycapsule(handler))]
+    ffi_version=(0, 0), handlers=lambda: [("old", "cpu", jax.ffi.pycapsule(handler))], stages=list
 )
 try:
     import counters

@@ -11,15 +11,15 @@ from pathlib import Path
 
 import pytest
 
-from support import BOTH, CHECKOUT, members_of
+from support import CHECKOUT, members_of
 from support.clone import toolchain
 from support.processes import run
 
 HAS_GPU = Path("/dev/nvidiactl").exists()
 # On an older Python, pip would settle for an older jax than the newest.
-NEW_PYTHON = "3.14"
-# jaxlib 0.6.2 was published for Python 3.13 and older.
-JAX_VERSIONS = ["newest", "0.6.2"] if sys.version_info < (3, 14) else ["newest"]
+NEW_PYTHON = "3.15"
+# The same two wheels are tested on each of these Pythons, with that jax.
+JAX_BY_PYTHON = {NEW_PYTHON: "", "3.11": "==0.6.2", "3.14-ft": ""}
 USE_LAPACK = ["test_blas.py", "test_solver.py"]
 WITHOUT_MKL = {"JAXLIB_KERNELS_MKL_LIBRARY": ""}
 KERNELS = [
@@ -48,28 +48,22 @@ def for_the_tests(wheels, jax_version=""):
     return jax, "pytest", f"{wheels['jaxlib']}[with-mkl]", wheels["jax-cuda-plugin"]
 
 
-@pytest.fixture(scope="module")
-def new_wheels(fresh_clone, first_builds, tmp_path_factory):
-    choice = (f"--python_version={NEW_PYTHON}", f"--output_path={tmp_path_factory.mktemp('dist')}")
-    built = fresh_clone.build(BOTH, *choice)["wheels"]
-    return {wheel["selector"]: Path(wheel["path"]) for wheel in built}
+def locked(python):
+    version, free_threaded, _ = python.partition("-ft")
+    return toolchain(f"python{free_threaded}", version) / "bin" / "python3"
 
 
 @pytest.fixture(scope="module")
-def new_python():
-    return toolchain("python", NEW_PYTHON) / "bin" / f"python{NEW_PYTHON}"
+def python(wheels, tmp_path_factory):
+    return install(locked(NEW_PYTHON), for_the_tests(wheels), tmp_path_factory)
 
 
-@pytest.fixture(scope="module")
-def python(new_python, new_wheels, tmp_path_factory):
-    return install(new_python, for_the_tests(new_wheels), tmp_path_factory)
-
-
-@pytest.fixture(scope="module", params=JAX_VERSIONS)
+@pytest.fixture(scope="module", params=JAX_BY_PYTHON)
 def each_python(request, wheels, tmp_path_factory):
-    if request.param == "newest":
+    if request.param == NEW_PYTHON:
         return request.getfixturevalue("python")
-    return install(sys.executable, for_the_tests(wheels, f"=={request.param}"), tmp_path_factory)
+    requirements = for_the_tests(wheels, JAX_BY_PYTHON[request.param])
+    return install(locked(request.param), requirements, tmp_path_factory)
 
 
 def execute(python, code, status=0, **environment):
@@ -108,10 +102,8 @@ def edited(python, pattern, old, new):
         original.replace(path)
 
 
-def test_the_readmes_example_needs_only_the_wheels_on_the_newest_jax(
-    new_python, new_wheels, tmp_path_factory
-):
-    python = install(new_python, new_wheels.values(), tmp_path_factory)
+def test_the_readmes_example_needs_only_the_wheels_on_the_newest_jax(wheels, tmp_path_factory):
+    python = install(locked(NEW_PYTHON), wheels.values(), tmp_path_factory)
     (example,) = re.findall(
         r"(?m)^python -c .*jaxlib_kernels.*", (CHECKOUT / "README.md").read_text()
     )
@@ -130,6 +122,15 @@ def test_the_kernels_match_jax_with_and_without_mkl(each_python):
         run_kernel_tests(each_python, *USE_LAPACK, **WITHOUT_MKL)
         run_kernel_tests(each_python, *USE_LAPACK, "-k", "test_matches_jax or 20")  # 20x20.
         meanwhile.result()
+
+
+def test_a_free_threaded_python_keeps_its_gil_off(each_python):
+    code = """
+import sys, sysconfig, numpy, jaxlib_kernels
+jaxlib_kernels.solver.eigh(numpy.eye(20))[0].block_until_ready()
+print(not sysconfig.get_config_var("Py_GIL_DISABLED") or not sys._is_gil_enabled())
+"""
+    assert execute(each_python, code).stdout == "True\n"
 
 
 def test_mkl_gets_the_larger_matrices_whatever_its_integer_setting(python):
@@ -188,9 +189,9 @@ def test_a_plugin_of_another_version_is_skipped_with_a_warning(python):
 
 @pytest.mark.parametrize(("jax_has", "skipped"), [("cuda12", "cuda13"), ("cuda13", "cuda12")])
 def test_of_two_plugins_for_one_platform_the_one_that_jax_has_is_used(
-    python, new_wheels, tmp_path, jax_has, skipped
+    python, wheels, tmp_path, jax_has, skipped
 ):
-    for name, content in members_of(new_wheels["jax-cuda-plugin"]).items():
+    for name, content in members_of(wheels["jax-cuda-plugin"]).items():
         path = tmp_path / name.replace("cuda12", "cuda13")
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(content if name.endswith(".so") else content.replace(b"cuda12", b"cuda13"))

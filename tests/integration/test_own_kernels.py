@@ -177,7 +177,7 @@ def test_pip_installs_the_wheel_that_config_settings_name_in_isolation(author, w
     with Clone(author.project).edited("pyproject.toml", with_url):
         author.run(*install)
     assert (tmp_path / "my_kernels_cuda12-0.1.0rc1.dist-info").is_dir()
-    assert list(tmp_path.glob("my_kernels_cuda12/_kernels.*.so"))
+    assert (tmp_path / "my_kernels_cuda12" / "_libkernels.so").is_file()
 
 
 def test_build_makes_a_stamped_sdist_then_its_wheel_and_leaves_no_trace(

@@ -16,14 +16,9 @@ from support.rocm import rocm_path
 from support.servers import two_workers
 from support.small import CPU, DEVICE, GPU, make_small, small_clone, touched_up
 
-BINDING = [
-    "external/hermetic_nanobind/site-packages/nanobind/src/nb_combined.cpp",
-    "plugins/runtime/module.cc",
-]
-RUNTIME = [f"plugins/runtime/{name}.cc" for name in ("checked_init", "lazy_library", "startup")]
+RUNTIME = [f"plugins/runtime/{name}.cc" for name in ("lazy_library", "module", "startup")]
 HIP_STUBS = ["toolchains/rocm/lazy_runtime.cc"]
-# The first is the one that the clone was last built for.
-PYTHONS = ["3.12", "3.11", "3.13", "3.14", "3.13-ft", "3.14-ft"]
+PYTHONS = ["3.11", "3.12", "3.13", "3.14", "3.15", "3.13-ft", "3.14-ft"]
 CUDA, ROCM = "jax-cuda-plugin", "jax-rocm-plugin"
 
 
@@ -68,7 +63,7 @@ def explained(clone):
 
 def test_adding_a_plugin_compiles_only_its_sources(history):
     cpu, cuda, rocm = history[1]
-    assert cpu["actions"]["compiled"] == sorted(BINDING + RUNTIME + CPU)
+    assert cpu["actions"]["compiled"] == sorted(RUNTIME + CPU)
     assert cuda["actions"]["compiled"] == GPU
     assert rocm["actions"]["compiled"] == GPU + HIP_STUBS
     assert rocm["wheels"][:2] == cuda["wheels"]
@@ -167,7 +162,7 @@ def test_what_came_from_a_cache_no_longer_needs_it(elsewhere):
 
 def test_two_workers_with_no_tools_of_their_own_run_every_action(elsewhere):
     actions, jobs = elsewhere[0]["executor"]["actions"], elsewhere[1]
-    assert actions["compiled"] == sorted(BINDING + RUNTIME + CPU + GPU + GPU + HIP_STUBS)
+    assert actions["compiled"] == sorted(RUNTIME + CPU + GPU + GPU + HIP_STUBS)
     assert actions["remote"] == actions["executed"] == sum(jobs)
     assert all(jobs)
 
@@ -176,23 +171,21 @@ def test_clones_with_no_cache_in_common_give_the_same_bytes(history, elsewhere):
     assert hashes(elsewhere[0]["executor"]) == hashes(history[1][-1])
 
 
-@pytest.mark.parametrize("pythons", [["3.12", "3.14-ft"], *thorough(PYTHONS)])
-def test_a_matrix_compiles_only_each_binding_and_leaves_the_gil_off(small, tmp_path, pythons):
+@pytest.mark.parametrize("pythons", [["3.11", "3.14-ft"], *thorough(PYTHONS)])
+def test_one_wheel_serves_every_python_and_leaves_the_gil_off(small, history, tmp_path, pythons):
     matrix = f"--python_version={','.join(pythons)}"
-    report = small.build(*flags(matrix, f"--output_path={tmp_path}", wheels=["jaxlib", CUDA]))
-    assert report["actions"]["compiled"] == sorted(BINDING * (len(pythons) - 1))
-    assert "toolchain hermetic_python changed" in explained(small)
+    report = small.build(*flags(matrix, f"--output_path={tmp_path}"))
+    assert report["actions"]["executed"] == 0
+    assert hashes(report) == hashes(history[1][-1])
+    for wheel in report["wheels"]:
+        shutil.unpack_archive(wheel["path"], tmp_path / "site", "zip")
 
     code = "import sys, small_kernels._kernels, small_kernels_cuda12._kernels\n"
     code += "print(getattr(sys, '_is_gil_enabled', lambda: True)())"
     for python in pythons:
-        wheels = list(tmp_path.glob(f"*-cp{python.replace('.', '').replace('-ft', 't')}-many*"))
-        assert len(wheels) == 2
-        for wheel in wheels:
-            shutil.unpack_archive(wheel, tmp_path / python, "zip")
         version, free_threaded, _ = python.partition("-ft")
         program = toolchain(f"python{free_threaded}", version) / "bin" / "python3"
-        has_gil = run(program, "-B", "-c", code, cwd=tmp_path / python).stdout.strip()
+        has_gil = run(program, "-B", "-c", code, cwd=tmp_path / "site").stdout.strip()
         assert has_gil == str(not free_threaded)
 
 

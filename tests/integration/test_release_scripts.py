@@ -76,7 +76,7 @@ def test_the_bills_name_what_is_linked_in(job):
         names(next(text for name, text in members_of(wheel).items() if ".dist-info/sboms/" in name))
         for wheel in sorted(folder.glob("*.whl"))
     )
-    assert {"nanobind", "xla_ffi", "libc.so.6"} <= cpu & cuda
+    assert {"gcc_runtime", "xla_ffi", "libc.so.6"} <= cpu & cuda
     assert "cuda" in cuda - cpu
     assert cpu | cuda < names((folder / "sbom.cdx.json").read_bytes())
 

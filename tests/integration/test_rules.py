@@ -72,17 +72,17 @@ def test_each_setting_reaches_only_its_own_actions(all_actions):
     assert all(source.startswith("cpu/") for source in sources_mentioning("mkl", all_actions))
     assert sources_mentioning("compute_120", all_actions) == {"gpu/launch.cu"}
     assert all(source.startswith("gpu/") for source in sources_mentioning("cuda", all_actions))
-    with_python = {s.rpartition("/")[2] for s in sources_mentioning("python", all_actions)}
-    assert with_python == {"module.cc", "nb_combined.cpp"}
+    assert sources_mentioning("python", all_actions) == set()
 
 
 def test_the_analysis_tests_pass(clone):
     gpus = ("--cuda_compute_capabilities=sm_80,compute_90", "--rocm_amdgpu_targets=gfx90a,gfx942")
-    configure_all(clone, "--python_version=3.12", *gpus)
-    # Named one by one, a test that Bazel would skip is an error.
-    tests = clone.bazel("query", "tests(//tests/rules:all)").stdout.split()
-    assert tests
-    clone.bazel("test", "--test_output=errors", *tests)
+    with package(clone, "asking", '# Some of the tests need "//libs:python".', {}):
+        configure_all(clone, "--python_version=3.12", *gpus)
+        # Named one by one, a test that Bazel would skip is an error.
+        tests = clone.bazel("query", "tests(//tests/rules:all)").stdout.split()
+        assert tests
+        clone.bazel("test", "--test_output=errors", *tests)
 
 
 @pytest.mark.parametrize(

@@ -184,19 +184,6 @@ def test_a_local_clang_compiles_host_and_device_sources(fresh_clone, tmp_path):
 
 
 @pytest.mark.thorough
-def test_a_free_threaded_wheel_recompiles_the_binding_and_leaves_the_gil_off(build, tmp_path):
-    built, compiled, _ = build(BOTH, "--python_version=3.14-ft")
-    assert {source.rpartition("/")[2] for source in compiled} <= {"module.cc", "nb_combined.cpp"}
-    assert all("-cp314-cp314t-" in wheel for wheel in built)
-    # The packages themselves need a JAX for this Python; their extensions do not.
-    script = "import sys, _kernels; print(bool(_kernels.handlers()), sys._is_gil_enabled())"
-    python = toolchain("python-ft", "3.14") / "bin" / "python3.14t"
-    unpack(built, tmp_path)
-    for name in ("jaxlib_kernels", "jaxlib_kernels_cuda12"):
-        assert run(python, "-B", "-c", script, cwd=tmp_path / name).stdout == "True False\n"
-
-
-@pytest.mark.thorough
 def test_a_stamp_renames_the_wheels_and_compiles_nothing(clone, build):
     variables = {"TYPE": "custom", "BUILD_DATE": "2025-01-31", "GIT_HASH": "00abcdef1234"}
     options = [f"--bazel_options=--repo_env=ML_WHEEL_{k}={v}" for k, v in variables.items()]

@@ -37,6 +37,12 @@ def workspace(tmp_path, monkeypatch):
     return root
 
 
+@pytest.fixture
+def with_bindings(workspace):
+    """Gives the workspace a Python module of its own, so that a plan needs the Python."""
+    (workspace / "BUILD.bazel").write_text('load(":rules.bzl", "python_extension")\n')
+
+
 @dataclass
 class Run:
     status: int

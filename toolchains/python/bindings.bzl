@@ -5,7 +5,7 @@ load("//toolchains/cc:compiler.bzl", "configure_cc", "use_cc_toolchain")
 load("//toolchains/cc:sources.bzl", "compiled_sources")
 load("//toolchains/gpu:gpu_library.bzl", "host_or_gpu_library")
 load(":abi.bzl", "abi_of", "choose_abi")
-load(":link.bzl", "ExtensionInfo", "LINK_ATTRS", "MODULE_ATTRS", "archive_of", "archives_of", "link", "link_module", "linked_whole", "linker_inputs_of", "map_own_libraries", "python_version")
+load(":link.bzl", "ExtensionInfo", "LINK_ATTRS", "MODULE_ATTRS", "archive_of", "archives_of", "link", "link_module", "linked_whole", "linker_inputs_of", "map_own_libraries", "python_version", "tag_of_library")
 
 visibility("//toolchains/...")
 
@@ -47,6 +47,7 @@ def _python_module_impl(ctx):
         module = ctx.attr.module,
         needs_handlers = False,
         path = "/".join(words) + abi.suffix,
+        python = struct(interpreter = ctx.file._interpreter, files = ctx.files._parser),
         tag = abi.tag,
     )
     return [info] + link_module(ctx, ctx.attr.deps, _with_init_renamed(ctx, inputs), info.path)
@@ -74,7 +75,8 @@ def _plain_library_impl(ctx):
         module = None,
         needs_handlers = False,
         path = path,
-        tag = None,
+        python = None,
+        tag = tag_of_library(ctx.attr.deps),
     )
     return [info] + link(
         ctx,

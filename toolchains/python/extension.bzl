@@ -1,12 +1,11 @@
-"""Links handlers with our runtime into the extension module `_kernels`."""
+"""Links handlers with our runtime into the library that `_kernels.py` opens."""
 
 load("//toolchains:components.bzl", "linked_components")
 load("//toolchains/cc:compiler.bzl", "use_cc_toolchain")
 load("//toolchains/cc:sources.bzl", "compiled_sources")
 load("//toolchains/gpu:sharing.bzl", "compile_recipes", "compiled_alike")
 load("//toolchains/gpu:vendors.bzl", "VENDORS", "if_configured", "split_off_rocm")
-load(":abi.bzl", "abi_of")
-load(":link.bzl", "ExtensionInfo", "MODULE_ATTRS", "archives_of", "link_module", "linked_whole", "linker_inputs_of", "python_version", "with_libraries")
+load(":link.bzl", "ExtensionInfo", "LINK_ATTRS", "archives_of", "link", "linked_whole", "linker_inputs_of", "tag_of_library", "with_libraries")
 
 visibility("//toolchains/...")
 
@@ -23,7 +22,6 @@ def _kernel_extension_impl(ctx):
     common = ctx.split_attr.deps["common"]
     deps = ctx.split_attr.deps.get("rocm", common)
     inputs = linked_whole(ctx, _sharing_objects(deps, common))
-    abi = abi_of(python_version(ctx))
     data = depset(transitive = [dep[DefaultInfo].default_runfiles.files for dep in deps])
     info = ExtensionInfo(
         archives = archives_of(ctx, inputs, own = True),
@@ -31,14 +29,15 @@ def _kernel_extension_impl(ctx):
         module = None,
         # An extension of the runtime alone only loads a plugin's handlers.
         needs_handlers = len(deps) > 1,
-        path = "{package}/_kernels" + abi.suffix,
-        tag = abi.tag,
+        path = "{package}/_libkernels.so",
+        python = None,
+        tag = tag_of_library(deps),
     )
-    return [info] + link_module(ctx, deps, inputs, info.path)
+    return [info] + link(ctx, deps, inputs, info.path, exports = "global: JaxlibBuilder*; local: *;")
 
 _kernel_extension = rule(
     implementation = _kernel_extension_impl,
-    attrs = MODULE_ATTRS | {
+    attrs = LINK_ATTRS | {
         "deps": attr.label_list(
             allow_empty = False,
             providers = [CcInfo],
@@ -52,7 +51,7 @@ _kernel_extension = rule(
 )
 
 def kernel_extension(name, deps, gpu = None, linkopts = [], **kwargs):
-    """A stripped extension module, `_kernels`, that exports only its init symbol.
+    """A stripped library of handlers, which exports only our runtime's functions and needs no Python.
 
     Args:
       name: The target's name.

@@ -8,6 +8,7 @@ load("//toolchains/cc:compiler.bzl", "configure_cc")
 load("//toolchains/cc:sources.bzl", "sources_of")
 load("//toolchains/gpu:device_code.bzl", "DEVICE_LINK_ATTRS", "device_link")
 load("//toolchains/project:project.bzl", "ProjectInfo")
+load(":abi.bzl", "abi_of")
 
 visibility("//toolchains/...")
 
@@ -19,6 +20,7 @@ ExtensionInfo = provider(
         "module": "The name that Python imports it by, or None if it is not the user's own module",
         "needs_handlers": "Whether it links our runtime with libraries that are meant to hold handlers",
         "path": "Its place in the wheel. `{package}` stands for the wheel's own import name.",
+        "python": "None, or a struct of the `interpreter` that it is a module of, and the `files` that this needs to compile a source",
         "tag": "The Python and ABI parts of the wheel's tag, or None if it needs no Python",
     },
 )
@@ -32,11 +34,18 @@ LINK_ATTRS = DEVICE_LINK_ATTRS | {
 # For a rule that links a Python module.
 MODULE_ATTRS = LINK_ATTRS | {
     "_checked_init": attr.label(default = "//plugins/runtime:checked_init"),
+    "_interpreter": attr.label(default = "@hermetic_python//:interpreter", allow_single_file = True),
+    "_parser": attr.label(default = "@hermetic_python//:parser_files"),
     "_python": attr.label(default = "@hermetic_python//:python_component"),
 }
 
 def python_version(ctx):
     return ctx.attr._python[ComponentsInfo].components.to_list()[0].version
+
+def tag_of_library(deps):
+    """Returns the tag of a library that is no module: None, unless it uses Python's headers."""
+    versions = [each.version for each in components_of(deps).components.to_list() if each.name == "python"]
+    return abi_of(versions[0]).tag if versions else None
 
 def linker_inputs_of(deps):
     merged = cc_common.merge_cc_infos(cc_infos = [dep[CcInfo] for dep in deps])

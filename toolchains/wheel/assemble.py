@@ -1,8 +1,11 @@
 """The wheel rule's action: `assemble.py RECIPE OUTPUT_FOLDER`. wheel.bzl writes the recipe."""
 
+import ast
+import itertools
 import json
 import subprocess
 import sys
+import warnings
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,6 +22,7 @@ from jaxlib_builder.binaries.manylinux import satisfied_platforms
 from jaxlib_builder.errors import BuilderError, Problem, ProblemsError
 from jaxlib_builder.settings.stamp import Stamp
 from jaxlib_builder.settings.toml import read_toml
+from jaxlib_builder.targets.python import Python
 from jaxlib_builder.wheels.dist_info import BUILD_RECORD
 from jaxlib_builder.wheels.jaxlib_bound import with_oldest_jaxlib
 from jaxlib_builder.wheels.project import Project
@@ -29,6 +33,9 @@ from jaxlib_builder.wheels.writer import Content, write_wheel
 
 # Starts the path of a `kernel_extension`.
 PACKAGE_PLACEHOLDER = "{package}/"
+# The minor version of the oldest Python that wheels are built for.
+OLDEST_MINOR = 11
+RUNTIME_START = "JaxlibBuilderStart"
 # The process supplies these, by loading the sanitizers' runtime before anything else.
 SANITIZER_SYMBOLS = ("__asan_", "__lsan_", "__sanitizer_", "__ubsan_")
 
@@ -120,7 +127,8 @@ def link_problems(
                 "Leave out -fsanitize and such features, and pass --config=asan.",
             )
         undefined = [name for name in undefined if not name.startswith(SANITIZER_SYMBOLS)]
-        if linking.RENAMED_INIT in undefined:
+        has_no_start = extension.has_runtime and RUNTIME_START not in binary.symbols(defined=True)
+        if has_no_start or linking.RENAMED_INIT in undefined:
             yield missing_init(extension)
         elif undefined:
             yield Problem(
@@ -143,23 +151,45 @@ def link_problems(
             )
 
 
-def syntax_problems(recipe: Recipe) -> list[Problem]:
-    """Compiles the Python files with the wheel's own Python, whose grammar may differ from ours."""
+def syntax_problems(recipe: Recipe, project: Project) -> list[Problem]:
     files = {unquote(place): Path(path) for place, path in recipe.files.items()}
     for place, folder in [each for each in files.items() if each[1].is_dir()]:
         files |= {f"{place}/{path.relative_to(folder)}": path for path in folder.rglob("*.py")}
-    python, script = recipe.syntax_check
-    faults = subprocess.run(
+    sources = {place: file for place, file in files.items() if place.endswith(".py")}
+    faults = (
+        faults_for_its_python(sources, *recipe.syntax_check)
+        if recipe.syntax_check
+        else faults_for_the_oldest_python(sources, project)
+    )
+    advice = "Correct it, or add it to `exclude` in [tool.jaxlib-builder.workspace]."
+    return [Problem(fault, advice) for fault in faults]
+
+
+def faults_for_the_oldest_python(sources: Mapping[str, Path], project: Project) -> Iterator[str]:
+    """Compiles a wheel for every Python with this one, which cannot judge a newer grammar."""
+    allowed, ours = project.metadata.requires_python, sys.version_info.minor
+    known = range(OLDEST_MINOR, ours + 1)
+    minors = [each for each in known if Python(f"3.{each}").meets(allowed)] if allowed else [ours]
+    for minor, (place, file) in itertools.product(minors[:1], sources.items()):
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                tree = ast.parse(file.read_bytes(), place, feature_version=(3, minor))
+                compile(tree, place, "exec")
+        except (SyntaxError, ValueError) as error:
+            yield f"{place} is not valid in Python 3.{minor}: {error}."
+
+
+def faults_for_its_python(sources: Mapping[str, Path], python: str, script: str) -> list[str]:
+    """Compiles the files with the Python of the wheel's modules, whose grammar may not be ours."""
+    return subprocess.run(
         [python, "-S", "-B", "-Wignore", script],
-        input="".join(f"{p}\0{file}\0" for p, file in files.items() if p.endswith(".py")),
+        input="".join(f"{p}\0{file}\0" for p, file in sources.items()),
         env={"PYTHONHOME": str(Path(python).parent.parent), "PYTHONUTF8": "1"},
         stdout=subprocess.PIPE,
         encoding="utf-8",
         errors="surrogateescape",
         check=True,
-    ).stdout
-    advice = "Correct it, or add it to `exclude` in [tool.jaxlib-builder.workspace]."
-    return [Problem(fault, advice) for fault in faults.splitlines()]
+    ).stdout.splitlines()
 
 
 def needs_a_sanitizer(binary: SharedLibrary) -> bool:
@@ -256,7 +286,7 @@ def assemble(recipe: Recipe, output: Path) -> None:
     built = [SharedLibrary.read(Path(extension.file)) for extension in recipe.extensions]
     offered = {Path(p).name: Path(p) for each in recipe.components for p in each.shared_libraries}
     carried = linking.needed_by(built, offered)
-    if problems := [*link_problems(recipe, built, carried), *syntax_problems(recipe)]:
+    if problems := [*link_problems(recipe, built, carried), *syntax_problems(recipe, project)]:
         raise ProblemsError(problems)
     prebuilt = linking.libraries_among({place: Path(file) for place, file in recipe.files.items()})
     binaries, bundled = [*built, *carried.values(), *prebuilt.values()], {*carried, *prebuilt}

@@ -56,9 +56,9 @@ def _describe_component(component):
         "version": component.version,
     }
 
-def _pack(ctx, recipe, inputs):
+def _pack(ctx, recipe, inputs, python):
     recipe_file = ctx.actions.declare_file(ctx.label.name + ".recipe.json")
-    syntax_check = [ctx.file._target_python, ctx.file._check_syntax]
+    syntax_check = [python.interpreter, ctx.file._check_syntax] if python else []
     tools = {"stamp": ctx.file._stamp.path, "syntax_check": _paths(syntax_check)}
     ctx.actions.write(recipe_file, json.encode(recipe | tools))
 
@@ -69,7 +69,7 @@ def _pack(ctx, recipe, inputs):
         recipe_file,
         output,
         inputs = [ctx.file._stamp] + inputs,
-        tools = syntax_check + ctx.files._parser,
+        tools = syntax_check + (python.files if python else []),
         mnemonic = "KernelWheel",
         progress_message = "Packing %{label}",
     )
@@ -100,7 +100,9 @@ def _kernel_wheel_impl(ctx):
     else:
         project, pyproject, metadata = None, ctx.file.project, ctx.files.project + ctx.files.project_files
     files = package_files(ctx, None if plugin else project)
-    loader = [] if plugin else [file for each in extensions for file in each[ExtensionInfo].loader]
+
+    # A plugin's handlers are registered by the loader in its project's own wheel.
+    loader = [file for each in extensions for file in each[ExtensionInfo].loader if not (plugin and file.basename == "_loader.py")]
     if project and not plugin:
         compiled = [each[ExtensionInfo].path for each in extensions]
         refuse_missing_entry_modules(files.keys() + compiled + ["{package}/" + file.basename for file in loader], project)
@@ -125,7 +127,8 @@ def _kernel_wheel_impl(ctx):
     for each in extensions:
         inputs += each[ExtensionInfo].archives + each[OutputGroupInfo].archive_use.to_list()
     inputs += [file for each in components for file in each.license_files + each.shared_libraries]
-    return _pack(ctx, recipe, inputs)
+    pythons = [each[ExtensionInfo].python for each in extensions if each[ExtensionInfo].python]
+    return _pack(ctx, recipe, inputs, pythons[0] if pythons else None)
 
 kernel_wheel = rule(
     doc = """A folder that holds one wheel.
@@ -166,10 +169,8 @@ project's own wheel at the same version. Otherwise it holds the project's packag
         ),
         "_script": attr.label(default = ":assemble.py", allow_single_file = True),
         "_check_syntax": attr.label(default = ":check_syntax.py", allow_single_file = True),
-        "_parser": attr.label(default = "@hermetic_python//:parser_files"),
         "_project": attr.label(default = "@kernel_project//:project"),
         "_stamp": attr.label(default = "@wheel_stamp//:stamp.json", allow_single_file = True),
-        "_target_python": attr.label(default = "@hermetic_python//:interpreter", allow_single_file = True),
     },
     fragments = ["cpp"],
     toolchains = use_cpp_toolchain(),

@@ -222,7 +222,7 @@ def absolute_label(text: str, package: str) -> str:
 
 
 def package_of(label: str) -> str:
-    return label.partition("//")[2].partition(":")[0]
+    return label.partition("//")[2].partition(":")[0].lstrip("/")
 
 
 def path_of(label: str) -> str:

@@ -64,8 +64,7 @@ class KernelWorkspace:
         cpu.set_up_features(setup, settings, host, self.root)
         cpu.set_up_mkl(setup, settings)
         with setup.collecting_problems():
-            cpu.set_up_python(setup, python)
-            project.refuse_unless_it_supports(self.project, python)
+            project.set_up_python(setup, self.project, python, settings)
         project.set_up_project(setup, self.project, stamp, state_dir)
         project.set_up_named_libs(setup, state_dir)
         with setup.collecting_problems():

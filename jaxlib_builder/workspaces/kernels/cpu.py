@@ -9,7 +9,7 @@ from jaxlib_builder.plan import ClangChoice
 from jaxlib_builder.settings.host import Host
 from jaxlib_builder.settings.model import Settings
 from jaxlib_builder.store.choose import choose_local_clang
-from jaxlib_builder.store.locks import find_lock, locked_versions
+from jaxlib_builder.store.locks import Lock, find_lock, locked_versions
 from jaxlib_builder.system.versions import version_numbers
 from jaxlib_builder.targets import cpu
 from jaxlib_builder.targets.python import Python
@@ -56,7 +56,7 @@ def set_up_mkl(setup: Setup, settings: Settings) -> None:
         setup.configure("mkl_open_source_only")
 
 
-def set_up_python(setup: Setup, python: Python) -> None:
+def lock_of(python: Python) -> Lock:
     locked = [
         Python.of(number, is_free_threaded=is_free_threaded)
         for is_free_threaded, name in _PYTHON_LOCKS.items()
@@ -67,6 +67,11 @@ def set_up_python(setup: Setup, python: Python) -> None:
             f"There is no lock file for python {python!r}, only for {', '.join(locked)}.",
             "Choose one with --python_version.",
         )
+    return find_lock(_PYTHON_LOCKS[python.is_free_threaded], python.number)
+
+
+def set_up_python(setup: Setup, python: Python) -> None:
+    """Adds what a Python module is compiled with."""
     setup.variables["HERMETIC_PYTHON_VERSION"] = python
-    setup.use(find_lock(_PYTHON_LOCKS[python.is_free_threaded], python.number), "python")
+    setup.use(lock_of(python), "python")
     setup.use(find_lock("nanobind"))

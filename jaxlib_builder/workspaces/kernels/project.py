@@ -1,11 +1,13 @@
 """What a kernel project brings to a build: its package files, FFI headers and libraries."""
 
+import itertools
 import re
 from pathlib import Path
 
 from jaxlib_builder.errors import RefusedError
 from jaxlib_builder.project import KernelProject, ffi_headers_for
 from jaxlib_builder.project.repository import ProjectRepository
+from jaxlib_builder.settings.model import Settings
 from jaxlib_builder.settings.selectors import JAXLIB
 from jaxlib_builder.settings.stamp import Stamp
 from jaxlib_builder.store.libraries.lock import LOCK_FILE, UPDATE, LibraryLock
@@ -13,13 +15,16 @@ from jaxlib_builder.store.libraries.repository import LibraryRepository
 from jaxlib_builder.store.locks import Lock, find_lock, libraries_lock
 from jaxlib_builder.targets.python import Python
 from jaxlib_builder.wheels.project import EXTRAS
+from jaxlib_builder.workspaces.kernels import cpu
 from jaxlib_builder.workspaces.kernels.setup import Setup
 
 _BAZEL_FILE = re.compile(r"(^|/)BUILD(\.bazel)?$|\.(bzl|BUILD)$")
 # A label may be put together, as in "@jaxlib_builder//libs:" + name.
 _WORD = re.compile(r"""[:"'](\w+)["']""")
-# In a clone of this tool, these define the labels.
-_RULES = ("libs/", "toolchains/")
+_RULE = re.compile(r"\bpython_extension\b")
+# In a clone of this tool, these define and test the labels.
+_RULES = ("libs/", "tests/rules/", "toolchains/")
+_NEED_PYTHON = ("nanobind", "pybind11", "python", "python_extension")
 
 
 def set_up_project(setup: Setup, project: KernelProject, stamp: Stamp, state_dir: Path) -> None:
@@ -43,7 +48,12 @@ def set_up_project(setup: Setup, project: KernelProject, stamp: Stamp, state_dir
         )
 
 
-def refuse_unless_it_supports(project: KernelProject, python: Python) -> None:
+def set_up_python(setup: Setup, project: KernelProject, python: Python, settings: Settings) -> None:
+    """Adds the Python, if the project has bindings. Otherwise its wheels serve every Python."""
+    if not setup.named_libraries.isdisjoint(_NEED_PYTHON):
+        cpu.set_up_python(setup, python)
+    elif settings.source_of("python_version") != "default":
+        cpu.lock_of(python)  # Refuses one that cannot be tested on.
     allowed = project.metadata.metadata.requires_python
     if allowed and not python.meets(allowed):
         raise RefusedError(
@@ -85,13 +95,14 @@ def _show_to_bazel(setup: Setup, lock: Lock, public: tuple[str, ...], state_dir:
 
 
 def named_libraries(project: KernelProject) -> frozenset[str]:
-    """Returns every word in the workspace's Bazel files that could name a label of `//libs`."""
+    """Returns every word in the workspace's Bazel files that may name what we supply."""
     skipped = _bazel_ignores(project.root)
     if (project.root / "toolchains" / "defs.bzl").is_file():
         skipped += _RULES
     names = (n for n in project.files if _BAZEL_FILE.search(n) and not n.startswith(skipped))
     texts = (_text_of(project.root / name) for name in names)
-    return frozenset(word for text in texts if "//libs:" in text for word in _WORD.findall(text))
+    words = (_WORD.findall(text) if "//libs:" in text else _RULE.findall(text) for text in texts)
+    return frozenset(itertools.chain.from_iterable(words))
 
 
 def _bazel_ignores(root: Path) -> tuple[str, ...]:

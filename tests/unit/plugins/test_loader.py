@@ -1,4 +1,4 @@
-"""What the loader registers and refuses, with stand-ins for JAX and the extension module."""
+"""What the loader registers and refuses, with stand-ins for JAX and the kernels' library."""
 
 import importlib.util
 import itertools
@@ -43,7 +43,7 @@ def load(registered, monkeypatch, tmp_path):
                 _xla=SimpleNamespace(register_custom_call_target=offer)
             ),
             "k._kernels": SimpleNamespace(
-                __file__=str(tmp_path / "k" / "_kernels.so"),
+                __file__=str(tmp_path / "k" / "_kernels.py"),
                 ffi_version=built,
                 handlers=lambda: handlers,
                 stages=lambda: stages,
@@ -153,9 +153,10 @@ def loads_plugin(load, registered, monkeypatch, tmp_path, recwarn):
         entry_point = "[k.plugins]\ncuda12 = k_cuda12\n"
         (tmp_path / "k_cuda12-0.dist-info" / "entry_points.txt").write_text(entry_point)
         kernels = SimpleNamespace(
-            __file__=str(tmp_path / "k_cuda12" / "_kernels.so"),
+            __file__=str(tmp_path / "k_cuda12" / "_kernels.py"),
             ffi_version=(0, 3),
             handlers=lambda: [("count", "CUDA", "launch")],
+            stages=list,
             libraries=dict,
         )
         monkeypatch.setitem(sys.modules, "k_cuda12._kernels", kernels)

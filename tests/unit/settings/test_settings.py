@@ -24,7 +24,7 @@ def read(tmp_path):
     return read_settings
 
 
-def test_each_source_wins_over_the_next(plan, workspace, monkeypatch):
+def test_each_source_wins_over_the_next(plan, workspace, with_bindings, monkeypatch):
     def python(*flags):
         return next(o for o in plan(*flags)["options"] if "HERMETIC_PYTHON_VERSION" in o)[-4:]
 

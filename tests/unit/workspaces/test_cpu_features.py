@@ -42,7 +42,7 @@ def test_native_in_an_rc_file_is_in_the_key_and_is_not_released(workspace, line)
 def test_a_release_names_what_it_needs_beyond_avx(tmp_path, features, warnings):
     record = f'{{"options": {{}}, "components": {{}}, "cpu_features": [{features}]}}'
     wheel, said = make_wheel(tmp_path, dist_info={"jaxlib-builder.json": record}), []
-    Checker(Host.current(), said.append, smokes=False).check([wheel])
+    Checker(Host.current(), said.append, smokes=False).check([wheel], "3.12")
     assert sum("than jaxlib does: avx2." in str(notice) for notice in said) == len(said) == warnings
 
 

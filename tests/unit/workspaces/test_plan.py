@@ -69,9 +69,18 @@ def test_dry_run_writes_nothing(run, tmp_path):
 
 def test_defaults(plan):
     options = plan(BOTH)["options"]
-    assert f"--repo_env=HERMETIC_PYTHON_VERSION=3.{sys.version_info.minor}" in options
     capabilities = "sm_75,compute_80,sm_90,sm_100,compute_120"
     assert f"--repo_env=HERMETIC_CUDA_COMPUTE_CAPABILITIES={capabilities}" in options
+
+
+def test_without_bindings_no_python_is_fetched_and_every_python_has_one_plan(plan):
+    planned = plan(BOTH, "--python_version=3.11,3.14-ft")
+    assert not {"python", "python-ft", "nanobind"} & {t["name"] for t in planned["toolchains"]}
+    assert planned["matrix"][0]["options"] == planned["matrix"][1]["options"]
+
+
+def test_bindings_are_built_for_the_running_python(plan, with_bindings):
+    assert variables(plan())["HERMETIC_PYTHON_VERSION"] == f"3.{sys.version_info.minor}"
 
 
 @pytest.mark.parametrize("compiler", [[], ["--build_cuda_with_clang"]], ids=["nvcc", "clang"])

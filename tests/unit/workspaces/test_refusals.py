@@ -123,7 +123,9 @@ def test_a_cuda_flag_without_a_cuda_wheel_is_a_warning(run):
     ("before", "after", "status"),
     [("build", "#", 2), ("#", "common", 2), ("common", "#", 0), ("#", "test", 0)],
 )
-def test_an_rc_line_that_would_win_over_a_flag_is_refused(run, workspace, before, after, status):
+def test_an_rc_line_that_would_win_over_a_flag_is_refused(
+    run, workspace, with_bindings, before, after, status
+):
     option = "--repo_env=HERMETIC_PYTHON_VERSION=3.13"
     (workspace / ".bazelrc").write_text(
         f"{before} {option}\ntry-import %workspace%/.jax_configure.bazelrc\n{after} {option}\n"
