@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from importlib import import_module
+from itertools import groupby
 from pathlib import Path
 
 from jaxlib_builder.bazel.cache.disk import DiskCache, trim_afterwards
@@ -137,12 +138,13 @@ class Pipeline:
             # Loaded while we wait for Bazel, the checks cost a no-op build no time.
             threading.Thread(target=import_module, args=["jaxlib_builder.verify"]).start()
             collector, actions, by_python = Collector(scratch), Actions(), {}
-            for plan in self.plans:
+            for plan, *alike in self._runs:
                 built = self._run(plan, runner)
                 collector.add(plan, built.outputs)
                 actions += built.actions
                 made = (path for paths in built.outputs.values() for path in paths)
-                by_python[plan.python_version] = {path.name for path in made}
+                pythons = (each.python_version for each in (plan, *alike))
+                by_python |= dict.fromkeys(pythons, {path.name for path in made})
             verify = not self._settings.no_verify
             wheels, sdists = deliver(
                 collector.artifacts, self.plans[0], self._emit, verify=verify, may_retag=may_retag
@@ -150,6 +152,11 @@ class Pipeline:
             if on_published := self.plans[0].on_published:
                 on_published([wheel.sha256 for wheel in wheels if wheel.sha256])
         return Outcome(wheels, actions, sdists, by_python)
+
+    @property
+    def _runs(self) -> list[list[Plan]]:
+        """The plans, grouped where one run of Bazel serves several Pythons."""
+        return [list(alike) for _, alike in groupby(self.plans, lambda p: (p.options, p.commands))]
 
     def _refuse_unless_it_can_publish(self) -> None:
         if self._host.system == "Windows":
@@ -182,7 +189,7 @@ class Pipeline:
 
     def _run(self, plan: Plan, runner: Runner) -> Built:
         title = f"Building {', '.join(wheel.selector for wheel in plan.wheels)}"
-        if len(self.plans) > 1:
+        if len(self._runs) > 1:
             title += f" for Python {plan.python_version}"
         built = Built()
         with self._configured(plan), step(title, self._emit), trim_afterwards(self._disk_cache):
