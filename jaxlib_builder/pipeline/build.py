@@ -142,9 +142,8 @@ class Pipeline:
                 built = self._run(plan, runner)
                 collector.add(plan, built.outputs)
                 actions += built.actions
-                made = (path for paths in built.outputs.values() for path in paths)
-                pythons = (each.python_version for each in (plan, *alike))
-                by_python |= dict.fromkeys(pythons, {path.name for path in made})
+                made = {path.name for paths in built.outputs.values() for path in paths}
+                by_python |= {each.python_version: made for each in (plan, *alike)}
             verify = not self._settings.no_verify
             wheels, sdists = deliver(
                 collector.artifacts, self.plans[0], self._emit, verify=verify, may_retag=may_retag
