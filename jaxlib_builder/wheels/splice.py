@@ -86,5 +86,5 @@ def copy_packed(
 def write_bytes(writer: ZipWriter, entry: ZipEntry, content: bytes) -> None:
     entry.size, entry.crc = len(content), zlib_ng.crc32(content)
     writer.begin(entry)
-    writer.file.write(deflate_chunk(content, b"", True, "default"))
+    writer.file.write(deflate_chunk(content, b"", True))
     writer.end(entry)

@@ -10,6 +10,7 @@ from packaging.tags import parse_tag
 from jaxlib_builder.errors import RefusedError
 from jaxlib_builder.system.files import atomic_path, is_draft
 from jaxlib_builder.wheels.archive import MAX_MEMBERS, MAX_UNPACKED_BYTES
+from jaxlib_builder.wheels.compression import DEFLATERS
 from jaxlib_builder.wheels.dist_info import parse_headers
 from jaxlib_builder.wheels.layout import SIGNATURES, WheelName, compressed_tags, is_fit_for_a_wheel
 from jaxlib_builder.wheels.writer import Source, write_archive
@@ -44,7 +45,7 @@ def pack_tree(
                 "Check that it holds only the wheel's files.",
             )
     with atomic_path(path, overwrite=overwrite) as draft:
-        write_archive(draft, sources, dist_info.name, compression, threads)
+        write_archive(draft, sources, dist_info.name, DEFLATERS[compression], threads)
     return path
 
 

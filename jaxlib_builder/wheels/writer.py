@@ -19,13 +19,12 @@ from jaxlib_builder.errors import BuilderError
 from jaxlib_builder.system.files import atomic_write
 from jaxlib_builder.wheels.record import Entry, format_record
 from jaxlib_builder.wheels.zip_writer import (
-    CHUNK_BYTES,
     WINDOW_BYTES,
-    Compression,
+    ZLIB_NG,
+    Deflater,
     ZipEntry,
     ZipTime,
     ZipWriter,
-    deflate_chunk,
     source_date,
 )
 
@@ -69,21 +68,21 @@ def write_archive(
     path: Path,
     sources: Iterable[Source],
     dist_info: str,
-    compression: Compression = "default",
+    deflater: Deflater = ZLIB_NG,
     threads: int | None = None,
 ) -> None:
     """Streams the sources into `path` in a fixed order, and ends with their RECORD."""
     # The specification wants the metadata last, where it can be amended cheaply.
     ordered = sorted(sources, key=lambda each: (each.name.startswith(f"{dist_info}/"), each.name))
-    chunks = _chunks_with_record(ordered, f"{dist_info}/RECORD", source_date())
+    chunks = _chunks_with_record(ordered, f"{dist_info}/RECORD", source_date(), deflater.chunk_bytes)
     threads = min(threads or os.cpu_count() or 1, _MAX_THREADS)
     pending: collections.deque[tuple[_Chunk, Future[bytes]]] = collections.deque()
     with atomic_write(path) as file, ThreadPoolExecutor(threads) as pool:
         archive = ZipWriter(file)
         for chunk, data, before in chunks:
-            packed = pool.submit(deflate_chunk, data, before, chunk.is_last, compression)
+            packed = pool.submit(deflater.compress, data, before, chunk.is_last)
             pending.append((chunk, packed))
-            if len(pending) > 2 * threads + 4:
+            if len(pending) > threads + 4:
                 _write(archive, *pending.popleft())
         for waiting in pending:
             _write(archive, *waiting)
@@ -99,17 +98,17 @@ def _write(archive: ZipWriter, chunk: _Chunk, packed: Future[bytes]) -> None:
 
 
 def _chunks_with_record(
-    sources: Iterable[Source], record_name: str, time: ZipTime
+    sources: Iterable[Source], record_name: str, time: ZipTime, chunk_bytes: int
 ) -> Iterator[tuple[_Chunk, bytes, bytes]]:
     record: dict[str, Entry] = {}
     for source in sources:
-        yield from _chunks(source, time, record)
+        yield from _chunks(source, time, record, chunk_bytes)
     content = format_record(record | {record_name: Entry()})
-    yield from _chunks(Source(record_name, content), time, {})
+    yield from _chunks(Source(record_name, content), time, {}, chunk_bytes)
 
 
 def _chunks(
-    source: Source, time: ZipTime, record: dict[str, Entry]
+    source: Source, time: ZipTime, record: dict[str, Entry], chunk_bytes: int
 ) -> Iterator[tuple[_Chunk, bytes, bytes]]:
     """Yields each chunk with its data and the data before it, and adds the source to `record`."""
     content = source.content
@@ -118,16 +117,16 @@ def _chunks(
         file.seek(0)
         mode = stat.S_IFREG | (0o755 if source.is_executable else 0o644)
         entry, hashed, before = ZipEntry(source.name, size, time, mode), hashlib.sha256(), b""
-        for start in range(0, max(size, 1), CHUNK_BYTES):
-            data = file.read(CHUNK_BYTES)
-            if len(data) != min(CHUNK_BYTES, size - start):
+        for start in range(0, max(size, 1), chunk_bytes):
+            data = file.read(chunk_bytes)
+            if len(data) != min(chunk_bytes, size - start):
                 raise BuilderError(
                     f"{source.name} changed while it was being packed.",
                     "Wait for whatever writes it, and run the command again.",
                 )
             hashed.update(data)
             entry.crc = zlib_ng.crc32(data, entry.crc)
-            yield _Chunk(entry, start == 0, start + CHUNK_BYTES >= size), data, before
+            yield _Chunk(entry, start == 0, start + chunk_bytes >= size), data, before
             before = data[-WINDOW_BYTES:]
     record[source.name] = Entry.of_hash(hashed, size)
 

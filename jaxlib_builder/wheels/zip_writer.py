@@ -5,8 +5,9 @@ import stat
 import struct
 import time
 import zipfile
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import BinaryIO, Literal
+from typing import BinaryIO, Literal, NamedTuple
 
 from zlib_ng import zlib_ng
 
@@ -27,11 +28,10 @@ _YEAR_1980, _END_OF_2107 = 315532800, 4354819198
 
 Compression = Literal["fast", "default", "best"]
 
-CHUNK_BYTES = 1 << 20
 WINDOW_BYTES = 32 << 10
 
 # On native code, level 6 takes half as long again as level 5 to save a third of one percent.
-_LEVELS = {"default": 5, "best": 9}
+_LEVEL = 5
 
 
 @dataclass(slots=True)
@@ -129,16 +129,21 @@ def _zip64_extra(values: list[int]) -> bytes:
     return struct.pack(f"<HH{len(values)}Q", 1, 8 * len(values), *values) if values else b""
 
 
-def deflate_chunk(chunk: bytes, before: bytes, is_last: bool, compression: Compression) -> bytes:
+def deflate_chunk(chunk: bytes, before: bytes, is_last: bool) -> bytes:
     """Compresses one chunk of a member, such that the chunks join into one deflate stream.
 
     `before` is the data that precedes the chunk, so that matches can reach into it.
     """
+    deflater = zlib_ng.compressobj(_LEVEL, wbits=-zlib_ng.MAX_WBITS, zdict=before)
     ending = zlib_ng.Z_FINISH if is_last else zlib_ng.Z_SYNC_FLUSH
-    if compression == "fast":
-        from isal import isal_zlib
+    return deflater.compress(chunk) + deflater.flush(ending)
 
-        quick = isal_zlib.compressobj(1, wbits=-isal_zlib.MAX_WBITS)
-        return quick.compress(chunk) + quick.flush(ending)
-    thorough = zlib_ng.compressobj(_LEVELS[compression], wbits=-zlib_ng.MAX_WBITS, zdict=before)
-    return thorough.compress(chunk) + thorough.flush(ending)
+
+class Deflater(NamedTuple):
+    """A function like `deflate_chunk`, and the size of the chunks to give it."""
+
+    compress: Callable[[bytes, bytes, bool], bytes]
+    chunk_bytes: int = 1 << 20
+
+
+ZLIB_NG = Deflater(deflate_chunk)

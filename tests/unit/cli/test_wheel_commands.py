@@ -38,7 +38,7 @@ def tree(wheel, tmp_path):
     with zipfile.ZipFile(wheel) as archive:
         archive.extractall(tmp_path / "tree")
     (tmp_path / "tree/pkg/x.so").chmod(0o700)
-    (tmp_path / "tree/pkg/chunks").write_bytes(random.Random(0).randbytes(9000) * 300)
+    (tmp_path / "tree/pkg/chunks").write_bytes(random.Random(0).randbytes(9000) * 500)
     return tmp_path / "tree"
 
 
