@@ -56,9 +56,6 @@ def check_python_abi(wheel: WheelFacts) -> Iterator[Defect]:
             reasons += (_mismatch_in_content(binary, python, supplied) for python in pythons)
         if reason := next(filter(None, reasons), None):
             yield Defect("python-abi", member, f"is not for {abi}: {reason}", _ADVICE)
-        elif binary and abi == "py3-none" and _is_tied_to_a_python(wheel, member):
-            message = "is a Python module, but py3-none promises every Python"
-            yield Defect("python-abi", member, message, "Tag the wheel with the module's ABI.")
 
 
 def _mismatch_in_name(member: str, pythons: list[Interpreter], abi: str) -> str | None:
@@ -76,7 +73,8 @@ def _mismatch_in_content(binary: Binary, python: Interpreter, supplied: set[str]
     imports = binary.imports - supplied
     if binary.has_nanobind_before_3_12 and python.minor >= 12:
         return "its nanobind was compiled for Python 3.11 or older"
-    for version, names in reversed(ADDED_IN.items()):
+    # For abi3, c_api.py names every such function.
+    for version, names in reversed(ADDED_IN.items()) if python.is_exact else ():
         if python.minor < version and (used := [n for n in names.split() if n in imports]):
             return f"it calls {used[0]}, which Python 3.{version} added"
     for version, names in REMOVED_IN.items():
@@ -88,10 +86,6 @@ def _mismatch_in_content(binary: Binary, python: Interpreter, supplied: set[str]
     elif python.is_free_threaded and _GIL_DECREF in imports:
         return "it counts references as a Python with the GIL does"
     return None
-
-
-def _is_tied_to_a_python(wheel: WheelFacts, member: str) -> bool:
-    return member in wheel.native_modules().values() and not member.endswith(".abi3.so")
 
 
 def has_nanobind_before_3_12(file: Seekable, imports: Collection[str]) -> bool:

@@ -115,6 +115,11 @@ def test_auditwheel_agrees_on_every_symbol_version(machine):
         ("x.cpython-313t-x86_64-linux-gnu.so", elf(), "cp313-cp313t", "cp313-cp313"),
         ("x.abi3.so", elf(exports=["PyInit_x"]), "cp311-abi3 cp313-cp313 py3-none", "cp313-cp313t"),
         ("x.so", elf(exports=["PyInit_x"]), "cp312-cp312", "py3-none"),
+        ("x.abi3.so", elf(imports=["PyList_New"]), "cp311-abi3", "py3-none py2.py3-none"),
+        ("x.bin", elf(imports=["_Py_NoneStruct"]), "cp311-abi3 cp312-none", "py3-none"),
+        ("x.so", elf(imports=["dlsym", "Pyramid"]), "cp311-abi3 py3-none", ""),
+        ("x.so", elf(imports=["PyUnicode_New"]), "cp312-cp312", "cp312-abi3"),
+        ("x.so", elf(imports=["PyBuffer_Release"]), "cp311-abi3 cp310-cp310", "cp310.cp311-abi3"),
         ("x.so", elf(imports=["PyType_FromMetaclass"]), "cp312-abi3 cp313-cp313", "cp311-cp311"),
         ("x.so", elf(imports=["_PyThreadState_UncheckedGet"]), "cp312-cp312", "cp313-cp313"),
         ("x.so", elf(imports=["_Py_DecRefShared"]), "cp313-cp313t", "cp313-cp313"),
@@ -132,6 +137,25 @@ def test_python_abi(tmp_path, name, content, good, bad):
     for abi in f"{good} {bad}".split():
         wheel = make_wheel(tmp_path, files={name: content}, tag=f"{abi}-linux_x86_64")
         assert checks(wheel) == ([] if abi in good.split() else ["python-abi"]), abi
+
+
+def test_each_symbol_outside_the_stable_abi_is_named(tmp_path):
+    imports = ["PyList_New", "PyUnicode_New", "PyFunction_Type", "PyList_GetItemRef", "PyOurs_New"]
+    files = {"x.abi3.so": elf(imports=imports), "libours.so": elf(exports=["PyOurs_New"])}
+    (finding,) = findings(make_wheel(tmp_path, files=files, tag="cp312-abi3-linux_x86_64"))
+    assert finding.message.endswith(
+        "3.12 lacks: PyFunction_Type, PyUnicode_New, PyList_GetItemRef (added in 3.13)"
+    )
+
+
+def test_a_required_wheel_may_define_names_like_pythons(tmp_path):
+    files = {"pkg/x.so": elf("liba.so", runpath="$ORIGIN/../dep", imports=["PyTheirs_New"])}
+    tag = "cp312-abi3-linux_x86_64"
+    wheel = make_wheel(tmp_path, files=files, tag=tag, metadata="Requires-Dist: dep")
+    assert set(checks(wheel)) == {"python-abi?", "needed-library?"}
+    for exports, expected in ((["PyTheirs_New"], []), ([], ["python-abi"])):
+        required = make_wheel(tmp_path, "dep-1", {"dep/liba.so": elf(exports=exports)}, tag=tag)
+        assert checks(wheel, required) == expected
 
 
 @pytest.mark.parametrize(
