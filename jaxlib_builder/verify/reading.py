@@ -1,6 +1,5 @@
 """Reads a wheel's facts in one pass over its members: metadata, hashes and native code."""
 
-import collections
 import dataclasses
 import hashlib
 import json
@@ -9,8 +8,8 @@ import re
 import stat
 import sys
 import zipfile
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
@@ -40,8 +39,6 @@ _STRONG_HASHES = ("sha256", "sha384", "sha512", "sha3_256", "sha3_384", "sha3_51
 
 _MAX_THREADS = 3  # Each may hold 30 MiB.
 _WORTH_A_THREAD = 1 << 20
-_WORTH_TWO_THREADS = 32 << 20
-_BLOCKS_IN_FLIGHT = 16
 
 T = TypeVar("T")
 
@@ -108,26 +105,13 @@ def _read_member(wheel: WheelFacts, archive: Archive, info: zipfile.ZipInfo) -> 
     hashed = hashlib.new(algorithm if algorithm in _STRONG_HASHES else "sha256")
     try:
         member = archive.open(info)
-        if size >= _WORTH_TWO_THREADS:
-            _hash_in_another_thread(hashed.update, member.blocks())
-        else:
-            for block in member.blocks():
-                hashed.update(block)
+        for block in member.blocks():
+            hashed.update(block)
         digest = Entry.of_hash(hashed, size).hash
         _read_binary(wheel, name, member)
     except DamagedArchiveError as error:
         wheel.defects.append(damage_defect(name, error))
     return MemberFacts(size, info.compress_size, digest, stat.S_ISLNK(info.external_attr >> 16))
-
-
-def _hash_in_another_thread(update: Callable[[bytes], None], blocks: Iterable[bytes]) -> None:
-    """Hashes blocks while the next are inflated, since one library is most of a wheel."""
-    pending: collections.deque[Future[None]] = collections.deque()
-    with ThreadPoolExecutor(1) as hasher:
-        for block in blocks:
-            pending.append(hasher.submit(update, block))
-            if len(pending) > _BLOCKS_IN_FLIGHT:
-                pending.popleft().result()
 
 
 def damage_defect(member: str, error: DamagedArchiveError) -> Defect:

@@ -2,6 +2,7 @@
 
 import bisect
 import io
+import itertools
 import os
 import stat
 import struct
@@ -9,6 +10,7 @@ import threading
 import zipfile
 from collections import deque
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -25,8 +27,11 @@ _SEE_ZIP64 = 0xFFFFFFFF
 
 _INPUT_BYTES = 64 << 10
 _BLOCK_BYTES = 256 << 10
+_MAX_SCALE = 3
 _MAX_CHECKPOINTS = 512  # Each holds 40 KiB.
 _RECENT_BLOCKS = 8
+_WORTH_TWO_THREADS = 32 << 20
+_BLOCKS_IN_A_BATCH, _BATCHES_AHEAD = 2, 3
 
 
 class DamagedArchiveError(Exception):
@@ -134,6 +139,21 @@ class _Checkpoint(NamedTuple):
     inflater: Any  # zlib-ng's stubs leave out its `copy`.
 
 
+def _from_another_thread(blocks: Iterator[tuple[int, bytes]]) -> Iterator[tuple[int, bytes]]:
+    """Inflates ahead of the caller, which can then hash on another core."""
+
+    def next_batch() -> list[tuple[int, bytes]]:
+        return list(itertools.islice(blocks, _BLOCKS_IN_A_BATCH))
+
+    # Once glibc has freed so large a block, it stops handing ours back to the kernel each time.
+    bytes(8 << 20)
+    with ThreadPoolExecutor(1) as pool:
+        ahead = deque(pool.submit(next_batch) for _ in range(_BATCHES_AHEAD))
+        while batch := ahead.popleft().result():
+            ahead.append(pool.submit(next_batch))
+            yield from batch
+
+
 class Member:
     """One file of an archive, which can be read in order or at random.
 
@@ -155,7 +175,10 @@ class Member:
     def blocks(self) -> Iterator[bytes]:
         """Yields all of the content, then raises if the size or the CRC is wrong."""
         size = crc = 0
-        for start, block in self._blocks_from(0):
+        blocks = self._blocks_from(0)
+        if self._info.file_size >= _WORTH_TWO_THREADS:
+            blocks = _from_another_thread(blocks)
+        for start, block in blocks:
             self._recent.append((start, block))  # So that a small member is inflated only once.
             size, crc = size + len(block), zlib_ng.crc32(block, crc)
             yield block
@@ -212,15 +235,17 @@ class Member:
         inflater = checkpoint.inflater.copy()
         # Inflating costs by the packed byte, so that is what spaces the checkpoints.
         stride = self._info.compress_size // _MAX_CHECKPOINTS
+        # Longer steps inflate a tenth faster, and suit a member whose checkpoints are far apart.
+        scale = min(1 + stride // _INPUT_BYTES, _MAX_SCALE)
         while not inflater.eof:
             if not (packed := inflater.unconsumed_tail):
                 if packed_position > self._checkpoints[-1].packed_position + stride:
                     saved = _Checkpoint(position, packed_position, inflater.copy())
                     self._checkpoints.append(saved)
-                packed = self._packed(packed_position, _INPUT_BYTES)
+                packed = self._packed(packed_position, scale * _INPUT_BYTES)
                 packed_position += len(packed)
             try:
-                block = inflater.decompress(packed, _BLOCK_BYTES)
+                block = inflater.decompress(packed, scale * _BLOCK_BYTES)
             except zlib_ng.error as error:  # type: ignore[misc]
                 raise DamagedArchiveError(f"cannot be inflated ({error})") from error
             if not (packed or block or inflater.eof):

@@ -74,7 +74,9 @@ def write_archive(
     """Streams the sources into `path` in a fixed order, and ends with their RECORD."""
     # The specification wants the metadata last, where it can be amended cheaply.
     ordered = sorted(sources, key=lambda each: (each.name.startswith(f"{dist_info}/"), each.name))
-    chunks = _chunks_with_record(ordered, f"{dist_info}/RECORD", source_date(), deflater.chunk_bytes)
+    chunks = _chunks_with_record(
+        ordered, f"{dist_info}/RECORD", source_date(), deflater.chunk_bytes
+    )
     threads = min(threads or os.cpu_count() or 1, _MAX_THREADS)
     pending: collections.deque[tuple[_Chunk, Future[bytes]]] = collections.deque()
     with atomic_write(path) as file, ThreadPoolExecutor(threads) as pool:

@@ -13,7 +13,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from jaxlib_builder.wheels import archive
-from jaxlib_builder.wheels.archive import Archive
+from jaxlib_builder.wheels.archive import Archive, DamagedArchiveError
 from support.binaries import SASS, elf, fatbin
 from support.wheels import (
     TAG,
@@ -233,6 +233,21 @@ def test_reading_at_random_agrees_with_the_content(path, method):
             member.seek(start)
             assert member.read(size) == content[start : start + size]
         assert b"".join(member.blocks()) == content
+
+
+def test_a_member_that_another_thread_inflates_is_checked_like_any_other(path, monkeypatch):
+    monkeypatch.setattr("jaxlib_builder.wheels.archive._WORTH_TWO_THREADS", 0)
+    monkeypatch.setattr("jaxlib_builder.wheels.archive._MAX_CHECKPOINTS", 4)
+    content = random.Random(0).randbytes(2 << 20) + bytes(5 << 20)
+    with Archive(write_members(path, [("a", content)], zipfile.ZIP_DEFLATED)) as opened:
+        (info,) = opened.infos
+        member = opened.open(info)
+        assert b"".join(member.blocks()) == content
+        member.seek(1 << 20)
+        assert member.read(2 << 20) == content[1 << 20 : 3 << 20]
+        info.file_size -= 1
+        with pytest.raises(DamagedArchiveError, match="is longer"):
+            list(member.blocks())
 
 
 RICH = wheel_members(
