@@ -13,6 +13,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -20,6 +21,7 @@ from typing import NamedTuple
 CHECKOUT = Path(__file__).resolve().parent.parent
 RELEASE = "0.10.2"
 PROJECTS = ("jaxlib", "jax_cuda12_plugin", "jax_cuda12_pjrt")
+JOBS = (*(f"verify-{project}" for project in PROJECTS), "pack", "pack-fast", "retag")
 NEW_TAG = "manylinux_2_28_x86_64"
 
 
@@ -31,7 +33,7 @@ class Run(NamedTuple):
 
 @dataclass(frozen=True)
 class Contest:
-    """A peer's command, and ours for the same job by title. Each is a module with its arguments."""
+    """A peer's command, and ours for the same job by name. Each is a module with its arguments."""
 
     peer: tuple[str | Path, ...]
     ours: dict[str, tuple[str | Path, ...]]
@@ -39,12 +41,12 @@ class Contest:
 
 def contests(wheels: dict[str, Path], tree: Path, copy: Path) -> list[Contest]:
     verifying = [
-        Contest(("auditwheel", "show", wheel), {f"verify {project}": ("verify", wheel)})
+        Contest(("auditwheel", "show", wheel), {f"verify-{project}": ("verify", wheel)})
         for project, wheel in wheels.items()
     ]
     packing = Contest(
         ("wheel", "pack", tree),
-        {"pack": ("pack", tree), "pack, fast": ("pack", tree, "--compression=fast")},
+        {"pack": ("pack", tree), "pack-fast": ("pack", tree, "--compression=fast")},
     )
     tagging = (f"--platform-tag={NEW_TAG}", copy)
     retagging = Contest(("wheel", "tags", *tagging), {"retag": ("retag", *tagging)})
@@ -90,24 +92,30 @@ def time_and_print(contest: Contest, folder: Path, runs: int) -> None:
         )
 
 
-def fetch(folder: Path) -> dict[str, Path]:
+def fetch(folder: Path, projects: Collection[str]) -> dict[str, Path]:
     pip = [sys.executable, "-m", "pip", "download", "--quiet", "--no-deps", f"--dest={folder}"]
     target = ["--only-binary=:all:", "--python-version=3.11", "--platform=manylinux_2_27_x86_64"]
-    subprocess.run([*pip, *target, *(f"{name}=={RELEASE}" for name in PROJECTS)], check=True)
-    return {name: next(folder.glob(f"{name}-{RELEASE}-*.whl")) for name in PROJECTS}
+    subprocess.run([*pip, *target, *(f"{name}=={RELEASE}" for name in projects)], check=True)
+    return {name: next(folder.glob(f"{name}-{RELEASE}-*.whl")) for name in projects}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--downloads", type=Path, help="a folder that keeps the wheels")
-    parser.add_argument("--only", default="", help="verify, pack or retag")
+    parser.add_argument(
+        "--only", nargs="+", choices=(*JOBS, "verify"), default=JOBS, help="the jobs to time"
+    )
     arguments = parser.parse_args()
+    jobs = set(arguments.only)
+    if "verify" in jobs:
+        jobs.update(job for job in JOBS if job.startswith("verify-"))
+    projects = [name for name in PROJECTS if name == "jaxlib" or f"verify-{name}" in jobs]
     # As pip did for the peers. It matters where PYTHONDONTWRITEBYTECODE is set.
     compileall.compile_dir(CHECKOUT / "jaxlib_builder", quiet=2)
     with tempfile.TemporaryDirectory() as name:
         scratch, folder = Path(name), Path(name, "work")
-        wheels = fetch((arguments.downloads or scratch).absolute())
+        wheels = fetch((arguments.downloads or scratch).absolute(), projects)
         # Both retaggers write beside the wheel that they are given.
         (folder / "retag").mkdir(parents=True)
         copy = Path(shutil.copy(wheels["jaxlib"], folder / "retag"))
@@ -116,8 +124,8 @@ def main() -> None:
         print(f"On {os.cpu_count()} cores.")
         print(f"{'':25}     ours     peer   ratio   memory    peer's    size")
         for contest in contests(wheels, scratch / f"jaxlib-{RELEASE}", copy):
-            if any(title.startswith(arguments.only) for title in contest.ours):
-                time_and_print(contest, folder, arguments.runs)
+            if ours := {job: command for job, command in contest.ours.items() if job in jobs}:
+                time_and_print(Contest(contest.peer, ours), folder, arguments.runs)
 
 
 if __name__ == "__main__":
