@@ -10,6 +10,14 @@ alias(
 )
 
 filegroup(
+    name = "pure_python",
+    srcs = glob([
+        "site-packages/packaging/**/*.py",
+        "site-packages/pyproject_metadata/**/*.py",
+    ]),
+)
+
+filegroup(
     name = "files",
     srcs = glob(
         [
