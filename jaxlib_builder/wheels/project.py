@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
@@ -19,7 +19,9 @@ from jaxlib_builder.errors import Problem, ProblemsError, RefusedError
 from jaxlib_builder.settings.stamp import Stamp
 from jaxlib_builder.targets.accelerator import CUDA, Accelerator
 from jaxlib_builder.wheels.dist_info import spdx_expression
-from jaxlib_builder.wheels.writer import Content
+
+if TYPE_CHECKING:
+    from jaxlib_builder.wheels.writer import Content
 
 EXTRAS = "optional-dependencies"
 
@@ -169,7 +171,7 @@ class Project:
             message["License-File"] = name
         return message
 
-    def dist_info(self, other_licenses: Mapping[str, Path]) -> dict[str, Content]:
+    def dist_info(self, other_licenses: Mapping[str, Path]) -> "dict[str, Content]":
         """Returns METADATA, entry points and licences, by their paths inside `.dist-info`."""
         licenses = dict(sorted({**self.licenses, **other_licenses}.items()))
         files: dict[str, Content] = {f"licenses/{name}": path for name, path in licenses.items()}

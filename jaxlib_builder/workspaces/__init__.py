@@ -9,7 +9,7 @@ from jaxlib_builder.errors import RefusedError
 from jaxlib_builder.plan import Plan
 from jaxlib_builder.settings.host import Host
 from jaxlib_builder.settings.model import Settings
-from jaxlib_builder.workspaces import jax, kernels
+from jaxlib_builder.workspaces import kernels
 
 
 class Workspace(Protocol):
@@ -35,7 +35,13 @@ class Workspace(Protocol):
         """Returns a line of advice, if other flags would give the same wheels much sooner."""
 
 
-_KINDS = (kernels.recognise, jax.recognise)
+def _recognise_jax(folder: Path) -> Workspace | None:
+    from jaxlib_builder.workspaces import jax  # A kernel workspace need not wait for it.
+
+    return jax.recognise(folder)
+
+
+_KINDS = (kernels.recognise, _recognise_jax)
 
 
 def find_workspace(start: Path) -> Workspace:
