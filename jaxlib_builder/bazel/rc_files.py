@@ -5,6 +5,7 @@ import re
 import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import lru_cache
 from pathlib import Path
 
 from jaxlib_builder.bazel.options import RC_FILE, OptionSet
@@ -119,8 +120,9 @@ def _text_of(path: Path) -> str:
     return path.read_text(encoding="utf-8-sig", errors="surrogateescape") if is_readable else ""
 
 
-def _lines(text: str) -> Iterator[list[str]]:
-    return filter(None, map(split_line, text.replace("\\\n", "").split("\n")))
+@lru_cache  # One build reads the same files several times.
+def _lines(text: str) -> Sequence[Sequence[str]]:
+    return tuple(filter(None, map(split_line, text.replace("\\\n", "").split("\n"))))
 
 
 def _config_named_by(option: str) -> str | None:

@@ -64,11 +64,21 @@ class Recorder(Protocol):
 
 
 class Runner:
-    """Runs Bazel with the options in the workspace's rc file, adding none that change an action."""
+    """Runs Bazel with the options in the workspace's rc file, adding none that change an action.
+
+    `meanwhile` is called each time that Bazel has started, for work that can overlap with it.
+    """
 
     def __init__(
-        self, workspace: Path, folder: Path, options: OptionSet, journal: Recorder, emit: Emit
+        self,
+        workspace: Path,
+        folder: Path,
+        options: OptionSet,
+        journal: Recorder,
+        emit: Emit,
+        meanwhile: Callable[[], object] = lambda: None,
     ) -> None:
+        self._meanwhile = meanwhile
         self._workspace, self._folder, self._emit = workspace, folder, emit
         self._credentials = Credentials(options, workspace)
         self._failover = Failover(options.shared, emit)
@@ -190,7 +200,9 @@ class Runner:
                 also_on_line(line)
 
             watch = self._failover.watch_services
-            status = process.run(command, on_line, self._emit, self._workspace, environment, watch)
+            status = process.run(
+                command, on_line, self._emit, self._workspace, environment, watch, self._meanwhile
+            )
         return status, transcript
 
 

@@ -1,13 +1,13 @@
 """The steps of a build: plan, preflight, provision, Bazel, collect, verify, publish."""
 
-import threading
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from importlib import import_module
 from itertools import groupby
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from jaxlib_builder.bazel.cache.disk import DiskCache, trim_afterwards
 from jaxlib_builder.bazel.failures import BadInvocationError
@@ -20,7 +20,6 @@ from jaxlib_builder.errors import RefusedError
 from jaxlib_builder.events import Emit, Notice, step
 from jaxlib_builder.explain.journal import Journal, describe_changes
 from jaxlib_builder.output.collect import Collector, empty_tool_outputs
-from jaxlib_builder.output.publish import PublishedWheel, deliver
 from jaxlib_builder.output.release_folder import is_release_folder
 from jaxlib_builder.plan import Plan, state_dir_of, toolchains_of
 from jaxlib_builder.preflight import preflight
@@ -35,12 +34,15 @@ from jaxlib_builder.targets.python import Python
 from jaxlib_builder.workspaces import Workspace, find_workspace
 from jaxlib_builder.workspaces.matrix import plan_matrix
 
+if TYPE_CHECKING:
+    from jaxlib_builder.output.publish import PublishedWheel
+
 
 @dataclass(frozen=True)
 class Outcome:
     """What a build made and did. `by_python` has the names of each Python's files."""
 
-    wheels: list[PublishedWheel]
+    wheels: "list[PublishedWheel]"
     actions: Actions
     sdists: list[Path]
     by_python: dict[Python, set[str]] = field(default_factory=dict)
@@ -126,17 +128,26 @@ class Pipeline:
                         analysis = replace(command, options=(*command.options, "--nobuild"))
                         runner.run_tool(plan.arguments_of(analysis), self._variables)
 
-    def build(self, *, may_retag: bool = False) -> Outcome:
-        """Builds, verifies and publishes the wheels of every plan."""
+    def build(
+        self, *, may_retag: bool = False, meanwhile: Callable[[], object] = lambda: None
+    ) -> Outcome:
+        """Builds, verifies and publishes the wheels of every plan.
+
+        `meanwhile` is brief work of the caller's, to be done while Bazel runs.
+        """
+
+        def while_bazel_runs() -> None:
+            import_module("jaxlib_builder.output.publish")
+            import_module("jaxlib_builder.verify")
+            meanwhile()
+
         self._refuse_unless_it_can_publish()
         self._lock_libraries()
         with (
             self._workspace_locked(toolchains_of(self.plans)),
             scratch_folder(self._state_dir / "collected") as scratch,
-            self._runner() as runner,
+            self._runner(while_bazel_runs) as runner,
         ):
-            # Loaded while we wait for Bazel, the checks cost a no-op build no time.
-            threading.Thread(target=import_module, args=["jaxlib_builder.verify"]).start()
             collector, actions, by_python = Collector(scratch), Actions(), {}
             for plan, *alike in self._runs:
                 built = self._run(plan, runner)
@@ -144,6 +155,8 @@ class Pipeline:
                 actions += built.actions
                 made = {path.name for paths in built.outputs.values() for path in paths}
                 by_python |= {each.python_version: made for each in (plan, *alike)}
+            from jaxlib_builder.output.publish import deliver
+
             verify = not self._settings.no_verify
             wheels, sdists = deliver(
                 collector.artifacts, self.plans[0], self._emit, verify=verify, may_retag=may_retag
@@ -182,9 +195,11 @@ class Pipeline:
     def _variables(self) -> dict[str, str]:
         return variables_to_start(self.plans[0].locked_bazel, self._emit)
 
-    def _runner(self) -> Runner:
+    def _runner(self, meanwhile: Callable[[], object] = lambda: None) -> Runner:
         plan, journal = self.plans[0], Journal(self._state_dir, self._emit)
-        return Runner(plan.bazel_workspace, self._state_dir, plan.options, journal, self._emit)
+        return Runner(
+            plan.bazel_workspace, self._state_dir, plan.options, journal, self._emit, meanwhile
+        )
 
     def _run(self, plan: Plan, runner: Runner) -> Built:
         title = f"Building {', '.join(wheel.selector for wheel in plan.wheels)}"

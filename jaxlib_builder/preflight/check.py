@@ -11,6 +11,7 @@ from jaxlib_builder.plan import Plan, toolchains_of
 from jaxlib_builder.settings.host import Host
 from jaxlib_builder.settings.model import Settings
 from jaxlib_builder.store.locks import Lock
+from jaxlib_builder.store.store import Store
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,11 @@ class Request:
     @property
     def toolchains(self) -> list[Lock]:
         return toolchains_of(self.plans)
+
+    @cached_property
+    def left_to_download(self) -> int:
+        """The bytes of the toolchains that are still to be fetched."""
+        return sum(map(Store(self.host).left_to_download, self.toolchains))
 
     @cached_property
     def rc(self) -> RcFiles:

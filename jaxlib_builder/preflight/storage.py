@@ -13,7 +13,6 @@ from jaxlib_builder.bazel.startup import option_placing_outputs, output_root
 from jaxlib_builder.errors import Problem
 from jaxlib_builder.preflight.check import Request, in_gib, warning
 from jaxlib_builder.store.choose import on_path
-from jaxlib_builder.store.store import Store
 from jaxlib_builder.system import process
 
 # An archive is kept beside what it unpacks to.
@@ -67,8 +66,7 @@ def file_system_suits_bazel(request: Request) -> Iterator[Problem]:
 
 
 def _places(request: Request) -> list[_Place]:
-    store, cache = Store(request.host), request.host.cache_dir
-    toolchains = _GROWTH * sum(map(store.left_to_download, request.toolchains))
+    cache, toolchains = request.host.cache_dir, _GROWTH * request.left_to_download
     size, files = request.plan.disk_use.size, request.plan.disk_use.files
     outputs, setting = _output_folder(request)
     if outputs.is_relative_to(cache):

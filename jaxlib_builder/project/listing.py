@@ -1,7 +1,6 @@
 """Lists a workspace's files as git sees them, with or without git."""
 
 import os
-import posixpath
 import re
 import shutil
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
@@ -50,12 +49,13 @@ def ignored_paths(root: Path, unignored: Collection[str]) -> Iterator[str]:
     """Yields what git ignores beside the `unignored` files. A folder stands for its contents."""
     folders = {""}
     for name in unignored:
-        while (name := posixpath.dirname(name)) not in folders:
+        while (name := name.rpartition("/")[0]) not in folders:
             folders.add(name)
     for folder in sorted(folders):
-        for path in sorted((root / folder).iterdir()):
-            name = posixpath.join(folder, path.name)
-            if name not in unignored and name not in folders and not _is_empty_folder(path):
+        # A Path for each file of the workspace would take several times as long.
+        for entry in sorted(os.listdir(root / folder)):  # noqa: PTH208
+            name = f"{folder}/{entry}" if folder else entry
+            if name not in unignored and name not in folders and not _is_empty_folder(root / name):
                 yield name
 
 
@@ -96,7 +96,11 @@ def _is_unpacked_sdist(folder: Path) -> bool:
 
 
 def _is_empty_folder(path: Path) -> bool:
-    return path.is_dir() and not any(path.glob("*"))
+    try:
+        with os.scandir(path) as entries:
+            return not any(entries)
+    except OSError:
+        return path.is_dir()  # Nothing can ship from a folder that cannot be read.
 
 
 def _git_ls_files(folder: Path, *options: str) -> str | None:

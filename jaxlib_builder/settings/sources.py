@@ -1,6 +1,5 @@
 """Flags win over variables, variables over a profile, and a profile over the rest of its file."""
 
-import difflib
 import shlex
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -83,6 +82,8 @@ def misspelt_variables(environment: Mapping[str, str]) -> Iterator[str]:
     """Yields a warning for each variable that nearly names a setting."""
     names = [*KNOWN, "profile", "cache_dir", "conda_mirror"]
     for variable in sorted(name for name in environment if name.startswith(PREFIX)):
+        import difflib
+
         close = difflib.get_close_matches(variable.removeprefix(PREFIX).lower(), names, 1, 0.8)
         if close and variable_of(close[0]) != variable:
             yield f"{variable} is not a setting. Did you mean {variable_of(close[0])}?"

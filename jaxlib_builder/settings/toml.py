@@ -2,7 +2,6 @@
 
 import re
 import tomllib
-import unicodedata
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -31,5 +30,7 @@ def _advice(text: str, error: Exception) -> str:
         line, column = map(int, place.groups())
         found = text.split("\n")[line - 1][column - 1 : column]
         if not found.isascii():
+            import unicodedata
+
             return f"The character there is {unicodedata.name(found, ascii(found))}. Retype it."
     return "It must be TOML, in UTF-8, with text in quotes."

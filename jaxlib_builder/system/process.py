@@ -24,10 +24,12 @@ def run(
     cwd: Path | None = None,
     extra_environment: Mapping[str, str] | None = None,
     watch: Callable[[Callable[[], None]], AbstractContextManager[object]] = nullcontext,
+    meanwhile: Callable[[], object] = lambda: None,
 ) -> int:
     """Passes each line of a program's output to `on_line`, and returns its exit status.
 
     `watch` is entered while the program runs, and is given a function that asks it to stop.
+    `meanwhile` is called once the program has started, and must be brief: its output has to wait.
     """
     emit(CommandStarted(tuple(arguments)))
     try:
@@ -50,6 +52,7 @@ def run(
     with child, watch(child.terminate):
         assert child.stdout is not None
         try:
+            meanwhile()
             for line in child.stdout:
                 on_line(line.rstrip("\n"))
         except BaseException:

@@ -33,5 +33,5 @@ def build(
         if configure_only and not dry_run:
             pipeline.configure()
         elif not dry_run:
-            outcome = pipeline.build(may_retag=True)
+            outcome = pipeline.build(may_retag=True, meanwhile=lambda: render.load_ahead(output))
     render.show(output, pipeline.plans, outcome, host, is_written=not dry_run)

@@ -1,23 +1,35 @@
 """What `build`, `compile_commands` and `requirements_update` print, for people and as JSON."""
 
+from __future__ import annotations
+
 import dataclasses
 import shlex
 import sys
 from collections.abc import Collection, Iterable, Sequence
+from importlib import import_module
 from pathlib import Path
-
-from rich import box
-from rich.console import Console
-from rich.table import Column, Table
+from typing import TYPE_CHECKING
 
 from jaxlib_builder.bazel.options import RC_FILE
 from jaxlib_builder.cli.render.output import Output, counted, format_size, workspace_json
-from jaxlib_builder.output.publish import PublishedWheel
 from jaxlib_builder.pipeline.build import Outcome
 from jaxlib_builder.plan import Plan, toolchains_of
 from jaxlib_builder.settings.host import Host
 from jaxlib_builder.store.store import Store
 from jaxlib_builder.system.secrets import without_secrets
+
+if TYPE_CHECKING:
+    from rich.console import Console
+    from rich.table import Table
+
+    from jaxlib_builder.output.publish import PublishedWheel
+
+
+def load_ahead(output: Output) -> None:
+    """Imports what `show` will need, for a caller that is waiting anyway."""
+    if not output.as_json:
+        import_module("rich.console")
+        import_module("rich.table")
 
 
 def show(
@@ -136,6 +148,9 @@ def _print_outcome(console: Console, outcome: Outcome) -> None:
 
 
 def _table(console: Console, wheels: Sequence[PublishedWheel], gap: str) -> Table:
+    from rich import box
+    from rich.table import Column, Table
+
     table = Table(
         Column("Wheel", overflow="fold"),
         Column("Size", justify="right", no_wrap=True),

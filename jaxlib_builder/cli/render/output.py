@@ -5,7 +5,6 @@ import json
 import locale
 import os
 import sys
-import traceback
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
@@ -22,6 +21,8 @@ if TYPE_CHECKING:
     from rich.console import Console
 
 _JSON_SCHEMA = 1
+# With one of these set, rich may take a pipe for a terminal.
+_TERMINAL_VARIABLES = {"FORCE_COLOR", "TTY_COMPATIBLE", "TTY_INTERACTIVE"}
 
 
 class Output:
@@ -44,26 +45,23 @@ class Output:
         from jaxlib_builder.cli.render.progress import Display, TimestampedDisplay
 
         display: Display
+        may_be_terminal = sys.stderr.isatty() or _TERMINAL_VARIABLES & os.environ.keys()
         if timestamps:
-            display = TimestampedDisplay(self.messages, verbose=True)
-        elif self.messages.is_interactive:
+            display = TimestampedDisplay(self, verbose=True)
+        elif may_be_terminal and self.messages.is_interactive:
             from jaxlib_builder.cli.render.terminal import TerminalDisplay
 
-            display = TerminalDisplay(self.messages, self.verbose)
+            display = TerminalDisplay(self, self.verbose)
         else:
-            display = Display(self.messages, self.verbose)
+            display = Display(self, self.verbose)
         try:
             yield display.show
         finally:
             display.close()
 
     def print_json(self, fields: dict[str, object]) -> None:
-        text = json.dumps({"schema": _JSON_SCHEMA, **fields}, indent=2, default=os.fspath)
-        try:
-            sys.stdout.write(text + "\n")
-            sys.stdout.flush()
-        except BrokenPipeError:
-            _discard(sys.stdout)
+        document = {"schema": _JSON_SCHEMA, **fields}
+        write_line(sys.stdout, json.dumps(document, indent=2, default=os.fspath))
 
     def show(self, fields: dict[str, object], lines: Iterable[str]) -> None:
         """Prints `fields` under --json, and otherwise `lines`."""
@@ -85,6 +83,8 @@ class Output:
 
     def fail(self, error: BuilderError, fields: dict[str, object] | None = None) -> None:
         """Prints an error and its advice. `fields` tell a reader of the JSON what work was done."""
+        import traceback
+
         from rich.text import Text
 
         if self.verbose and sys.exception():
@@ -102,6 +102,15 @@ class Output:
             given = {name: value for name, value in extras.items() if value}
             said = {"error": error.message, "advice": error.advice}
             self.print_json({**said, **given, **(fields or {})})
+
+
+def write_line(stream: TextIO, line: str) -> None:
+    """Writes a line of plain text, without the time that importing rich takes."""
+    try:
+        stream.write(line + "\n")
+        stream.flush()
+    except BrokenPipeError:
+        _discard(stream)
 
 
 def _discard(stream: TextIO) -> None:

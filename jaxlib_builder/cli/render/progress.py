@@ -1,13 +1,11 @@
 """Shows the library's events as plain lines, for logs. terminal.py has the live form."""
 
 import shlex
+import sys
 import time
 
-from rich.console import Console
-from rich.text import Text
-
 from jaxlib_builder import events
-from jaxlib_builder.cli.render.output import format_size
+from jaxlib_builder.cli.render.output import Output, format_size, write_line
 from jaxlib_builder.system.secrets import without_secrets
 
 _SECONDS_BETWEEN_LOG_LINES = 5
@@ -20,8 +18,8 @@ def format_count(progress: events.StepAdvanced) -> str:
 
 
 class Display:
-    def __init__(self, console: Console, verbose: bool) -> None:
-        self.console = console
+    def __init__(self, output: Output, verbose: bool) -> None:
+        self._output = output
         self._verbose = verbose
         self._title = ""
         self._started = self._last_line_at = 0.0
@@ -36,12 +34,15 @@ class Display:
             case events.StepFinished():
                 self.finish(self._title, time.monotonic() - self._started)
             case events.Notice(text, is_warning):
+                from rich.text import Text
+
                 prefix = "warning: " if is_warning else ""
-                self.console.print(Text.assemble((prefix, "bold yellow"), text))
+                self._output.messages.print(Text.assemble((prefix, "bold yellow"), text))
             case events.CommandStarted(arguments) if self._verbose:
-                self.console.print(f"$ {shlex.join(map(without_secrets, arguments))}", style="dim")
+                command = shlex.join(map(without_secrets, arguments))
+                self._output.messages.print(f"$ {command}", style="dim")
             case events.CommandOutput(line, is_diagnostic) if is_diagnostic or self._verbose:
-                self.console.print(line)
+                self._output.messages.print(line)
 
     def start(self, title: str) -> None:
         self._print(title)
@@ -58,7 +59,7 @@ class Display:
 
     def _print(self, line: str) -> None:
         self._last_line_at = time.monotonic()
-        self.console.print(line)
+        write_line(sys.stderr, line)
 
 
 class TimestampedDisplay(Display):

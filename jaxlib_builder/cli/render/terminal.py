@@ -1,17 +1,18 @@
 """The live progress display: a bar for the current step, and a line for each finished one."""
 
-from rich.console import Console
 from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn
 from rich.table import Column
 from rich.text import Text
 
+from jaxlib_builder.cli.render.output import Output
 from jaxlib_builder.cli.render.progress import Display, format_count
 from jaxlib_builder.events import StepAdvanced
 
 
 class TerminalDisplay(Display):
-    def __init__(self, console: Console, verbose: bool) -> None:
-        super().__init__(console, verbose)
+    def __init__(self, output: Output, verbose: bool) -> None:
+        super().__init__(output, verbose)
+        console = output.messages
         self._is_unicode = console.encoding.startswith("utf")
         rest_of_line = Column(ratio=1, no_wrap=True, overflow="crop")
         self._bar = Progress(
@@ -41,7 +42,7 @@ class TerminalDisplay(Display):
         self._bar.remove_task(self._task)
         self._bar.stop()
         mark = "✓" if self._is_unicode else "+"
-        self.console.print(
+        self._output.messages.print(
             Text.assemble((mark, "green"), f" {title} ", (f"{seconds:.1f} s", "dim"))
         )
 
