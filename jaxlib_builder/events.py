@@ -2,19 +2,16 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 Unit = Literal["bytes", "actions"]
 
 
-@dataclass(frozen=True)
-class StepStarted:
+class StepStarted(NamedTuple):
     title: str
 
 
-@dataclass(frozen=True)
-class StepAdvanced:
+class StepAdvanced(NamedTuple):
     """Progress of the step that was started last."""
 
     done: int
@@ -23,24 +20,20 @@ class StepAdvanced:
     activity: str = ""
 
 
-@dataclass(frozen=True)
-class StepFinished:
+class StepFinished(NamedTuple):
     pass
 
 
-@dataclass(frozen=True)
-class Notice:
+class Notice(NamedTuple):
     text: str
     is_warning: bool = False
 
 
-@dataclass(frozen=True)
-class CommandStarted:
+class CommandStarted(NamedTuple):
     arguments: tuple[str, ...]
 
 
-@dataclass(frozen=True)
-class CommandOutput:
+class CommandOutput(NamedTuple):
     """A line from another program. Diagnostics are worth showing even on a quiet run."""
 
     line: str

@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal, Protocol
+from typing import Any, Literal, NamedTuple, Protocol
 
 from jaxlib_builder.bazel.options import OptionSet
 from jaxlib_builder.errors import Problem, RefusedError
@@ -33,8 +33,7 @@ class StagedFolder(Staged, Protocol):
     def folder(self) -> Path: ...
 
 
-@dataclass(frozen=True)
-class WorkspaceKind:
+class WorkspaceKind(NamedTuple):
     """The facts in which kinds of workspace differ, for the steps that they share."""
 
     name: Literal["jax", "kernels"]
@@ -101,16 +100,14 @@ class Command:
     environment: Mapping[str, str] = field(default_factory=dict)
 
 
-@dataclass(frozen=True)
-class ClangChoice:
+class ClangChoice(NamedTuple):
     """The host compiler. `path` is set only for one that is the machine's own."""
 
     major: int | None
     path: Path | None = None
 
 
-@dataclass(frozen=True)
-class CudaChoice:
+class CudaChoice(NamedTuple):
     """The CUDA toolkit, the architectures and the device compiler."""
 
     version: str
@@ -123,8 +120,7 @@ class CudaChoice:
     is_own_default: bool = False
 
 
-@dataclass(frozen=True)
-class RocmChoice:
+class RocmChoice(NamedTuple):
     """The ROCm installation and the AMD GPUs."""
 
     version: str | None
@@ -132,8 +128,7 @@ class RocmChoice:
     path: Path | None = None
 
 
-@dataclass(frozen=True)
-class XlaChoice:
+class XlaChoice(NamedTuple):
     """The commit of XLA that a workspace pins, and the folder that replaces it, if one does."""
 
     pinned: str | None

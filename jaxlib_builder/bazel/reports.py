@@ -5,9 +5,8 @@ import os
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from jaxlib_builder.bazel.options import last_value
 from jaxlib_builder.bazel.startup import is_pinned_before
@@ -96,8 +95,7 @@ def _compress_pipe(pipe: Path, destination: Path) -> Iterator[None]:
         pipe.unlink(missing_ok=True)
 
 
-@dataclass(frozen=True)
-class BuildEvents:
+class BuildEvents(NamedTuple):
     """What one Bazel command reported. `tests` has a status for each label, such as PASSED."""
 
     outputs: dict[str, list[Path]]

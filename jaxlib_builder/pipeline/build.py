@@ -7,7 +7,7 @@ from functools import cached_property
 from importlib import import_module
 from itertools import groupby
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from jaxlib_builder.bazel.cache.disk import DiskCache, trim_afterwards
 from jaxlib_builder.bazel.failures import BadInvocationError
@@ -48,8 +48,7 @@ class Outcome:
     by_python: dict[Python, set[str]] = field(default_factory=dict)
 
 
-@dataclass(frozen=True)
-class ConfiguredBazel:
+class ConfiguredBazel(NamedTuple):
     """Runs commands other than the plan's own, under the plan's options."""
 
     plan: Plan

@@ -5,8 +5,8 @@ import re
 import shutil
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from jaxlib_builder.bazel.cache.disk import DiskCache
 from jaxlib_builder.bazel.startup import option_placing_outputs, output_root
@@ -23,8 +23,7 @@ _NETWORK_FILE_SYSTEMS = re.compile(r"nfs4?|afs|beegfs|ceph|cifs|smb3|gpfs|lustre
 _CACHE_SETTING = "JAXLIB_BUILDER_CACHE_DIR"
 
 
-@dataclass(frozen=True)
-class _Place:
+class _Place(NamedTuple):
     """A folder that the build fills, by how much, and the setting that moves it."""
 
     folder: Path

@@ -2,9 +2,8 @@
 
 import re
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from packaging.version import InvalidVersion, Version
 
@@ -26,16 +25,14 @@ _LABEL = re.compile(r"//[^:\s]*:[^:\s]+")
 _PACKAGE_NAME = re.compile(r"[a-z0-9_][a-z0-9_.-]*")
 
 
-@dataclass(frozen=True)
-class Patterns:
+class Patterns(NamedTuple):
     """Files to ship or to leave out despite the defaults, written as in .gitignore."""
 
     include: tuple[str, ...] = ()
     exclude: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
-class Manifest:
+class Manifest(NamedTuple):
     """The workspace table. An invalid value is left at its default, and `problems` says why.
 
     `libraries` has the version range of each package in [tool.jaxlib-builder.libraries].

@@ -11,10 +11,9 @@ import os
 import re
 import shutil
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import quote
 
 from packaging.utils import canonicalize_name
@@ -34,8 +33,7 @@ _OUTPUT = re.compile(r"^(\.[^/]*|bazel-[^/]*|dist|compile_commands\.json)$|__pyc
 _MODULE = re.compile(r"\s*([\w.]+)\s*(?:$|[:\[])", re.ASCII)
 
 
-@dataclass(frozen=True)
-class ProjectRepository:
+class ProjectRepository(NamedTuple):
     """The folder behind `@kernel_project`. `version` is the wheels' version, with its stamp."""
 
     folder: Path

@@ -2,9 +2,8 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from jaxlib_builder.errors import RefusedError
 from jaxlib_builder.settings.layers import KNOWN, Layer, name_of, read_layer, unknown
@@ -25,8 +24,7 @@ _TABLES = ("profiles", "release", *_OF_THE_PROJECT)
 _SEVERAL_OPTIONS = re.compile(r"[,\s]--\w")
 
 
-@dataclass(frozen=True)
-class ConfigFile:
+class ConfigFile(NamedTuple):
     """The layers of one file. `release` is for that command, `accelerators` for parts of it."""
 
     base: Layer
@@ -35,8 +33,7 @@ class ConfigFile:
     accelerators: Mapping[str, Layer]
 
 
-@dataclass(frozen=True)
-class _Table:
+class _Table(NamedTuple):
     path: Path
     keys: tuple[str, ...]
     entries: dict[str, Any]

@@ -1,8 +1,8 @@
 """A layer is the settings that one source gives: the flags, a variable, or a table of a file."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Annotated
+from dataclasses import replace
+from typing import Annotated, NamedTuple
 
 from jaxlib_builder.errors import RefusedError, did_you_mean
 from jaxlib_builder.settings.model import SETTINGS, About, Form, Setting, Settings
@@ -38,8 +38,7 @@ _OTHER_WAYS = {
 }
 
 
-@dataclass(frozen=True)
-class Layer:
+class Layer(NamedTuple):
     source: str
     values: Mapping[str, object]
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from enum import Enum, auto
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin
+from typing import Annotated, Any, Literal, NamedTuple, TypeVar, get_args, get_origin
 
 from jaxlib_builder.targets import cuda
 from jaxlib_builder.targets.accelerator import CUDA, ONEAPI, ROCM, Vendor, vendors_of_wheels
@@ -41,8 +41,7 @@ Folder = Annotated[Path | None, Form.FOLDER]
 Program = Annotated[Path | None, Form.PROGRAM]
 
 
-@dataclass(frozen=True)
-class About:
+class About(NamedTuple):
     """How a setting is presented. A `jax_only` one means nothing in a kernel workspace."""
 
     help: str
@@ -207,8 +206,7 @@ class Settings:
         return (self.cuda_version or "").partition(".")[0] or self.cuda_major_version or default
 
 
-@dataclass(frozen=True)
-class Setting:
+class Setting(NamedTuple):
     """The description of one field of `Settings`."""
 
     name: str

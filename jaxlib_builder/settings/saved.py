@@ -2,9 +2,9 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import get_args
+from typing import NamedTuple, get_args
 
 from jaxlib_builder.errors import RefusedError
 from jaxlib_builder.settings.host import Host
@@ -16,8 +16,7 @@ _SCHEMA = 1
 _FOLLOWED = ("JAXCI_XLA_GIT_DIR", "PATH", "ROCM_PATH", "USE_BAZEL_VERSION")
 
 
-@dataclass(frozen=True)
-class Saved:
+class Saved(NamedTuple):
     """Settings, with the variables that their plan followed. One that was not set is None."""
 
     settings: Settings

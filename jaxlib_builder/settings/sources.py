@@ -2,9 +2,8 @@
 
 import shlex
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Self, cast
+from typing import NamedTuple, Self, cast
 
 from jaxlib_builder.settings.config_file import CONFIG_FILE, ConfigFile, read_config_files
 from jaxlib_builder.settings.layers import (
@@ -24,8 +23,7 @@ PREFIX = "JAXLIB_BUILDER_"
 _PROFILE_VARIABLE = f"{PREFIX}PROFILE"
 
 
-@dataclass(frozen=True)
-class Sources:
+class Sources(NamedTuple):
     """Every source of settings. `overrides` are the flags, variables and chosen profile."""
 
     overrides: tuple[Layer, ...]

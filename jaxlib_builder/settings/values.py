@@ -6,7 +6,7 @@ import shutil
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
-from typing import Literal, get_args, get_origin
+from typing import Literal, NamedTuple, get_args, get_origin
 
 from jaxlib_builder.errors import RefusedError
 from jaxlib_builder.settings.model import PUBLISHED, Form, Setting
@@ -36,8 +36,7 @@ class Decimal:
     text: str
 
 
-@dataclass(frozen=True)
-class Origin:
+class Origin(NamedTuple):
     """Where a value was written. `label` names it in messages; paths start from `folder`."""
 
     label: str

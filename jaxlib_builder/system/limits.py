@@ -3,9 +3,8 @@
 import math
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 GIB = 2**30
 
@@ -13,8 +12,7 @@ _MEMBERSHIPS = Path("/proc/self/cgroup")
 _HIERARCHIES = Path("/sys/fs/cgroup")
 
 
-@dataclass(frozen=True)
-class Limits:
+class Limits(NamedTuple):
     """The CPUs and bytes that this process may use. None stands for all that the machine has."""
 
     cpus: int | None = None

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from jaxlib_builder.errors import RefusedError
 from jaxlib_builder.system import process
@@ -23,8 +24,7 @@ def _forms(numbers: str, *suffixes: str) -> tuple[str, ...]:
     return tuple(number + suffix for number in numbers.split() for suffix in ("", *suffixes))
 
 
-@dataclass(frozen=True)
-class Release:
+class Release(NamedTuple):
     """What one CUDA release, such as 12.9, can do."""
 
     # What its nvcc compiles for.

@@ -1,10 +1,9 @@
 """Operating systems and CPUs, with the names that Bazel, conda and NVIDIA give them."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 
-@dataclass(frozen=True)
-class Platform:
+class Platform(NamedTuple):
     """An operating system and a CPU. `system` is as `uname` has it, and `machine` as wheels do."""
 
     system: str

@@ -11,9 +11,8 @@ import re
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 from jaxlib_builder.bazel.options import last_value
 from jaxlib_builder.errors import RefusedError
@@ -33,8 +32,7 @@ _SHARE_KEPT = 0.9
 _NANOSECONDS_TO_SETTLE = 2 * 10**9
 
 
-@dataclass(frozen=True)
-class DiskCache:
+class DiskCache(NamedTuple):
     """A cache folder and its limit in bytes. One that the user names has no limit by default."""
 
     folder: Path

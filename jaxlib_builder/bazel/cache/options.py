@@ -5,8 +5,8 @@ import platform
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from jaxlib_builder.bazel.cache.disk import DiskCache
@@ -31,8 +31,7 @@ _HEADER = re.compile(r"[\w.-]+=[ -~]+", re.ASCII)
 _HTTP_SECONDS, _GRPC_SECONDS = 10, 30
 
 
-@dataclass(frozen=True)
-class CachedBuild:
+class CachedBuild(NamedTuple):
     """What the cache options depend on."""
 
     workspace: Path
