@@ -1,8 +1,10 @@
 """Records a run as its Bazel commands finish: the options that changed, and the actions run."""
 
 import re
-from collections.abc import Sequence
-from contextlib import suppress
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from importlib import import_module
 from pathlib import Path
 
 from jaxlib_builder.errors import RefusedError
@@ -12,6 +14,8 @@ from jaxlib_builder.system.secrets import without_secrets
 
 # An empty compact log holds one entry, which names the invocation.
 _LARGEST_EMPTY_LOG = 100
+# A build that takes longer than this has probably run an action, and so has a log to read.
+_SECONDS_OF_A_NO_OP = 1.0
 
 # These decide where and how fast an action runs, not what it makes. Some hold secrets.
 _CHANGES_NO_ACTION = re.compile(
@@ -64,6 +68,17 @@ class Journal:
         if self._has_built:
             self._record.succeeded = succeeded
             self._record.save(self._folder)
+
+
+@contextmanager
+def loading_log_reader() -> Iterator[None]:
+    """Imports the log's reader during a block that lasts, so that nobody waits for it later."""
+    timer = threading.Timer(_SECONDS_OF_A_NO_OP, import_module, ["jaxlib_builder.explain.causes"])
+    timer.start()
+    try:
+        yield
+    finally:
+        timer.cancel()
 
 
 def describe_changes(before: Sequence[str], after: Sequence[str]) -> list[str]:

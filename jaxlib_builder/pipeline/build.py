@@ -18,7 +18,7 @@ from jaxlib_builder.bazel.runner import Actions, Built, Runner
 from jaxlib_builder.bazel.startup import variables_to_start
 from jaxlib_builder.errors import RefusedError
 from jaxlib_builder.events import Emit, Notice, step
-from jaxlib_builder.explain.journal import Journal, describe_changes
+from jaxlib_builder.explain.journal import Journal, describe_changes, loading_log_reader
 from jaxlib_builder.output.collect import Collector, empty_tool_outputs
 from jaxlib_builder.output.release_folder import is_release_folder
 from jaxlib_builder.plan import Plan, state_dir_of, toolchains_of
@@ -146,6 +146,7 @@ class Pipeline:
             self._workspace_locked(toolchains_of(self.plans)),
             scratch_folder(self._state_dir / "collected") as scratch,
             self._runner(while_bazel_runs) as runner,
+            loading_log_reader(),
         ):
             collector, actions, by_python = Collector(scratch), Actions(), {}
             for plan, *alike in self._runs:
