@@ -148,7 +148,8 @@ class Pipeline:
             self._runner(while_bazel_runs) as runner,
             loading_log_reader(),
         ):
-            collector, actions, by_python = Collector(scratch), Actions(), {}
+            collector, actions = Collector(scratch), Actions()
+            by_python: dict[Python, set[str]] = {}
             for plan, *alike in self._runs:
                 built = self._run(plan, runner)
                 collector.add(plan, built.outputs)
