@@ -1,6 +1,7 @@
 """What a build imports before it starts Bazel, all of which a no-op build has to wait for."""
 
 import sys
+import threading
 from importlib import import_module
 from unittest import mock
 
@@ -22,6 +23,7 @@ class ReachedBazel(BaseException):
 def test_heavy_modules_wait_until_bazel_has_started(workspace, monkeypatch, capsys):
     for name in ("FORCE_COLOR", "TTY_COMPATIBLE", "TTY_INTERACTIVE"):
         monkeypatch.delenv(name, raising=False)
+    monkeypatch.setattr(threading, "Timer", mock.Mock())  # On a slow machine, it would import some.
     with mock.patch.dict(sys.modules):
         for name in list(sys.modules):
             if name.startswith(("jaxlib_builder", *NOT_BEFORE_BAZEL)):
