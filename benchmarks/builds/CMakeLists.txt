@@ -1,22 +1,54 @@
-# The peer's build of one wheel. peer.py writes sources.cmake from Bazel's own compile commands.
+# The peer's build of one wheel. project.py writes sources.cmake from Bazel's own compile commands.
 cmake_minimum_required(VERSION 3.26)
 project(kernels LANGUAGES CXX)
 
-find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
-Python_add_library(_kernels MODULE WITH_SOABI)
-include(sources.cmake)
+get_filename_component(WORKSPACE .. ABSOLUTE)
+set(CMAKE_CXX_STANDARD 17)
+set(CMAKE_CUDA_STANDARD 17)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 
-if(CMAKE_CUDA_ARCHITECTURES)
+# Only the binding sees Python's headers, so ccache serves all other objects to every Python.
+if(NANOBIND)
+  find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
+  # One source at -Os compiles sooner than the library that nanobind_add_module builds.
+  Python_add_library(_kernels MODULE WITH_SOABI ../binding.cc ${NANOBIND}/src/nb_combined.cpp)
+  target_include_directories(
+    _kernels SYSTEM PRIVATE ${NANOBIND}/include ${NANOBIND}/ext/robin_map/include
+  )
+  target_compile_definitions(_kernels PRIVATE NB_COMPACT_ASSERTIONS)
+  target_compile_options(_kernels PRIVATE -Os -fno-strict-aliasing -fvisibility=hidden)
+else()
+  add_library(_kernels MODULE)
+endif()
+
+function(add_sources name)
+  cmake_parse_arguments(PARSE_ARGV 1 THE "" "" "SOURCES;OPTIONS;PRECOMPILE")
+  add_library(${name} OBJECT ${THE_SOURCES})
+  target_compile_options(${name} PRIVATE ${THE_OPTIONS})
+  target_link_libraries(_kernels PRIVATE ${name})
+  if(THE_PRECOMPILE)
+    target_precompile_headers(${name} PRIVATE ${THE_PRECOMPILE})
+    target_compile_options(${name} PRIVATE "SHELL:-Xclang -fno-pch-timestamp")
+  endif()
+endfunction()
+
+if(ARCHITECTURES)
+  # CMake's own trial compiles need only one architecture.
+  list(GET ARCHITECTURES 0 CMAKE_CUDA_ARCHITECTURES)
   enable_language(CUDA)
+  set(CMAKE_CUDA_ARCHITECTURES ${ARCHITECTURES})
+  string(APPEND CMAKE_CUDA_FLAGS " --threads=0 --extended-lambda --expt-relaxed-constexpr")
   target_link_libraries(_kernels PRIVATE cudart_static rt)
 endif()
 
-set_target_properties(_kernels PROPERTIES CXX_STANDARD 17 CUDA_STANDARD 17 CXX_EXTENSIONS OFF)
+include(sources.cmake)
+
 target_link_libraries(_kernels PRIVATE dl pthread)
 target_link_options(
-  _kernels PRIVATE -static-libstdc++ -static-libgcc
+  _kernels PRIVATE
   "LINKER:--gc-sections,--strip-all"
-  "LINKER:--version-script=${WORKSPACE}/toolchains/python/exports.lds"
+  "LINKER:--version-script=${WORKSPACE}/exports.lds"
   "LINKER:--script=${WORKSPACE}/plugins/runtime/startup.lds"
 )
 install(TARGETS _kernels DESTINATION ${SKBUILD_PROJECT_NAME})

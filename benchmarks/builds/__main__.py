@@ -1,97 +1,110 @@
-"""Times builds of the CPU and CUDA wheels beside scikit-build-core: `python -m benchmarks.builds`.
+"""Times our builds beside scikit-build-core with ccache: `python -m benchmarks.builds`.
 
 Run it from the top of the repository, with the Python of a development environment, on an idle
-machine. Toolchains and the peer's tools are fetched first, off the clock.
+machine. Toolchains and the peer's tools are fetched off the clock. Each figure goes to stderr as it
+is taken, and the report goes to stdout as Markdown.
 """
 
 import argparse
-import os
 import statistics
 import tempfile
-from collections import defaultdict
-from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks.builds import peer, trials
+from benchmarks.builds import celerite2, report, trials
 from benchmarks.builds.chart import chart
+from benchmarks.builds.ours import CHECKOUT, copy_checkout, fetch_toolchains
+from benchmarks.builds.peer import PeerProject
+from benchmarks.builds.project import write_projects
+from benchmarks.builds.report import RACES
+from benchmarks.builds.tools import Tools, install
+from benchmarks.builds.trials import Figures
 
-# Each row's title, and the figure that ours is compared with.
-RACES = {
-    "matrix": ("Four Pythons, cold", "peer matrix"),
-    "cold": ("One Python, cold", "peer cold"),
-    "edit": ("One edited source", "peer edit"),
-    "clone": ("Second clone, warm disk cache", "peer cold"),
-    "noop": ("No-op, against bare Bazel", "bare noop"),
+# The figures that each row needs.
+ROWS = {row: (race.ours, race.theirs) for row, race in RACES.items()} | {
+    "together": ("ours cold", "apart cold"),
+    "scale": ("scale overhead",),
 }
-ROWS = (*RACES, "together", "scale")
+DEFAULT_ROWS = ("matrix", "cold", "edit", "clone", "noop", "one-wheel")
+_PEERS = ("modules", "plain", "sdist")
 
 
-def measure(rows: set[str], repeats: int, scratch: Path) -> dict[str, float]:
-    figures: trials.Figures = defaultdict(list)
-    pythons = trials.fetch_toolchains(scratch)
-    needs_peer = any(RACES[row][1].startswith("peer") for row in rows & RACES.keys())
-    tools = peer.install_tools(scratch / "tools") if needs_peer else None
+def measure_kernels(tools: Tools | None, repeats: int, scratch: Path, figures: Figures) -> None:
+    kernels = copy_checkout(scratch / "sources")
+    fetch_toolchains(kernels, scratch)
+    peers: dict[str, PeerProject] = {}
     for repeat in range(repeats):
         folder = scratch / str(repeat)
-        theirs = peer.Peer(folder / "peer", tools, pythons) if tools else None
-        if rows != {"scale"}:
-            trials.one_python(folder, rows, figures, theirs.root if theirs else None)
-        if theirs:
-            trials.with_the_peer(theirs, rows, figures)
-        if "matrix" in rows:
-            trials.four_pythons(folder, figures)
-        if "together" in rows:
-            trials.wheel_by_wheel(folder, figures)
-        if "scale" in rows:
-            trials.growing(folder, figures)
-    return {name: statistics.median(values) for name, values in figures.items()}
+        if figures.wants("ours"):
+            with trials.with_ours(kernels, folder, figures.under("ours")) as (built, options):
+                if tools and not peers:
+                    peers = write_projects(built, options, scratch / "peer")
+        for name, project in peers.items():
+            if tools and figures.wants(name):
+                trials.with_the_peer(project, tools, folder, figures.under(name))
+        for name, trial in (("apart", trials.wheel_by_wheel), ("scale", trials.growing)):
+            if figures.wants(name):
+                trial(kernels, folder, figures.under(name))
 
 
-def report(rows: set[str], medians: dict[str, float]) -> Iterator[str]:
-    if races := [row for row in RACES if row in rows]:
-        yield "\n| Work | Ours | Peer | Ratio |\n|---|---|---|---|"
-    for row in races:
-        title, rival = RACES[row]
-        ours, theirs = medians[row], medians[rival]
-        yield f"| {title} | {ours:.2f} s | {theirs:.2f} s | {_as_ratio(ours / theirs)} |"
-    if "together" in rows:
-        yield "\n| Build | Together | One Bazel run per wheel |\n|---|---|---|"
-        for title, name in (("Cold", "cold"), ("Again, with no change", "again")):
-            cells = (
-                f"{medians[way]:.1f} s, {medians[f'{way} compiles']:.0f} compiler runs"
-                for way in (name, f"apart {name}")
-            )
-            yield f"| {title} | {' | '.join(cells)} |"
-    if "scale" in rows:
-        few, many = trials.SOURCE_COUNTS
-        yield f"\n| Time outside Bazel | {few} sources | {many} sources | Growth |"
-        yield "|---|---|---|---|"
-        for title, name in (("Compiling them all", "overhead"), ("No-op", "noop overhead")):
-            small, large = medians[f"{name} {few}"], medians[f"{name} {many}"]
-            yield f"| {title} | {small:.2f} s | {large:.2f} s | {large / small:.2f}x |"
+def measure_celerite2(tools: Tools, repeats: int, scratch: Path, figures: Figures) -> None:
+    adopted = celerite2.adopt(tools, scratch / "adopted")
+    fetch_toolchains(adopted, scratch)
+    published = None
+    for repeat in range(repeats):
+        folder = scratch / str(repeat)
+        with trials.with_ours(adopted, folder, figures.under("adopted")) as (built, _):
+            published = published or celerite2.as_published(built, tools, scratch / "peer")
+        trials.with_the_peer(published, tools, folder, figures.under("sdist"))
 
 
-def _as_ratio(ratio: float) -> str:
-    return f"{1 / ratio:.2f}x faster" if ratio < 1 else f"{ratio:.2f}x its time"
-
-
-def main() -> None:
+def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--repeats", type=int, default=3, help="default: 3")
-    parser.add_argument("--rows", nargs="+", choices=ROWS, default=ROWS, help="default: all")
+    parser.add_argument(
+        "--rows",
+        nargs="+",
+        choices=ROWS,
+        default=DEFAULT_ROWS,
+        metavar="ROW",
+        help=f"any of {', '.join(ROWS)}; default: {' '.join(DEFAULT_ROWS)}",
+    )
     parser.add_argument("--chart", type=Path, metavar="SVG", help="where to write a chart")
+    parser.add_argument(
+        "--scratch",
+        type=Path,
+        metavar="FOLDER",
+        help="where to work, and to keep the peer's tools for the next run; default: a temporary one",
+    )
     arguments = parser.parse_args()
     if arguments.repeats < 1:
         parser.error("--repeats is 1 or more")
-    rows = set(arguments.rows)
-    with tempfile.TemporaryDirectory() as scratch:
-        medians = measure(rows, arguments.repeats, Path(scratch).resolve())
-    print(f"Medians of {arguments.repeats} on {len(os.sched_getaffinity(0))} cores.")
-    print("\n".join(report(rows, medians)))
+    if arguments.scratch:
+        arguments.scratch = arguments.scratch.resolve()
+        if arguments.scratch.is_relative_to(CHECKOUT):
+            parser.error("--scratch must be outside the repository, which the benchmark copies")
+        arguments.scratch.mkdir(parents=True, exist_ok=True)
+    return arguments
+
+
+def main() -> None:
+    arguments = parse_arguments()
+    rows, repeats = set(arguments.rows), arguments.repeats
+    figures = Figures({name for row in rows for name in ROWS[row]})
+    with tempfile.TemporaryDirectory(dir=arguments.scratch) as temporary:
+        scratch = Path(temporary).resolve()
+        has_peer = any(map(figures.wants, _PEERS))
+        tools = install((arguments.scratch or scratch) / "tools") if has_peer else None
+        if figures.wants("ours") or figures.wants("scale"):
+            measure_kernels(tools, repeats, scratch / "kernels", figures)
+        if tools and figures.wants("sdist"):
+            measure_celerite2(tools, repeats, scratch / "celerite2", figures)
+        versions = tools.versions() if tools else []
+    medians = {name: statistics.median(values) for name, values in figures.values.items()}
+    print(*report.tables(rows, medians), *report.method(repeats, versions, medians), sep="\n")
     pairs = {
-        title: (medians[row], medians[rival])
-        for row, (title, rival) in RACES.items()
-        if row in rows and rival.startswith("peer")
+        race.title: (medians[race.ours], medians[race.theirs])
+        for row, race in RACES.items()
+        if row in rows and race.theirs.startswith(_PEERS)
     }
     if arguments.chart and pairs:
         arguments.chart.write_text(chart(pairs))

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from xml.sax.saxutils import escape
 
-_WIDTH, _LABELS, _LONGEST, _ROW, _BAR = 720, 210, 440, 44, 15
-_COLOURS = {"jaxlib-builder": "#2b7de0", "scikit-build-core": "#9aa0a6"}
+_WIDTH, _LABELS, _LONGEST, _ROW, _BAR = 760, 260, 430, 44, 15
+_COLOURS = {"jaxlib-builder": "#2b7de0", "scikit-build-core with ccache": "#9aa0a6"}
 
 
 def chart(pairs: Mapping[str, tuple[float, float]]) -> str:

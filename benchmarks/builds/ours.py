@@ -1,10 +1,9 @@
-"""Clones of this repository, built as a user builds them."""
+"""Clones of a project, built with jaxlib-builder as a user builds them."""
 
 import json
 import shutil
 import subprocess
 import sys
-import time
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -17,8 +16,16 @@ from jaxlib_builder.settings.host import Host
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 PYTHONS = ("3.11", "3.12", "3.13", "3.14")
-BOTH = "--wheels=jaxlib,jax-cuda-plugin"
-EDITED = "plugins/cpu/prng.cc"
+
+
+@dataclass(frozen=True)
+class Project:
+    """A folder of sources to clone, the wheels to build from it, and what to edit how often."""
+
+    sources: Path
+    wheels: str
+    edited: str
+    edits: int
 
 
 def run(*command: str | Path, **options: Any) -> str:
@@ -28,53 +35,61 @@ def run(*command: str | Path, **options: Any) -> str:
     return str(done.stdout)
 
 
-@contextmanager
-def timed(into: list[float]) -> Iterator[None]:
-    start = time.perf_counter()
-    yield
-    into.append(time.perf_counter() - start)
-
-
-def copy_sources(destination: Path) -> Path:
+def copy_checkout(destination: Path) -> Project:
+    """Copies this repository, so that a change to it during the run reaches neither side."""
     listing = run(
         "git", "ls-files", "-z", "--cached", "--others", "--exclude-standard", cwd=CHECKOUT
     )
     for name in filter(lambda name: (CHECKOUT / name).is_file(), listing.split("\0")):
         (destination / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(CHECKOUT / name, destination / name)
-    return destination
+    return Project(destination, "jaxlib,jax-cuda-plugin", "plugins/cpu/prng.cc", edits=3)
 
 
-def edit(root: Path) -> None:
+def edit(path: Path) -> None:
     """Changes the binary, so that the link and the wheel must follow."""
-    with (root / EDITED).open("a") as source:
+    with path.open("a") as source:
         source.write(f"[[gnu::used, gnu::retain]] static const char k{uuid.uuid4().hex}[] = ")
         source.write('"edited";\n')
 
 
 @dataclass(frozen=True)
 class Clone:
+    project: Project
     root: Path
-    disk_cache: Path | None
+    disk_cache: Path | None = None
 
     @property
     def state_dir(self) -> Path:
         return state_dir_of(self.root, Host.current())
 
     def tool(self, *arguments: str) -> str:
-        return run(sys.executable, "build", *arguments, cwd=self.root)
+        # A clone of this repository runs its own copy of the tool.
+        home = self.root if (self.root / "build" / "__main__.py").is_file() else CHECKOUT
+        return run(sys.executable, home / "build", *arguments, cwd=self.root)
 
     def build(self, *flags: str) -> dict[str, Any]:
-        usual = (BOTH, f"--python_version={PYTHONS[0]}", f"--disk_cache={self.disk_cache or ''}")
-        return dict(json.loads(self.tool("--json", *usual, *flags)))
+        usual = (
+            f"--wheels={self.project.wheels}",
+            f"--python_version={PYTHONS[0]}",
+            f"--disk_cache={self.disk_cache or ''}",
+        )
+        return dict(json.loads(self.tool("build", "--json", *usual, *flags)))
 
 
 @contextmanager
-def fresh_clone(scratch: Path, disk_cache: Path | None) -> Iterator[Clone]:
-    """Returns a clone that has no Bazel server and no outputs."""
-    clone = Clone(copy_sources(scratch / uuid.uuid4().hex), disk_cache)
+def fresh_clone(project: Project, scratch: Path, disk_cache: Path | None) -> Iterator[Clone]:
+    """Yields a clone that has no Bazel server and no outputs."""
+    clone = Clone(project, scratch / uuid.uuid4().hex, disk_cache)
+    shutil.copytree(project.sources, clone.root)
     try:
         yield clone
     finally:
-        clone.tool("bazel", "clean", "--expunge")
-        shutil.rmtree(clone.state_dir)
+        if (clone.state_dir / "bazel").exists():
+            clone.tool("bazel", "clean", "--expunge")
+        shutil.rmtree(clone.state_dir, ignore_errors=True)
+
+
+def fetch_toolchains(project: Project, scratch: Path) -> None:
+    with fresh_clone(project, scratch, None) as clone:
+        clone.build("--configure_only")
