@@ -73,7 +73,7 @@ def parse_arguments() -> argparse.Namespace:
         "--scratch",
         type=Path,
         metavar="FOLDER",
-        help="where to work, and to keep the peer's tools for the next run; default: a temporary one",
+        help="where to work, and to keep the tools for the next run; default: a temporary one",
     )
     arguments = parser.parse_args()
     if arguments.repeats < 1:

@@ -25,7 +25,7 @@ class PeerProject:
     """The peer's form of the project `original`.
 
     `wheels` maps the folder of each pyproject.toml in `sources` to its CMake variables. `check` is
-    Python code that fails unless the unpacked wheels work. `packages` are more folders to import from.
+    Python code that fails unless the unpacked wheels work. `packages` go on PYTHONPATH.
     """
 
     original: Project

@@ -24,7 +24,7 @@ cc_library(name = "handlers", srcs = glob(["generated_*.cc"]), visibility = ["//
 
 @dataclass(frozen=True)
 class Figures:
-    """Named lists of seconds or counts. `prefix` goes before each name, and `wanted` has those to take."""
+    """Holds named lists of seconds or counts. `prefix` goes before each name that is added."""
 
     wanted: set[str]
     prefix: str = ""
