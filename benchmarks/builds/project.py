@@ -12,6 +12,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 from benchmarks.builds.ours import Clone, run
 from benchmarks.builds.peer import PeerProject
@@ -47,6 +48,12 @@ for package in ("peer_cpu", "peer_cuda"):
     assert not library.JaxlibBuilderStart()
     assert json.loads(library.JaxlibBuilderDescribe())["handlers"]
 """
+
+
+class _Settings(NamedTuple):
+    includes: tuple[str, ...]
+    defines: tuple[str, ...]
+    options: tuple[str, ...]
 
 
 class Actions:
@@ -93,10 +100,12 @@ def write_projects(built: Clone, options: list[str], folder: Path) -> dict[str, 
         commands = actions.cxx_commands(target)
         compiler = actions.write_compiler(folder / "clang++", commands[0])
         wheels[backend] = {"CMAKE_CXX_COMPILER": compiler}
-        lines = list(_cxx_cmake(commands, actions, compiler, root))
         if backend == "cuda":
             wheels[backend] |= _cuda_variables(options, compiler)
-            lines.append(f"add_sources(device SOURCES {_listed(actions.cuda_sources(target))})")
+        _copy_generated_headers(actions, commands[0], root)
+        sources = {_source(command): _settings_of(command, actions) for command in commands}
+        on_device = actions.cuda_sources(target) if backend == "cuda" else []
+        lines = _cmake(sources, on_device, compiler, root)
         (root / backend).mkdir()
         shutil.copy(Path(__file__).with_name("CMakeLists.txt"), root / backend)
         (root / backend / "sources.cmake").write_text("\n".join(lines) + "\n")
@@ -117,40 +126,44 @@ def _source(command: list[str]) -> str:
     return command[command.index("-c") + 1]
 
 
-def _listed(paths: list[str]) -> str:
-    return " ".join(f'"${{WORKSPACE}}/{path}"' for path in paths)
+def _copy_generated_headers(actions: Actions, command: list[str], root: Path) -> None:
+    outputs = actions.root.joinpath(*command[command.index("-o") + 1].split("/")[:3])
+    for header in outputs.glob("plugins/*/*.h"):
+        shutil.copyfile(header, root / header.relative_to(outputs))
 
 
-def _cxx_cmake(
-    commands: list[list[str]], actions: Actions, compiler: Path, root: Path
+def _settings_of(command: list[str], actions: Actions) -> _Settings:
+    pairs = list(itertools.pairwise(command))
+    folders = (path for flag, path in pairs if flag == "-isystem" and path.startswith("external/"))
+    return _Settings(
+        tuple(str((actions.root / path).resolve()) for path in folders),
+        tuple(word for word in command if re.fullmatch(r'-D[^"]*', word)),
+        tuple(word for before, word in pairs if _CODE_FLAG.match(word) and before != "-Xclang"),
+    )
+
+
+def _cmake(
+    sources: dict[str, _Settings], on_device: list[str], compiler: Path, root: Path
 ) -> Iterator[str]:
-    pairs = dict.fromkeys(pair for command in commands for pair in itertools.pairwise(command))
-    defines = list(dict.fromkeys(flag for flag, _ in pairs if re.fullmatch(r'-D[^"]*', flag)))
-    folders = [value for flag, value in pairs if flag in ("-isystem", "-iquote")]
-    for folder in (each for each in folders if re.fullmatch("bazel-out/[^/]+/bin", each)):
-        # The peer gets the generated headers for nothing.
-        for header in (actions.root / folder).glob("plugins/*/*.h"):
-            shutil.copyfile(header, root / header.relative_to(actions.root / folder))
-    external = [
-        (actions.root / value).resolve()
-        for flag, value in pairs
-        if flag == "-isystem" and value.startswith("external/")
-    ]
-    yield 'include_directories("${WORKSPACE}")'
-    yield from (f'include_directories(SYSTEM "{each}")' for each in external)
-    yield from (f'add_compile_definitions("{each[2:]}")' for each in defines)
-
-    preprocess = (compiler, "-M", "-I.", *(f"-isystem{each}" for each in external), *defines)
+    """Yields an object library for each group of sources that are compiled alike."""
     groups = defaultdict(list)
-    for source, command in {_source(command): command for command in commands}.items():
-        flags = (
-            b for a, b in itertools.pairwise(command) if _CODE_FLAG.match(b) and a != "-Xclang"
-        )
-        groups[" ".join(flags), PRECOMPILED in run(*preprocess, source, cwd=root)].append(source)
-    for index, ((options, reads_ffi), sources) in enumerate(groups.items()):
-        # Precompiling for a single source would only add work.
-        header = f" PRECOMPILE <{PRECOMPILED}>" if reads_ffi and len(sources) > 1 else ""
-        yield f"add_sources(part{index} SOURCES {_listed(sources)} OPTIONS {options}{header})"
+    for source, each in sources.items():
+        folders = (f"-isystem{folder}" for folder in each.includes)
+        headers = run(compiler, "-M", "-I.", *folders, *each.defines, source, cwd=root)
+        groups[each, PRECOMPILED in headers].append(source)
+    if on_device:
+        widest = max(sources.values(), key=lambda each: len(each.includes))
+        groups[widest._replace(options=()), False] = on_device
+    for index, ((each, reads_ffi), members) in enumerate(groups.items()):
+        arguments = {
+            "SOURCES": [f"../{source}" for source in members],
+            "INCLUDES": each.includes,
+            "OPTIONS": each.defines + each.options,
+            # Precompiling for a single source would only add work.
+            "PRECOMPILE": [f"<{PRECOMPILED}>"] * (reads_ffi and len(members) > 1),
+        }
+        words = (f'{name} "{";".join(values)}"' for name, values in arguments.items() if values)
+        yield f"add_sources(part{index} {' '.join(words)})"
 
 
 def _cuda_variables(options: list[str], host_compiler: Path) -> dict[str, str | Path]:
