@@ -14,16 +14,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from benchmarks.builds.ours import Clone, run
+from benchmarks.builds.ours import Clone
 from benchmarks.builds.peer import PeerProject
 from benchmarks.builds.tools import locked
 from jaxlib_builder.bazel.options import last_value
 
-PRECOMPILED = "xla/ffi/api/ffi.h"
-
 _BACKENDS = ("cpu", "cuda")
 _DRIVER_FLAG = re.compile(r"--(no-default-config|target=|gcc-install-dir=|sysroot=)")
-_CODE_FLAG = re.compile(r"-(O|m|W|f(?!random-seed|file-compilation|.*(pch|module)))")
+_CODE_FLAG = re.compile(r"-(D[^\"]*$|O|m|W|f(?!random-seed|file-compilation|.*(pch|module)))")
 _LINK_FLAGS = ("-fuse-ld=lld", "-static-libstdc++", "-static-libgcc", "-Qunused-arguments")
 _PYPROJECT = """\
 [build-system]
@@ -52,7 +50,6 @@ for package in ("peer_cpu", "peer_cuda"):
 
 class _Settings(NamedTuple):
     includes: tuple[str, ...]
-    defines: tuple[str, ...]
     options: tuple[str, ...]
 
 
@@ -64,14 +61,11 @@ class Actions:
         self.root = Path(built.tool("bazel", "info", "execution_root").strip())
 
     def cxx_commands(self, target: str) -> list[list[str]]:
-        query = f'mnemonic("CppCompile", deps({target}))'
-        found = self._built.tool(
-            "bazel", "aquery", "--output=jsonproto", "--noinclude_artifacts", query
-        )
-        commands = (action["arguments"] for action in json.loads(found)["actions"])
-        return [
-            each for each in commands if re.fullmatch(r"(?!bazel-out/).*\.(cc|cpp)", _source(each))
-        ]
+        """Returns the commands that compile C++ or precompile a header."""
+        query = f'mnemonic("CppCompile|HeaderCompile", deps({target}))'
+        flags = ("--output=jsonproto", "--noinclude_artifacts")
+        found = json.loads(self._built.tool("bazel", "aquery", *flags, query))["actions"]
+        return [each["arguments"] for each in found]
 
     def cuda_sources(self, target: str) -> list[str]:
         found = self._built.tool("bazel", "cquery", f'kind("source file", deps({target}))')
@@ -103,9 +97,8 @@ def write_projects(built: Clone, options: list[str], folder: Path) -> dict[str, 
         if backend == "cuda":
             wheels[backend] |= _cuda_variables(options, compiler)
         _copy_generated_headers(actions, commands[0], root)
-        sources = {_source(command): _settings_of(command, actions) for command in commands}
         on_device = actions.cuda_sources(target) if backend == "cuda" else []
-        lines = _cmake(sources, on_device, compiler, root)
+        lines = _cmake(actions, commands, on_device)
         (root / backend).mkdir()
         shutil.copy(Path(__file__).with_name("CMakeLists.txt"), root / backend)
         (root / backend / "sources.cmake").write_text("\n".join(lines) + "\n")
@@ -122,8 +115,10 @@ def write_projects(built: Clone, options: list[str], folder: Path) -> dict[str, 
     return {"modules": modules, "plain": plain}
 
 
-def _source(command: list[str]) -> str:
-    return command[command.index("-c") + 1]
+def _source(command: list[str]) -> str | None:
+    """Returns the C++ file that a command compiles, unless it is a generated one."""
+    path = command[command.index("-c") + 1] if "-c" in command else ""
+    return path if re.fullmatch(r"(?!bazel-out/).*\.(cc|cpp)", path) else None
 
 
 def _copy_generated_headers(actions: Actions, command: list[str], root: Path) -> None:
@@ -137,33 +132,35 @@ def _settings_of(command: list[str], actions: Actions) -> _Settings:
     folders = (path for flag, path in pairs if flag == "-isystem" and path.startswith("external/"))
     return _Settings(
         tuple(str((actions.root / path).resolve()) for path in folders),
-        tuple(word for word in command if re.fullmatch(r'-D[^"]*', word)),
         tuple(word for before, word in pairs if _CODE_FLAG.match(word) and before != "-Xclang"),
     )
 
 
-def _cmake(
-    sources: dict[str, _Settings], on_device: list[str], compiler: Path, root: Path
-) -> Iterator[str]:
-    """Yields an object library for each group of sources that are compiled alike."""
+def _cmake(actions: Actions, commands: list[list[str]], on_device: list[str]) -> Iterator[str]:
+    """Yields an object library for the precompiled header, and for each group of like sources."""
+    by_source = {}
+    # A source may have two actions, of which only the one with the precompiled header runs.
+    for command in sorted(commands, key=lambda words: "-include-pch" in words):
+        if source := _source(command):
+            by_source[source] = (_settings_of(command, actions), "-include-pch" in command)
+        elif "-xc++-header" in command:
+            header = command[command.index("-xc++-header") + 1]
+            yield f"precompile(<{header}> {_as_arguments(_settings_of(command, actions))})"
     groups = defaultdict(list)
-    for source, each in sources.items():
-        folders = (f"-isystem{folder}" for folder in each.includes)
-        headers = run(compiler, "-M", "-I.", *folders, *each.defines, source, cwd=root)
-        groups[each, PRECOMPILED in headers].append(source)
+    for source, alike in sorted(by_source.items()):
+        groups[alike].append(source)
     if on_device:
-        widest = max(sources.values(), key=lambda each: len(each.includes))
-        groups[widest._replace(options=()), False] = on_device
-    for index, ((each, reads_ffi), members) in enumerate(groups.items()):
-        arguments = {
-            "SOURCES": [f"../{source}" for source in members],
-            "INCLUDES": each.includes,
-            "OPTIONS": each.defines + each.options,
-            # Precompiling for a single source would only add work.
-            "PRECOMPILE": [f"<{PRECOMPILED}>"] * (reads_ffi and len(members) > 1),
-        }
-        words = (f'{name} "{";".join(values)}"' for name, values in arguments.items() if values)
-        yield f"add_sources(part{index} {' '.join(words)})"
+        widest = max((each for each, _ in groups), key=lambda each: len(each.includes))
+        defines = tuple(each for each in widest.options if each.startswith("-D"))
+        groups[widest._replace(options=defines), False] = on_device
+    for index, ((settings, is_sped_up), sources) in enumerate(groups.items()):
+        paths = " ".join(f"../{source}" for source in sources)
+        reuse = " PRECOMPILED" * is_sped_up
+        yield f"add_objects(part{index}{reuse} SOURCES {paths} {_as_arguments(settings)})"
+
+
+def _as_arguments(settings: _Settings) -> str:
+    return f'INCLUDES "{";".join(settings.includes)}" OPTIONS "{";".join(settings.options)}"'
 
 
 def _cuda_variables(options: list[str], host_compiler: Path) -> dict[str, str | Path]:

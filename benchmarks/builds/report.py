@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 from benchmarks.builds import celerite2
 from benchmarks.builds.peer import CCACHE_SETTINGS
-from benchmarks.builds.project import PRECOMPILED
 from benchmarks.builds.trials import SOURCE_COUNTS
 from jaxlib_builder.store.locks import find_lock
 
@@ -87,8 +86,8 @@ def _set_up(versions: list[str], medians: Mapping[str, float]) -> Iterator[str]:
         yield (
             "The CPU and CUDA wheels are two projects, built one after the other. Their sources, "
             "nvcc, architectures and C++ flags are read from our Bazel build, and they are handed "
-            f"its generated headers. nvcc has `--threads=0`. `{PRECOMPILED}` is precompiled "
-            "wherever several sources with the same flags include it."
+            "its generated headers. nvcc has `--threads=0`, and `target_precompile_headers` "
+            "precompiles the header that we do, for the same sources."
         )
     if "modules cold" in medians:
         yield (
