@@ -24,7 +24,7 @@ ROWS = {row: (race.ours, race.theirs) for row, race in RACES.items()} | {
     "together": ("ours cold", "apart cold"),
     "scale": ("scale overhead",),
 }
-DEFAULT_ROWS = ("matrix", "cold", "edit", "clone", "noop", "one-wheel")
+DEFAULT_ROWS = [row for row in RACES if not row.startswith("celerite2")]  # Those take minutes.
 _PEERS = ("modules", "plain", "sdist")
 
 

@@ -108,7 +108,7 @@ def _set_up(versions: list[str], medians: Mapping[str, float]) -> Iterator[str]:
         yield (
             f"celerite2 {celerite2.VERSION} is its own sdist, with jax {celerite2.JAX} and our "
             f"pybind11 {find_lock('pybind11').version}. It has our `-O` and `-m` flags and, like "
-            "ours, no link-time optimisation. Ours is the same sdist after `jaxlib-builder init .`."
+            "ours, no link-time optimisation. Ours is the same sdist, adopted by `init`."
         )
     for race in RACES.values():
         if race.theirs.endswith("clone") and race.theirs in medians:
