@@ -87,7 +87,7 @@ def _set_up(versions: list[str], medians: Mapping[str, float]) -> Iterator[str]:
             "The CPU and CUDA wheels are two projects, built one after the other. Their sources, "
             "nvcc, architectures and C++ flags are read from our Bazel build, and they are handed "
             "its generated headers. nvcc has `--threads=0`, and `target_precompile_headers` "
-            "precompiles the header that we do, for the same sources."
+            "precompiles any header that we do, for the same sources."
         )
     if "modules cold" in medians:
         yield (
