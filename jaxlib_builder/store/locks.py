@@ -69,7 +69,7 @@ class Lock:
     @staticmethod
     def read(path: Path) -> "Lock":
         try:
-            return _parse(path.read_bytes())
+            return parse_lock(path.read_bytes())
         except (AttributeError, KeyError, TypeError, ValueError) as error:
             raise RefusedError(f"Cannot read the lock file {path}: {error}.", RESTORE) from error
 
@@ -97,7 +97,7 @@ class Lock:
 
 
 @cache  # Each plan of a matrix reads the same locks, and takes their digests.
-def _parse(content: bytes) -> Lock:
+def parse_lock(content: bytes) -> Lock:
     document = json.loads(content)
     if (schema := document.pop("schema")) != _SCHEMA:
         raise ValueError(f"its format is version {schema}, and this tool reads {_SCHEMA}")

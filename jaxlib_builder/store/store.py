@@ -13,15 +13,16 @@ and so gives Bazel the same cache keys. Beside each folder are files with these 
 import errno
 import os
 import shutil
-from collections.abc import Iterable, Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import BinaryIO
 
 from jaxlib_builder.bazel.startup import postdate_install_base
 from jaxlib_builder.errors import BuilderError, InterruptedRunError, RefusedError
-from jaxlib_builder.events import Emit, Notice, StepAdvanced, step
+from jaxlib_builder.events import Emit, Event, Notice, StepAdvanced, StepFinished, StepStarted, step
 from jaxlib_builder.settings.host import Host
 from jaxlib_builder.store.downloads import Downloads, archive_path, no_space
 from jaxlib_builder.store.inventory import first_damaged, write_inventory
@@ -78,8 +79,16 @@ class Store:
         folder = self.downloads_dir
         return sum(each.size for each in lock.archives if not archive_path(each, folder).is_file())
 
-    def ensure(self, lock: Lock, emit: Emit, *, thorough: bool = False) -> Path:
+    def ensure(
+        self, lock: Lock, emit: Emit, *, thorough: bool = False, along_with: Sequence[Lock] = ()
+    ) -> Path:
+        """Installs a toolchain unless it is ready, and returns its folder.
+
+        If several of `along_with` are missing, it first installs those, all at once.
+        """
         folder = self.path_of(lock)
+        if not self.has(lock) and len(missing := [x for x in along_with if not self.has(x)]) > 1:
+            self._install_together(missing, emit)
         if not self.is_ready(lock, thorough=thorough):
             with self.locked_scratch(lock, emit) as scratch:
                 if self.has(lock) and (name := self.damage_to(lock, thorough=thorough)):
@@ -106,7 +115,8 @@ class Store:
                     if os.fsencode(workspace) not in users.read().splitlines():
                         users.write(os.fsencode(workspace) + b"\n")
                     os.utime(users.fileno())
-                self.ensure(lock, emit)
+            for lock in needed:
+                self.ensure(lock, emit, along_with=needed)
             try:
                 yield
             except BuilderError as error:
@@ -142,6 +152,25 @@ class Store:
         conda.download(downloads.missing(lock.conda), downloads, self.host.conda_mirror)
         pypi.download(downloads.missing(lock.pypi), downloads, emit)
         return downloads
+
+    def _install_together(self, locks: Sequence[Lock], emit: Emit) -> None:
+        from jaxlib_builder.store.workers import install_side_by_side
+
+        def within_step(event: Event) -> None:
+            if not isinstance(event, StepStarted | StepFinished):
+                emit(event)
+
+        verb = "Fetching" if any(map(self.left_to_download, locks)) else "Unpacking"
+        with step(f"{verb} {len(locks)} toolchains", emit):
+            # What several toolchains share comes first, or each worker would download it.
+            uses = Counter(package for lock in locks for package in lock.conda)
+            for lock in locks:
+                if shared := tuple(each for each in lock.conda if uses.pop(each, 0) > 1):
+                    with self.locked_scratch(lock, emit) as scratch:
+                        self.download(replace(lock, conda=shared, pypi=()), scratch, emit)
+            install_side_by_side(self, locks, emit)
+            for lock in locks:
+                self.ensure(lock, within_step)
 
     def _install(self, lock: Lock, scratch: Path, emit: Emit) -> None:
         from jaxlib_builder.store import conda, pypi

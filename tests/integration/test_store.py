@@ -13,7 +13,7 @@ from packaging.version import Version
 
 from jaxlib_builder import cli
 from jaxlib_builder.errors import BuilderError, RefusedError
-from jaxlib_builder.events import StepAdvanced
+from jaxlib_builder.events import StepAdvanced, StepFinished, StepStarted
 from jaxlib_builder.settings.host import Host
 from jaxlib_builder.store import conda, locks, published
 from jaxlib_builder.store.locks import Lock, PypiWheel
@@ -21,9 +21,11 @@ from jaxlib_builder.store.rules import Rules
 from jaxlib_builder.store.store import Store
 from support import snapshot
 from support.mirror import FILES, LOCK, PACKAGE, PINS, WHEEL, serving
+from support.processes import running
 
 # Spares the tests that are not about pip its start-up time.
 SMALL = dataclasses.replace(LOCK, name="small", pypi=())
+WRONG_HASH = Lock("wrong", "1", conda=(dataclasses.replace(SMALL.conda[0], sha256="0" * 64),))
 
 
 @pytest.fixture
@@ -73,6 +75,42 @@ def test_installs_once_with_progress(store, mirror):
     assert ensure(store) == folder
     assert ensure(store, dataclasses.replace(LOCK, version="2")) != folder
     assert mirror.requests == []
+
+
+def test_missing_toolchains_install_in_one_step_and_share_their_downloads(
+    store, mirror, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(Store, "_install", lambda *_: pytest.fail("No worker installed it."))
+    events = []
+    with store.using([SMALL, LOCK], tmp_path, events.append):
+        assert folders_in(store) == [store.path_of(SMALL), store.path_of(LOCK)]
+    steps = [event for event in events if not isinstance(event, StepAdvanced)]
+    assert steps == [StepStarted("Fetching 2 toolchains"), StepFinished()]
+    assert list(filter(None, mirror.requests)) == [PACKAGE, WHEEL]
+
+
+def test_a_toolchain_that_fails_among_others_gives_its_own_error(store, mirror, tmp_path):
+    with (
+        pytest.raises(BuilderError, match="but its lock says 000"),
+        store.using([WRONG_HASH, SMALL], tmp_path, lambda _: None),
+    ):
+        pass
+    assert folders_in(store) == [store.path_of(SMALL)]
+
+
+def test_an_interruption_stops_every_worker(store, mirror, tmp_path):
+    def interrupt_once_stalled(_):
+        if not mirror.faults:
+            raise KeyboardInterrupt
+
+    mirror.faults += ["stall", "stall"]
+    with (
+        pytest.raises(KeyboardInterrupt),
+        store.using([WRONG_HASH, SMALL], tmp_path, interrupt_once_stalled),
+    ):
+        pass
+    assert not running(str(store.host.cache_dir))
+    assert folders_in(store) == []
 
 
 @pytest.mark.parametrize("name", FILES)
