@@ -114,7 +114,7 @@ class Pipeline:
         self._lock_libraries()
         needed = toolchains_of(self.plans)
         for lock in needed:
-            self._store.ensure(lock, self._emit, thorough=True)
+            self._store.ensure(lock, self._emit, thorough=True, along_with=needed)
         with self._workspace_locked(needed):
             # Analysis fetches each repository that the targets need.
             for plan in (plan for plan in self.plans if plan.kind.fetches_repositories):
