@@ -68,10 +68,10 @@ class Clone:
         home = self.root if (self.root / "build" / "__main__.py").is_file() else CHECKOUT
         return run(sys.executable, home / "build", *arguments, cwd=self.root)
 
-    def build(self, *flags: str) -> dict[str, Any]:
+    def build(self, *flags: str, wheels: str = "", pythons: str = PYTHONS[0]) -> dict[str, Any]:
         usual = (
-            f"--wheels={self.project.wheels}",
-            f"--python_version={PYTHONS[0]}",
+            f"--wheels={wheels or self.project.wheels}",
+            f"--python_version={pythons}",
             f"--disk_cache={self.disk_cache or ''}",
         )
         return dict(json.loads(self.tool("build", "--json", *usual, *flags)))

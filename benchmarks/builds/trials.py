@@ -18,7 +18,19 @@ SOURCE_COUNTS = (20, 200)
 
 _SHORT_RUNS = 7
 _GENERATED_BUILD = """\
-cc_library(name = "handlers", srcs = glob(["generated_*.cc"]), visibility = ["//visibility:public"])
+cc_library(
+    name = "handlers",
+    srcs = glob(["*.cc"]),
+    visibility = ["//visibility:public"],
+    deps = ["//plugins/runtime:registry"],
+)
+"""
+# A wheel with no handler is refused.
+_HANDLER = """\
+#include "plugins/runtime/registry.h"
+#include "xla/ffi/api/ffi.h"
+static xla::ffi::Error Nothing() { return xla::ffi::Error::Success(); }
+JAXLIB_BUILDER_HANDLER("nothing", "cpu", Nothing, xla::ffi::Ffi::Bind());
 """
 
 
@@ -61,7 +73,7 @@ def with_ours(
         figures.add("cold compiles", len(report["actions"]["compiled"]))
         if figures.wants("matrix"):
             with figures.timed("matrix", following="cold"):
-                clone.build(f"--python_version={','.join(PYTHONS)}")
+                clone.build(pythons=",".join(PYTHONS))
         with figures.timed("again"):
             figures.add("again compiles", len(clone.build()["actions"]["compiled"]))
         for _ in range(_SHORT_RUNS * figures.wants("noop")):
@@ -118,11 +130,11 @@ def _note_counts(clone: PeerClone, name: str, figures: Figures) -> tuple[int, in
 
 def wheel_by_wheel(project: Project, scratch: Path, figures: Figures) -> None:
     """Times one Bazel run for each wheel, with a define for CUDA's alone and no disk cache."""
-    runs = (["--wheels=jaxlib"], ["--wheels=jax-cuda-plugin", "--bazel_options=--copt=-DWITH_CUDA"])
+    runs = {"jaxlib": [], "jax-cuda-plugin": ["--bazel_options=--copt=-DWITH_CUDA"]}
     with fresh_clone(project, scratch, None) as clone:
         for name in ("cold", "again"):
             with figures.timed(name):
-                reports = [clone.build(*flags) for flags in runs]
+                reports = [clone.build(*flags, wheels=wheel) for wheel, flags in runs.items()]
             figures.add(f"{name} compiles", sum(len(r["actions"]["compiled"]) for r in reports))
 
 
@@ -134,6 +146,7 @@ def growing(project: Project, scratch: Path, figures: Figures) -> None:
             shutil.rmtree(folder)
             folder.mkdir()
             (folder / "BUILD.bazel").write_text(_GENERATED_BUILD)
+            (folder / "handler.cc").write_text(_HANDLER)
             for index in range(count):
                 (folder / f"generated_{index}.cc").write_text(f"int kOf{count}Is{index} = 1;\n")
             figures.add(f"overhead {count}", _overhead(clone))
@@ -143,7 +156,7 @@ def growing(project: Project, scratch: Path, figures: Figures) -> None:
 
 def _overhead(clone: Clone) -> float:
     start = time.perf_counter()
-    clone.build("--wheels=jaxlib")
+    clone.build(wheels="jaxlib")
     seconds = time.perf_counter() - start
     log = (clone.state_dir / "bazel.log").read_text()
     return seconds - float(re.findall(r"Elapsed time: ([\d.]+)s", log)[0])
