@@ -75,6 +75,41 @@ def test_each_setting_reaches_only_its_own_actions(all_actions):
     assert sources_mentioning("python", all_actions) == set()
 
 
+def test_every_source_that_names_the_precompiled_header_can_use_it(all_actions):
+    assert {"cpu/prng.cc", "gpu/prng.cc"} <= sources_mentioning("-include-pch", all_actions)
+    as_text = "-include plugins/kernels/precompiled.h"
+    assert not [action for action in all_actions if as_text in words_of(action)]
+
+
+WITH_A_HEADER = """
+load("//toolchains:defs.bzl", "cpu_library", "precompiled_header")
+precompiled_header(name = "header", src = "header.h")
+cpu_library(name = "k", srcs = ["k.cc"], precompiled_header = ":header")
+"""
+
+
+def test_a_precompiled_header_changes_no_object_and_follows_edits_and_options(clone):
+    outputs = clone.root / "bazel-bin" / "early"
+
+    def build(*options):
+        said = clone.bazel("build", "--subcommands", "//early:k", *options).stderr
+        return said, (outputs / "_objs/k/k.pic.o").read_bytes()
+
+    files = {"header.h": "constexpr int kSize = 1;", "k.cc": "int Size() { return kSize; }"}
+    clone.run("--configure_only", "--disk_cache=")
+    with package(clone, "early", WITH_A_HEADER, files) as folder:
+        said, first = build()
+        assert "-include-pch" in said
+        assert str(Host.current().cache_dir).encode() not in (outputs / "header.pch").read_bytes()
+        (folder / "header.h").write_text("constexpr int kSize = 2;")
+        second = build()[1]
+        assert second != first
+        # clang would refuse the compiled form under this option, which changes nothing here.
+        said, third = build("--per_file_copt=early/k.cc@-fno-math-errno")
+        assert "-include early/header.h" in said
+        assert third == second
+
+
 def test_the_analysis_tests_pass(clone):
     gpus = ("--cuda_compute_capabilities=sm_80,compute_90", "--rocm_amdgpu_targets=gfx90a,gfx942")
     with package(clone, "asking", '# Some of the tests need "//libs:python".', {}):

@@ -153,6 +153,8 @@ cc_toolchain_config(
     }),
     compiler = "clang",
     cpu = PLATFORM.bazel_cpu,
+    # A precompiled header names its sources so. Its own action has declared them.
+    cxx_builtin_include_directories = ["/proc/self/cwd"],
     cxx_flags = ["-std=c++17"] + CXX_LIBRARY_FLAGS,
     dbg_compile_flags = ["-g"],
     host_system_name = PLATFORM.triple,

@@ -1,5 +1,7 @@
 """Lists the compiler commands below a target and makes the headers that they read, compiling nothing."""
 
+load(":precompiled_header.bzl", "ONLY_ANALYSED", "PrecompiledHeaderInfo")
+
 visibility("//toolchains/...")
 
 _COMPILERS = ["CppCompile", "CudaCompile", "HipCompile"]
@@ -14,15 +16,23 @@ def _targets_in(attributes):
     items = [each for value in values for each in (value if type(value) == "list" else [value])]
     return [each for each in items if type(each) == "Target"]
 
+def _with_headers_as_text(arguments, below):
+    """Names each precompiled header's source, as clangd cannot read what another clang compiled."""
+    infos = [each[PrecompiledHeaderInfo] for each in below if PrecompiledHeaderInfo in each]
+    changes = {info.compiled.path: info.header.path for info in infos if info.compiled}
+    changes |= {"-include-pch": "-include"} if changes else {}
+    return [changes.get(argument, argument) for argument in arguments]
+
 def _own_files(target, below, ctx):
     compiles = [each for each in target.actions if each.mnemonic in _COMPILERS and "-c" in each.argv]
-    if target.label.workspace_name or not compiles:
+    if target.label.workspace_name or not compiles or ONLY_ANALYSED in ctx.rule.attr.tags:
         return []
     commands = ctx.actions.declare_file(target.label.name + ".compile_commands.json")
-    ctx.actions.write(commands, json.encode([action.argv for action in compiles]))
+    ctx.actions.write(commands, json.encode([_with_headers_as_text(action.argv, below) for action in compiles]))
     headers = [each[CcInfo].compilation_context.headers for each in [target] + below if CcInfo in each]
     read = depset(transitive = headers + [action.inputs for action in compiles]).to_list()
-    return [commands] + [file for file in read if not file.is_source and "_middlemen" not in file.path]
+    generated = [file for file in read if not file.is_source and "_middlemen" not in file.path]
+    return [commands] + [file for file in generated if file.extension != "pch"]
 
 def _compile_commands_impl(target, ctx):
     below = _targets_in(ctx.rule.attr)

@@ -10,7 +10,7 @@ SourcesInfo = provider(
     fields = {"files": "depset of Files of the main repository, none of them generated"},
 )
 
-_FILE_ATTRIBUTES = ["srcs", "hdrs", "textual_hdrs"]
+_FILE_ATTRIBUTES = ["src", "srcs", "hdrs", "textual_hdrs"]
 
 # A gpu_library holds the target of its device code in `srcs`.
 _EDGES = LIBRARY_EDGES + ["srcs"]

@@ -12,9 +12,8 @@ A device compiler's ToolchainInfo has:
     libraries                         archives of device code that the objects may call
 """
 
-load("@bazel_tools//tools/build_defs/cc:action_names.bzl", "ACTION_NAMES")
 load("//toolchains:components.bzl", "ComponentsInfo")
-load("//toolchains/cc:compiler.bzl", "configure_cc", "refuse_unkeyed_native", "use_cc_toolchain")
+load("//toolchains/cc:compiler.bzl", "configure_cc", "cxx_flags", "refuse_unkeyed_native", "use_cc_toolchain")
 
 visibility("//toolchains/...")
 
@@ -41,23 +40,8 @@ def _host_compiler(ctx, headers, copts = [], local_defines = []):
     Returns:
       A struct of the program `clang`, its `flags`, a `flags_file` of those, and all its `inputs`.
     """
-    cc_toolchain, features = configure_cc(ctx)
-    flags = cc_common.get_memory_inefficient_command_line(
-        feature_configuration = features,
-        action_name = ACTION_NAMES.cpp_compile,
-        variables = cc_common.create_compile_variables(
-            feature_configuration = features,
-            cc_toolchain = cc_toolchain,
-            user_compile_flags = ctx.fragments.cpp.copts + ctx.fragments.cpp.cxxopts + copts,
-            include_directories = headers.includes,
-            quote_include_directories = headers.quote_includes,
-            system_include_directories = depset(
-                transitive = [headers.system_includes, headers.external_includes],
-            ),
-            preprocessor_defines = depset(local_defines, transitive = [headers.defines]),
-            use_pic = True,
-        ),
-    )
+    cc_toolchain, _ = configure_cc(ctx)
+    flags = cxx_flags(ctx, headers, copts, local_defines)
     flags_file = _response_file(ctx, flags)
     return struct(
         clang = cc_toolchain.compiler_executable,

@@ -1,6 +1,7 @@
-"""A C++ library with device code."""
+"""C++ libraries, with device code and without."""
 
 load("//toolchains/cc:compiler.bzl", "options_by_language")
+load("//toolchains/cc:precompiled_header.bzl", "library_with_header")
 load(":device_code.bzl", "awaiting_device_link", "device_objects")
 load(":vendors.bzl", "for_gpu", "only_for_cuda")
 
@@ -42,7 +43,8 @@ def gpu_library(name, srcs = [], device_srcs = [], copts = [], nvcc_opts = [], r
       nvcc_opts: More options for nvcc. Other device compilers do without.
       relocatable_device_code: Whether its device code may use, and be used by, that of other
         sources and libraries that have this too. Only for CUDA.
-      **kwargs: Other attributes of `cc_library`. The vendor's runtime is added to `deps`.
+      **kwargs: Other attributes of `cc_library`, and a `precompiled_header` for the C++ files. The
+        vendor's runtime is added to `deps`.
     """
     private_headers, device_srcs, host_srcs = _split_sources(name, srcs, device_srcs)
     kwargs = _extended(kwargs, options_by_language(copts) | {
@@ -71,21 +73,31 @@ def gpu_library(name, srcs = [], device_srcs = [], copts = [], nvcc_opts = [], r
         awaiting_device_link(name = deps[-1], objects = objects, **_select_keys(kwargs, _COMMON))
 
     rest = {key: value for key, value in kwargs.items() if key not in _OF_HEADERS}
-    native.cc_library(
+    library_with_header(
         name = name,
         srcs = host_srcs + objects,
         deps = deps,
         **({"alwayslink": True, "linkstatic": True} | _extended(rest, {"aspect_hints": objects}))
     )
 
+def cpu_library(name, copts = [], **kwargs):
+    """A `cc_library` that may have a `precompiled_header`.
+
+    Args:
+      name: The target's name.
+      copts: More options for clang. `-std=c++20` leaves C files alone.
+      **kwargs: Other attributes of `cc_library`, and a `precompiled_header` for the C++ files.
+    """
+    library_with_header(name = name, **_extended(kwargs, options_by_language(copts)))
+
 def has_device_code(attributes):
     """Says whether a target with these attributes must be a `gpu_library`."""
     srcs = attributes["srcs"] if type(attributes.get("srcs")) == "list" else []
     return any([name in attributes for name in _ONLY_FOR_DEVICES] + [str(src).endswith(".cu") for src in srcs])
 
-def host_or_gpu_library(name, copts = [], **kwargs):
-    """Declares a `gpu_library` if it has device code, and otherwise a `cc_library`."""
+def host_or_gpu_library(name, **kwargs):
+    """Declares a `gpu_library` if it has device code, and otherwise a `cpu_library`."""
     if has_device_code(kwargs):
-        gpu_library(name = name, copts = copts, **kwargs)
+        gpu_library(name = name, **kwargs)
     else:
-        native.cc_library(name = name, **_extended(kwargs, options_by_language(copts)))
+        cpu_library(name = name, **kwargs)
