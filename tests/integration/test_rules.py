@@ -108,6 +108,10 @@ def test_a_precompiled_header_changes_no_object_and_follows_edits_and_options(cl
         said, third = build("--per_file_copt=early/k.cc@-fno-math-errno")
         assert "-include early/header.h" in said
         assert third == second
+        aspect = "--aspects=@jaxlib_builder//toolchains/cc:compile_commands.bzl%compile_commands"
+        clone.bazel("build", aspect, "--output_groups=compile_commands", "//early:k")
+        (commands,) = outputs.glob("*.compile_commands.json")
+        assert "-include early/header.h" in " ".join(*json.loads(commands.read_text()))
 
 
 def test_the_analysis_tests_pass(clone):

@@ -146,7 +146,7 @@ def library_with_header(name, precompiled_header = None, **kwargs):
     """
 
     def extended(**more):
-        return {key: kwargs.get(key, []) + value for key, value in more.items()}
+        return {key: (kwargs.get(key) or []) + value for key, value in more.items()}
 
     if precompiled_header:
         kwargs |= extended(implementation_deps = [precompiled_header])
