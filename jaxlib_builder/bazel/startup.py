@@ -16,6 +16,7 @@ from pathlib import Path
 from jaxlib_builder.bazel.options import last_value
 from jaxlib_builder.events import Emit, Notice
 from jaxlib_builder.system import process
+from jaxlib_builder.system.files import obstacle_to_writing
 from jaxlib_builder.system.versions import version_numbers
 
 # Not bin/bazel, a script that splits its arguments at spaces.
@@ -32,9 +33,19 @@ _JIT_THRESHOLDS = {
     "Compile": 200_000,
     "BackEdge": 400_000,
 }
+# Until then the code runs with counters for the optimiser, which cost more than they bring.
+_JIT_COUNTERS = ("Branches", "Calls", "Checkcasts", "InlinedCalls", "VirtualCalls")
 QUICK_START = tuple(
-    f"--host_jvm_args=-XX:Tier4{name}Threshold={count}" for name, count in _JIT_THRESHOLDS.items()
+    f"--host_jvm_args=-XX:{option}"
+    for option in (
+        *(f"Tier4{name}Threshold={count}" for name, count in _JIT_THRESHOLDS.items()),
+        "+UnlockDiagnosticVMOptions",
+        *(f"-C1Profile{name}" for name in _JIT_COUNTERS),
+    )
 )
+
+CLASS_ARCHIVE = "server-classes.jsa"
+_CLASS_ARCHIVE_MAGIC = bytes.fromhex("a8ab0bf0")
 
 
 def read_bazel_pin(workspace: Path) -> str | None:
@@ -92,6 +103,30 @@ def postdate_install_base(toolchain: Path) -> None:
         for path in (*(each for each in install_base.rglob("*") if each != server), server):
             with suppress(OSError):  # In a store that is not ours, Bazel will say what is wrong.
                 os.utime(path, (now, now + 11 * _YEAR))
+
+
+def class_archive_options(toolchain: Path) -> tuple[str, ...]:
+    """Returns the options by which servers of a locked Bazel share the classes that they load.
+
+    A JVM that finds the archive missing, stale or damaged runs without it, and writes it on exit.
+    """
+    if obstacle_to_writing(toolchain):  # A failed write would be the exit status under --batch.
+        return ()
+    options = (
+        "-XX:+IgnoreUnrecognizedVMOptions",  # The user may name an older JDK.
+        "-XX:+AutoCreateSharedArchive",
+        f"-XX:SharedArchiveFile={toolchain / CLASS_ARCHIVE}",
+        "-XX:+VerifySharedSpaces",
+        "-Xlog:all=off",  # Or it lists each class that it leaves out.
+    )
+    return tuple(f"--host_jvm_args={option}" for option in options)
+
+
+def discard_unfinished_class_archive(toolchain: Path) -> None:
+    """Deletes an archive whose writer was killed before its header, which no JVM would replace."""
+    with suppress(OSError), (toolchain / CLASS_ARCHIVE).open("rb") as file:
+        if file.read(len(_CLASS_ARCHIVE_MAGIC)) != _CLASS_ARCHIVE_MAGIC:
+            (toolchain / CLASS_ARCHIVE).unlink()
 
 
 def jdk_option(prefix: Path) -> str:

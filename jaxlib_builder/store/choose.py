@@ -5,7 +5,12 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from jaxlib_builder.bazel.startup import jdk_option, provisioned_launcher, users_launcher
+from jaxlib_builder.bazel.startup import (
+    class_archive_options,
+    jdk_option,
+    provisioned_launcher,
+    users_launcher,
+)
 from jaxlib_builder.errors import Problem, RefusedError
 from jaxlib_builder.events import Emit
 from jaxlib_builder.settings.host import Host
@@ -83,7 +88,9 @@ def choose_bazel(
         notes = (f"Using the locked Bazel {lock.version}{asked}, since {why}.",)
     folder = Store(host).path_of(lock)
     launcher = provisioned_launcher(folder)
-    return ChosenBazel(launcher, (jdk_option(folder),), lock, notes, locked_folder=folder)
+    # Where PATH comes first, other Bazels read the same rc file and would replace the archive.
+    startup = (jdk_option(folder), *(() if prefer_path else class_archive_options(folder)))
+    return ChosenBazel(launcher, startup, lock, notes, locked_folder=folder)
 
 
 def choose_local_clang(settings: Settings, host: Host) -> ChosenClang:

@@ -20,7 +20,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import BinaryIO
 
-from jaxlib_builder.bazel.startup import postdate_install_base
+from jaxlib_builder.bazel.startup import discard_unfinished_class_archive, postdate_install_base
 from jaxlib_builder.errors import BuilderError, InterruptedRunError, RefusedError
 from jaxlib_builder.events import Emit, Event, Notice, StepAdvanced, StepFinished, StepStarted, step
 from jaxlib_builder.settings.host import Host
@@ -99,6 +99,7 @@ class Store:
                     with step(f"{verb} {lock.title}", emit):
                         self._install(lock, scratch, emit)
         postdate_install_base(folder)
+        discard_unfinished_class_archive(folder)
         return folder
 
     @contextmanager

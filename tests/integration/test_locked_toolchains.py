@@ -8,7 +8,14 @@ import sys
 
 import pytest
 
-from jaxlib_builder.bazel.startup import jdk_option, provisioned_launcher
+from jaxlib_builder.bazel.startup import (
+    CLASS_ARCHIVE,
+    QUICK_START,
+    class_archive_options,
+    discard_unfinished_class_archive,
+    jdk_option,
+    provisioned_launcher,
+)
 from jaxlib_builder.plan import state_dir_of
 from jaxlib_builder.settings.host import Host
 from support import CHECKOUT
@@ -60,6 +67,30 @@ def test_a_locked_bazel_starts_even_from_a_copy_that_lost_its_dates(version, tmp
     (tmp_path / "WORKSPACE").touch()
     startup = (jdk_option(folder), f"--output_user_root={tmp_path / 'out'}", "--batch")
     assert version in run(*provisioned_launcher(folder), *startup, "version", cwd=tmp_path).stdout
+
+
+def test_the_locked_jvm_writes_its_class_archive_once_and_replaces_a_damaged_one(tmp_path):
+    java = toolchain("bazel", "7.7.1") / "lib" / "jvm" / "bin" / "java"
+    options = [each.partition("=")[2] for each in (*QUICK_START, *class_archive_options(tmp_path))]
+    # Without this one, the JVM refuses any option that it does not know.
+    options.remove("-XX:+IgnoreUnrecognizedVMOptions")
+    archive = tmp_path / CLASS_ARCHIVE
+
+    def is_written_by_a_run():
+        discard_unfinished_class_archive(tmp_path)
+        assert run(java, *options, "--list-modules").stderr == ""
+        is_new = archive.stat().st_mtime != 0
+        os.utime(archive, (0, 0))
+        return is_new
+
+    assert is_written_by_a_run()
+    assert not is_written_by_a_run()
+    whole = archive.read_bytes()
+    for damaged in (whole[: len(whole) // 2], bytes(4096) + whole[4096:], b""):
+        archive.unlink()
+        archive.write_bytes(damaged)
+        os.utime(archive, (0, 0))
+        assert is_written_by_a_run()
 
 
 @pytest.fixture
