@@ -44,10 +44,10 @@ def test_locks_pin_by_hash_and_name_no_host(path):
     assert "://" not in path.read_text()
 
 
-def test_the_main_job_leaves_room_in_550_mib_for_the_tools_own_environment(plan):
+def test_the_main_job_leaves_room_in_520_mib_for_the_tools_own_environment(plan):
     stems = [f"{each['name']}-{each['version']}" for each in plan(BOTH)["toolchains"]]
     archives = {a for stem in stems for a in Lock.read(LOCKS_DIR / f"{stem}.json").archives}
-    assert sum(archive.size for archive in archives) < 500 * 2**20
+    assert sum(archive.size for archive in archives) < 470 * 2**20
 
 
 @pytest.mark.parametrize("text", ["", "[]", "{}", '{"schema": 2}', '{"schema": 1, "conda": [{}]}'])
