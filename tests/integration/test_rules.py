@@ -62,7 +62,7 @@ def test_no_action_holds_an_absolute_path(all_actions):
     paths = set(re.findall(r"""(?:^|[\s=:,"'@]|\s-[A-Za-z])(/[\w.][^\s:,"']*)""", text))
     # The stubs of vendor libraries say where to look for those at run time.
     paths = {path for path in paths if not path.startswith(("/opt/rocm", "/usr/local/cuda/"))}
-    # Bazel's own fixed PATH and PWD, which are the same on every machine.
+    # Bazel's own fixed PATH and working folder, which are the same on every machine.
     assert paths <= {"/bin", "/usr/bin", "/usr/local/bin", "/proc/self/cwd"}
     assert str(Host.current().cache_dir) not in text
 

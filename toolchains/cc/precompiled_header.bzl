@@ -35,7 +35,7 @@ def _precompiled_header_impl(ctx):
     cc_toolchain, _ = configure_cc(ctx)
     flags = cxx_flags(ctx, headers, ctx.attr.copts)
 
-    # A local clang runs behind a script, which may change PWD.
+    # The options below are clang's internal ones, so only the locked version is known to have them.
     compiled = None
     if cc_toolchain.compiler_executable.endswith(_LOCKED_CLANG) and not unkeyed_native_flag(flags):
         compiled = ctx.actions.declare_file(ctx.label.name + ".pch")
@@ -45,13 +45,14 @@ def _precompiled_header_impl(ctx):
                 "-fpch-instantiate-templates",
                 "-Xclang",
                 "-fno-pch-timestamp",
+                # clang records absolute paths. Under this name they hold in every sandbox.
+                "-Xclang",
+                "-working-directory=/proc/self/cwd",
                 "-xc++-header",
                 ctx.file.src.path,
                 "-o",
                 compiled.path,
             ],
-            # clang records absolute paths. Under this name they hold in every sandbox.
-            env = {"PWD": "/proc/self/cwd"},
             inputs = depset(transitive = [headers.headers, cc_toolchain.all_files]),
             outputs = [compiled],
             mnemonic = "HeaderCompile",
