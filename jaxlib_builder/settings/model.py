@@ -74,7 +74,7 @@ class Settings:
         ("jaxlib",), "The wheels to build together, such as jaxlib,jax-cuda-plugin.", "A,B"
     )
     python_version: Annotated[str | None, Form.PYTHONS] = _setting(
-        None, "The Pythons to build for, such as 3.12,3.13-ft. Default: the running one.", "LIST"
+        None, "The Pythons to build or test for, such as 3.12,3.13-ft. Default: this one.", "LIST"
     )
     output_path: Annotated[Path | None, Form.OUTPUT_FOLDER] = _setting(
         None, "Where the wheels go. Default: dist in the workspace.", "DIR"

@@ -7,13 +7,16 @@ import re
 import sys
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.tags import platform_tags
 from packaging.utils import canonicalize_name
 
 from jaxlib_builder.binaries.manylinux import vendor_libraries
 from jaxlib_builder.events import Emit, step
+from jaxlib_builder.targets.python import Python
 from jaxlib_builder.verify import smoke_probe
 from jaxlib_builder.verify.facts import WheelFacts
 from jaxlib_builder.verify.findings import Defect, Finding
@@ -77,7 +80,16 @@ def _python_for(group: list[WheelFacts]) -> str | None:
     pythons = [python for wheel in group for python in interpreters_of(wheel)]
     exact = [python for python in pythons if python.is_exact]
     newer_than_ours = [python for python in pythons if python.minor > sys.version_info.minor]
-    return max(exact or newer_than_ours).python if exact or newer_than_ours else None
+    if exact or newer_than_ours:
+        return max(exact or newer_than_ours).python
+    # Wheels for every Python may still require a newer one than ours.
+    required = (text for w in group for text in (w.metadata or {}).get("requires-python", ()))
+    with suppress(InvalidSpecifier):
+        allowed = SpecifierSet(",".join(required))
+        if not Python.running().meets(allowed):
+            later = (Python(f"3.{sys.version_info.minor + ahead}") for ahead in range(1, 10))
+            return next((python for python in later if python.meets(allowed)), None)
+    return None
 
 
 def _install_and_run(

@@ -97,6 +97,8 @@ def _satisfies(version: str, pin: str) -> bool:
 
 
 def _refuse_other_sources(plugin: str) -> None:
+    if not str(importlib.import_module(f"{plugin}._kernels").__file__).endswith(".py"):
+        raise ImportError(f"it has another runtime than {_PACKAGE}. Build both wheels in one run")
     ours, theirs = _sources(_PACKAGE), _sources(plugin)
     if changed := [path for path in ours if theirs.get(path, ours[path]) != ours[path]]:
         raise ImportError(

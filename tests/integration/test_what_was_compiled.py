@@ -133,7 +133,7 @@ def test_an_option_in_a_build_file_sets_the_plugin_aside_too(project, wheels, tm
     [
         ("kernels/lost.hip", "", "Nothing compiles kernels/lost.hip"),
         ("src/mine/deep/bad.py", "def f(:\n", "mine/deep/bad.py is not valid in Python"),
-        ("src/mine/new.py", "type A = int\n", "mine/new.py is not valid in Python 3.11"),
+        ("src/mine/new.py", 'f"{f"{1}"}"\n', "mine/new.py is not valid in Python 3.11"),
         (
             "kernels/typo.cc",
             '#include "plugins/runtime/registry.h"\n#define XLA_FFI_DEFINE_HANDLER(name, ...) '

@@ -1,11 +1,8 @@
 """The wheel rule's action: `assemble.py RECIPE OUTPUT_FOLDER`. wheel.bzl writes the recipe."""
 
-import ast
-import itertools
 import json
 import subprocess
 import sys
-import warnings
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,19 +19,17 @@ from jaxlib_builder.binaries.manylinux import satisfied_platforms
 from jaxlib_builder.errors import BuilderError, Problem, ProblemsError
 from jaxlib_builder.settings.stamp import Stamp
 from jaxlib_builder.settings.toml import read_toml
-from jaxlib_builder.targets.python import Python
 from jaxlib_builder.wheels.dist_info import BUILD_RECORD
 from jaxlib_builder.wheels.jaxlib_bound import with_oldest_jaxlib
 from jaxlib_builder.wheels.project import Project
 from jaxlib_builder.wheels.public_options import public_compiler_flags
 from jaxlib_builder.wheels.sbom import WHEEL_SBOM, Linked, wheel_sbom
 from jaxlib_builder.wheels.sources import source_digests
+from jaxlib_builder.wheels.syntax import syntax_faults
 from jaxlib_builder.wheels.writer import Content, write_wheel
 
 # Starts the path of a `kernel_extension`.
 PACKAGE_PLACEHOLDER = "{package}/"
-# The minor version of the oldest Python that wheels are built for.
-OLDEST_MINOR = 11
 RUNTIME_START = "JaxlibBuilderStart"
 # The process supplies these, by loading the sanitizers' runtime before anything else.
 SANITIZER_SYMBOLS = ("__asan_", "__lsan_", "__sanitizer_", "__ubsan_")
@@ -159,24 +154,10 @@ def syntax_problems(recipe: Recipe, project: Project) -> list[Problem]:
     faults = (
         faults_for_its_python(sources, *recipe.syntax_check)
         if recipe.syntax_check
-        else faults_for_the_oldest_python(sources, project)
+        else syntax_faults(sources, project.metadata.requires_python)
     )
     advice = "Correct it, or add it to `exclude` in [tool.jaxlib-builder.workspace]."
     return [Problem(fault, advice) for fault in faults]
-
-
-def faults_for_the_oldest_python(sources: Mapping[str, Path], project: Project) -> Iterator[str]:
-    """Compiles a wheel for every Python with this one, which cannot judge a newer grammar."""
-    allowed, ours = project.metadata.requires_python, sys.version_info.minor
-    known = range(OLDEST_MINOR, ours + 1)
-    minors = [each for each in known if Python(f"3.{each}").meets(allowed)] if allowed else [ours]
-    for minor, (place, file) in itertools.product(minors[:1], sources.items()):
-        try:
-            with warnings.catch_warnings(action="ignore"):
-                tree = ast.parse(file.read_bytes(), place, feature_version=(3, minor))
-                compile(tree, place, "exec")
-        except (SyntaxError, ValueError) as error:
-            yield f"{place} is not valid in Python 3.{minor}: {error}."
 
 
 def faults_for_its_python(sources: Mapping[str, Path], python: str, script: str) -> list[str]:

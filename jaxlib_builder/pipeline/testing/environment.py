@@ -19,9 +19,11 @@ from jaxlib_builder.pipeline.testing.requirements import Requirements
 from jaxlib_builder.plan import Plan, state_dir_of
 from jaxlib_builder.settings.host import Host
 from jaxlib_builder.store.choose import find_python
+from jaxlib_builder.store.store import Store
 from jaxlib_builder.system.files import locked, write_private
 from jaxlib_builder.targets.python import Python
 from jaxlib_builder.verify.venv import Venv, VenvError
+from jaxlib_builder.workspaces.kernels.cpu import lock_of
 
 _RECORD = "jaxlib-builder.json"
 _SECONDS_BETWEEN_CHECKS = 24 * 3600
@@ -62,6 +64,7 @@ class KeptEnvironment:
     ) -> None:
         self._python, self._requirements = plan.python_version, requirements
         self._host, self._emit, self._offline = host, emit, offline
+        self._workspace = plan.workspace
         self._choice = "oldest" if requirements.oldest_jax else "newest"
         folder = state_dir_of(plan.workspace, host) / "environments"
         self._venv = Venv(folder / f"{self._python}-{self._choice}", emit)
@@ -79,7 +82,12 @@ class KeptEnvironment:
     def with_wheels(self, wheels: Sequence[Path]) -> Iterator[Environment]:
         """Installs the wheels, and keeps other runs out of the environment."""
         venv, paths = self._venv, list(map(str, wheels))
-        with locked(Path(f"{venv.folder}.lock"), "another run of these tests", self._emit):
+        # Marked as in use, the store's Python is not pruned from under the environment.
+        pythons = [lock_of(self._python)] if self._python != self._host.python_version else []
+        with (
+            Store(self._host, self._offline).using(pythons, self._workspace, self._emit),
+            locked(Path(f"{venv.folder}.lock"), "another run of these tests", self._emit),
+        ):
             record = self._read_record()
             if record and not self._offline and _is_check_due(record):
                 record = self._check_for_updates(record, paths)

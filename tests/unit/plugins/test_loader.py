@@ -144,7 +144,7 @@ def test_jaxlibs_header_rules_a_handler_out_before_xla_calls_it(
 def loads_plugin(load, registered, monkeypatch, tmp_path, recwarn):
     """Installs `k` and a plugin, each as a version and its sources. Tells if the plugin is used."""
 
-    def loads_plugin(base, plugin):
+    def loads_plugin(base, plugin, runtime="_kernels.py"):
         for name, (version, sources) in {"k": base, "k_cuda12": plugin}.items():
             files = {f"{name}-0.dist-info/METADATA": f"Name: {name}\nVersion: {version}\n"}
             if sources is not None:
@@ -153,7 +153,7 @@ def loads_plugin(load, registered, monkeypatch, tmp_path, recwarn):
         entry_point = "[k.plugins]\ncuda12 = k_cuda12\n"
         (tmp_path / "k_cuda12-0.dist-info" / "entry_points.txt").write_text(entry_point)
         kernels = SimpleNamespace(
-            __file__=str(tmp_path / "k_cuda12" / "_kernels.py"),
+            __file__=str(tmp_path / "k_cuda12" / runtime),
             ffi_version=(0, 3),
             handlers=lambda: [("count", "CUDA", "launch")],
             stages=list,
@@ -182,3 +182,8 @@ def test_a_plugin_from_other_shared_sources_is_skipped(loads_plugin, recwarn):
     assert loads_plugin(base, ("1", {"shared.h": "new", "gpu.cu": "b"}))
     assert not loads_plugin(base, ("1", {"shared.h": "old"}))
     assert "different versions of shared.h" in str(recwarn.pop(RuntimeWarning).message)
+
+
+def test_a_plugin_whose_runtime_is_an_extension_module_is_skipped(loads_plugin, recwarn):
+    assert not loads_plugin(("1", None), ("1", None), "_kernels.cpython-311-x86_64-linux-gnu.so")
+    assert "another runtime" in str(recwarn.pop(RuntimeWarning).message)
