@@ -47,6 +47,8 @@ def install_side_by_side(store: Store, locks: Sequence[Lock], emit: Emit) -> Non
                 emit(StepAdvanced(done, sum(sizes.values()), "bytes", names))
         finally:
             crew.stop()
+    for text in crew.notices:
+        emit(Notice(text))
 
 
 class _Crew:
