@@ -44,7 +44,7 @@ def sources_mentioning(text, all_actions):
     return {
         action["arguments"][action["arguments"].index("-c") + 1].rpartition("plugins/")[2]
         for action in compiles
-        if text in words_of(action)
+        if text in words_of(action) and "-c" in action["arguments"]
     }
 
 

@@ -2,8 +2,10 @@
 
 #include "plugins/runtime/registry.h"
 
+static XLA_FFI_Error* Nothing(XLA_FFI_CallFrame*) { return nullptr; }
+
 // A wheel needs a handler. No test calls this one.
-static const bool kAdded = (jaxlib_builder::AddHandler({"fill", "CUDA", nullptr}), true);
+static const bool kAdded = (jaxlib_builder::AddHandler({"fill", "CUDA", Nothing}), true);
 
 __global__ void Fill(int* out) { out[threadIdx.x] = FILL_WITH; }
 
