@@ -118,6 +118,11 @@ class CudaChoice(NamedTuple):
     device_clang: int | None = None
     # The workspace's own releases are built this way, so it works whatever our tables say.
     is_own_default: bool = False
+    # The host clang that the workspace's own releases use with this CUDA, whatever nvcc supports.
+    proven_clang: int = 0
+    # The only CUDA versions and clang majors to advise, oldest first, if the workspace has limits.
+    accepted_versions: tuple[str, ...] | None = None
+    accepted_clangs: tuple[int, ...] | None = None
 
 
 class RocmChoice(NamedTuple):

@@ -15,6 +15,7 @@ PLANNING = "request_can_be_planned"
 # Those for every kind of workspace. `doctor` shows each by its function's name.
 _CHECKS: tuple[Check, ...] = (
     flags.version_stamp_is_valid,
+    flags.versions_are_well_formed,
     flags.flags_have_an_effect,
     flags.no_rc_file_overrides_the_flags,
     machine.toolchains_run_here,

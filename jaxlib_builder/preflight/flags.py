@@ -21,6 +21,38 @@ _STAMP_FLAGS = {
     "wheel_version_suffix": ("release", "custom"),
 }
 
+# A package's revision may follow, as in NCCL's 2.27.7-1.
+_VERSION = r"[0-9]{1,5}(\.[0-9]{1,4}){0,3}(-[0-9]{1,3})?"
+# The form of each flag and variable that holds a version, with an example. Planning reads
+# --cuda_version and --python_version, and refuses them itself.
+_VERSION_FLAGS = {
+    "cuda_major_version": ("[0-9]{2}", "12"),
+    "cudnn_version": (_VERSION, "9.8.0"),
+    "nccl_version": (_VERSION, "2.27.7"),
+    "rocm_version": (_VERSION, "6.4"),
+    "oneapi_version": (_VERSION, "2025.1"),
+}
+_VERSION_VARIABLES = {
+    "HERMETIC_CUDA_VERSION": "12.9.1",
+    "HERMETIC_CUDA_UMD_VERSION": "13.0.0",
+    "HERMETIC_CUDNN_VERSION": "9.8.0",
+    "HERMETIC_NCCL_VERSION": "2.27.7",
+    "HERMETIC_NVSHMEM_VERSION": "3.3.9",
+    "ONEAPI_VERSION": "2025.1",
+}
+
+
+def versions_are_well_formed(request: Request) -> Iterator[Problem]:
+    settings = request.settings
+    given = [(f"--{name}", getattr(settings, name), *row) for name, row in _VERSION_FLAGS.items()]
+    for name, example in _VERSION_VARIABLES.items():
+        given.append(
+            (name, last_value(settings.bazel_options, f"repo_env={name}"), _VERSION, example)
+        )
+    for name, value, form, example in given:
+        if value and not re.fullmatch(form, value):
+            yield Problem(f"{name}={value!r} is not a version.", f"Write it as in {example}.")
+
 
 def version_stamp_is_valid(request: Request) -> Iterator[Problem]:
     stamp = request.plan.stamp

@@ -11,6 +11,9 @@ from jaxlib_builder.targets.cuda import Capability
 
 _NEWEST_RELEASE = max(cuda.ARCHITECTURES, key=version_numbers)
 _FIRST_CLANG_FOR_CUDA_13 = 21
+# The first major version of clang that the tables say nothing about.
+_NO_CLANG = max(cuda.FIRST_CLANG.values()) + 1
+_USE_NVCC = "leave out --build_cuda_with_clang to use nvcc"
 
 CHOOSE_AMD_TARGETS = "Choose others with --rocm_amdgpu_targets"
 
@@ -23,10 +26,12 @@ def cuda_knows_the_architectures(request: Request) -> Iterator[Problem]:
         yield from _problems_beyond_the_tables(request, choice)
     elif known and (unknown := [c for c in choice.capabilities if c.architecture not in known]):
         hints = "".join(_releases_for(capability) for capability in unknown)
+        numbers = " ".join(each for each in known if each.isdigit())
         yield Problem(
             f"CUDA {release} cannot compile for {name_capabilities(unknown, request)}.{hints}",
-            "Pass another --cuda_version, or choose --cuda_compute_capabilities from "
-            f"{' '.join(each for each in known if each.isdigit())}.",
+            _either(
+                _other_cuda(request, choice), f"choose --cuda_compute_capabilities from {numbers}"
+            ),
             is_warning=choice.is_own_default,
         )
 
@@ -37,13 +42,18 @@ def clang_suits_cuda(request: Request) -> Iterator[Problem]:
         return
     if choice.device_compiler == "clang":
         yield from _device_clang_problems(request, choice, choice.device_clang or major)
-    elif (row := cuda.RELEASES.get(release := _release(choice))) and major > row.newest_host_clang:
-        # Both kinds of rules pass -allow-unsupported-compiler.
-        yield warning(
-            f"nvcc {release} supports clang only up to {row.newest_host_clang} as its "
-            f"host compiler, and this build has clang {major}.",
-            "If it fails, pass an older --clang_path or a newer --cuda_version.",
-        )
+    elif row := cuda.RELEASES.get(release := _release(choice)):
+        newest = max(row.newest_host_clang, choice.proven_clang)
+        if major > newest:
+            # Both kinds of rules pass -allow-unsupported-compiler.
+            ways = _either(
+                _other_clang(choice, range(newest + 1)), _other_cuda(request, choice, major)
+            )
+            yield warning(
+                f"nvcc {release} supports clang only up to {row.newest_host_clang} as its "
+                f"host compiler, and this build has clang {major}.",
+                f"If it fails: {ways or 'Choose an older clang.'}",
+            )
 
 
 def clang_is_new_enough(request: Request) -> Iterator[Problem]:
@@ -55,7 +65,7 @@ def clang_is_new_enough(request: Request) -> Iterator[Problem]:
     if major < _FIRST_CLANG_FOR_CUDA_13 and version_numbers(release) >= (13,):
         yield Problem(
             f"clang {major} is too old to compile device code with CUDA {release}.",
-            "Leave out --build_cuda_with_clang to use nvcc, or pass clang 22 as --clang_path.",
+            _either(_USE_NVCC, _other_clang(choice, range(_FIRST_CLANG_FOR_CUDA_13, _NO_CLANG))),
         )
 
 
@@ -66,8 +76,11 @@ def _device_clang_problems(request: Request, choice: CudaChoice, major: int) -> 
         yield Problem(
             f"clang {major} cannot compile device code for "
             f"{name_capabilities(list(too_new), request)}: {needs}.",
-            f"Leave out --build_cuda_with_clang to use nvcc, name clang {max(too_new.values())} "
-            "with --clang_path, or choose other --cuda_compute_capabilities.",
+            _either(
+                _USE_NVCC,
+                _other_clang(choice, range(max(too_new.values()), _NO_CLANG)),
+                "choose other --cuda_compute_capabilities",
+            ),
         )
     # What CUDA itself rejects has been reported already.
     known = cuda.ARCHITECTURES.get(_release(choice))
@@ -81,7 +94,7 @@ def _device_clang_problems(request: Request, choice: CudaChoice, major: int) -> 
         yield Problem(
             f"No clang up to {newest} compiles device code for "
             f"{name_capabilities(unlisted, request)}.",
-            "Leave out --build_cuda_with_clang to use nvcc.",
+            _either(_USE_NVCC),
             is_warning=major > newest,
         )
 
@@ -103,6 +116,42 @@ def _problems_beyond_the_tables(request: Request, choice: CudaChoice) -> Iterato
             f"{name_capabilities(new, request)}.",
             "`nvcc --list-gpu-code` can.",
         )
+
+
+def _either(*ways: str | None) -> str:
+    """Joins the ways out that exist into one sentence."""
+    text = ", or ".join(filter(None, ways))
+    return text and f"{text[0].upper()}{text[1:]}."
+
+
+def _other_clang(choice: CudaChoice, majors: range) -> str | None:
+    """Advises the newest of these clangs that the workspace accepts, if it accepts any."""
+    accepted = majors if choice.accepted_clangs is None else choice.accepted_clangs
+    fitting = [major for major in majors if major in accepted]
+    return f"name clang {fitting[-1]} with --clang_path" if fitting else None
+
+
+def flag_for_version(request: Request, setting: str | None, variable: str) -> str:
+    """Returns the flag to advise for a version. Its variable in --bazel_options would win."""
+    if setting and not any(f"={variable}=" in each for each in request.settings.bazel_options):
+        return f"--{setting}"
+    return f"--bazel_options=--repo_env={variable}"
+
+
+def _other_cuda(request: Request, choice: CudaChoice, host_clang: int = 0) -> str | None:
+    """Advises a CUDA that the workspace accepts and that suits the architectures and the clang."""
+    if choice.accepted_versions is None:
+        return f"pass {'a newer' if host_clang else 'another'} --cuda_version"
+    fitting = [
+        version
+        for version in choice.accepted_versions
+        if (row := cuda.RELEASES.get(cuda.release_of(version)))
+        and row.newest_host_clang >= host_clang
+        and cuda.compiles_for(version, choice.capabilities)
+    ]
+    same_major = [each for each in fitting if each[:3] == choice.version[:3]]
+    flag = flag_for_version(request, "cuda_version", "HERMETIC_CUDA_VERSION")
+    return f"pass {flag}={(same_major or fitting)[-1]}" if fitting else None
 
 
 def _release(choice: CudaChoice) -> str:

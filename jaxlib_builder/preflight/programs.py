@@ -52,7 +52,7 @@ def clang_works(request: Request) -> Iterator[Problem]:
     elif request.compiles and clang.major < _OLDEST_CLANG:
         yield warning(
             f"{clang.path} is clang {clang.major}, which may be too old for these sources.",
-            f"Prefer clang 18 or later. {_CHOOSE_CLANG}",
+            f"Prefer clang 18, which JAX is tested with. {_CHOOSE_CLANG}",
         )
 
 

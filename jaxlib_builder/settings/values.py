@@ -10,6 +10,7 @@ from typing import Literal, NamedTuple, get_args, get_origin
 
 from jaxlib_builder.errors import RefusedError
 from jaxlib_builder.settings.model import PUBLISHED, Form, Setting
+from jaxlib_builder.settings.quotes import without_shell_quotes
 from jaxlib_builder.settings.selectors import parse_selectors
 from jaxlib_builder.targets.lists import split_list
 from jaxlib_builder.targets.python import Python
@@ -75,6 +76,8 @@ def read_value(setting: Setting, written: object, origin: Origin) -> object:
         raise origin.refuse("is a list", "It takes one value.")
     items = written if isinstance(written, list | tuple) else [written]
     texts = [_as_text(item, origin) for item in items]
+    if setting.name in ("bazel_options", "bazel_startup_options"):
+        texts = list(map(without_shell_quotes, texts))
     if kind == "repeated":
         return tuple(filter(None, texts))
     text = ",".join(filter(None, texts))

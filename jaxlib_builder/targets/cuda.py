@@ -1,7 +1,7 @@
 """CUDA releases, and compute capabilities as JAX spells them: `compute_90` is `sm_90` with PTX."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -30,10 +30,6 @@ class Release(NamedTuple):
     # What its nvcc compiles for.
     architectures: tuple[str, ...]
     newest_host_clang: int
-    # The patch releases that JAX's toolchain rules can download.
-    patches: tuple[int, ...] = ()
-    # One that came out after the next release, so that most checkouts' rules do not know it.
-    late_patch: int | None = None
 
 
 _FROM_MAXWELL = (*_forms("50 52 53 60 61 62 70 72 75 80 86 87 89"), *_forms("90", "a"))
@@ -43,23 +39,24 @@ _WITH_SM_107 = (*_FROM_TURING, *_forms("100 103 107 110 120 121", "a", "f"))
 
 RELEASES = {
     "12.0": Release(_FROM_MAXWELL, 14),
-    "12.1": Release(_FROM_MAXWELL, 15, (1,)),
-    "12.2": Release(_FROM_MAXWELL, 16, (0,)),
-    "12.3": Release(_FROM_MAXWELL, 16, (1, 2)),
-    "12.4": Release(_FROM_MAXWELL, 17, (0, 1)),
-    "12.5": Release(_FROM_MAXWELL, 17, (0, 1)),
-    "12.6": Release(_FROM_MAXWELL, 18, (0, 1, 2, 3)),
-    "12.8": Release((*_FROM_MAXWELL, *_forms("100 101 120", "a")), 19, (0, 1, 2), 2),
-    "12.9": Release((*_FROM_MAXWELL, *_forms("100 101 103 120 121", "a", "f")), 19, (0, 1, 2), 2),
-    "13.0": Release(_CUDA_13, 20, (0, 1, 2, 3), 3),
-    "13.1": Release(_CUDA_13, 21, (0, 1, 2), 2),
-    "13.2": Release(_CUDA_13, 21, (0, 1)),
-    "13.3": Release(_CUDA_13, 21, (0,)),
+    "12.1": Release(_FROM_MAXWELL, 15),
+    "12.2": Release(_FROM_MAXWELL, 16),
+    "12.3": Release(_FROM_MAXWELL, 16),
+    "12.4": Release(_FROM_MAXWELL, 17),
+    "12.5": Release(_FROM_MAXWELL, 17),
+    "12.6": Release(_FROM_MAXWELL, 18),
+    "12.8": Release((*_FROM_MAXWELL, *_forms("100 101 120", "a")), 19),
+    "12.9": Release((*_FROM_MAXWELL, *_forms("100 101 103 120 121", "a", "f")), 19),
+    "13.0": Release(_CUDA_13, 20),
+    "13.1": Release(_CUDA_13, 21),
+    "13.2": Release(_CUDA_13, 21),
+    "13.3": Release(_CUDA_13, 21),
     "13.4": Release(_WITH_SM_107, 22),
     "13.5": Release(_WITH_SM_107, 22),
 }
 ARCHITECTURES = {name: release.architectures for name, release in RELEASES.items()}
-HERMETIC_VERSIONS = [f"{name}.{patch}" for name, row in RELEASES.items() for patch in row.patches]
+# Patches that came out after the next release. A short version is never completed to one.
+_LATE_PATCHES = ("12.8.2", "12.9.2", "13.0.3", "13.1.2")
 
 # The oldest clang that compiles device code for each architecture.
 FIRST_CLANG = {
@@ -105,8 +102,14 @@ def release_of_toolkit(root: Path) -> str | None:
     return f"{int(found[1])}.{int(found[2])}" if found else None
 
 
-def resolve_version(text: str, preferred: str | None = None) -> str:
-    """Completes a version to the three parts that JAX's rules want, with the newest that fits.
+def compiles_for(version: str, capabilities: Iterable[Capability]) -> bool:
+    """Says whether a CUDA version is known to compile for all of the architectures."""
+    known = ARCHITECTURES.get(release_of(version), ())
+    return all(each.architecture in known for each in capabilities)
+
+
+def resolve_version(text: str, preferred: str | None = None, known: Sequence[str] = ()) -> str:
+    """Completes a version to the three parts that JAX's rules want, with the last known that fits.
 
     `preferred` wins if it fits. It is for a checkout's default, which its rules surely know.
     """
@@ -114,8 +117,7 @@ def resolve_version(text: str, preferred: str | None = None) -> str:
         raise RefusedError(
             f"--cuda_version={text!r} is not a CUDA version.", "Write it as in 12.9 or 12.9.1."
         )
-    late = {f"{name}.{release.late_patch}" for name, release in RELEASES.items()}
-    timely = [each for each in HERMETIC_VERSIONS if each not in late]
+    timely = [each for each in known if each not in _LATE_PATCHES]
     candidates = (preferred or "", *reversed(timely))
     padded = text + ".0" * (2 - text.count("."))
     return next((each for each in candidates if each.startswith(f"{text}.")), padded)

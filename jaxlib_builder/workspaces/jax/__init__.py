@@ -14,12 +14,13 @@ from jaxlib_builder.plan import DiskUse, Plan, WorkspaceKind, state_dir_of
 from jaxlib_builder.settings.host import Host
 from jaxlib_builder.settings.model import Settings
 from jaxlib_builder.settings.stamp import Stamp
-from jaxlib_builder.store.choose import choose_bazel, choose_local_clang
+from jaxlib_builder.store.choose import ChosenBazel, ChosenClang, choose_bazel, choose_local_clang
 from jaxlib_builder.store.staging import LIBRARIES, StagedLibrary, is_system_prefix
 from jaxlib_builder.system.limits import GIB
 from jaxlib_builder.workspaces.jax import choices, options, prebuilt, refusals
 from jaxlib_builder.workspaces.jax.checkout import Checkout
 from jaxlib_builder.workspaces.jax.checks import CHECKS
+from jaxlib_builder.workspaces.jax.limits import Limits
 from jaxlib_builder.workspaces.jax.prebuilt.origins import OriginNote
 from jaxlib_builder.workspaces.jax.targets import Targets, also_building, commands_for
 
@@ -59,47 +60,55 @@ class JaxWorkspace:
     def plan(self, settings: Settings, host: Host) -> Plan:
         if settings.prebuilt_xla:
             return prebuilt.PrebuiltBuild(self.checkout, settings, host).plan()
-        checkout, python = self.checkout, settings.python_versions(host.python_version)[0]
         settings, problems = choices.without_unreadable_values(settings)
+        settings, notes = choices.with_whole_versions(self.checkout, settings)
         if (xla := host.environment.get("JAXCI_XLA_GIT_DIR")) and not settings.local_xla_path:
             settings = replace(settings, local_xla_path=Path(xla).absolute())
         bazel = choose_bazel(
-            settings, host, checkout.bazel_version, prefer_path=True, workspace=self.root
+            settings, host, self.checkout.bazel_version, prefer_path=True, workspace=self.root
         )
         clang = None
-        if options.needs_local_clang(checkout, settings, host):
+        if options.needs_local_clang(self.checkout, settings, host):
             clang = choose_local_clang(settings, host)
         chosen = (bazel, clang) if clang else (bazel,)
-
-        stamp = Stamp.of(settings, self.root)
-        own = (
-            *options.python_options(python),
-            *options.own_options(checkout, settings, host, clang),
-            *stamp.options,
+        plan = self._plan_with(bazel, clang, settings, host)
+        plan = replace(
+            plan,
+            toolchains=tuple(each.lock for each in chosen if each.lock),
+            problems=(*problems, *plan.problems, *(p for each in chosen for p in each.problems)),
+            notes=(*(note for each in chosen for note in each.notes), *notes),
         )
+        return _with_staged_libraries(plan, host) if plan.cuda else plan
+
+    def _plan_with(
+        self, bazel: ChosenBazel, clang: ChosenClang | None, settings: Settings, host: Host
+    ) -> Plan:
+        """Plans the options, commands and wheels of a full build with the chosen programs."""
+        checkout, stamp = self.checkout, Stamp.of(settings, self.root)
+        own = _own_options(checkout, settings, host, clang, stamp)
         startup = (*options.output_location(settings, host), *bazel.startup)
         shared = options.option_set(checkout, settings, own, startup)
         rc = checkout.rc_with(
             *shared.imports, *map(str, options.users_rc_files(checkout, settings))
         )
         variables = rc.repository_variables(shared.shared)
-        cuda_choice = choices.cuda_choice(settings, variables)
+        limits = Limits(checkout, rc.in_effect(shared.shared))
+        cuda_choice = choices.cuda_choice(settings, variables, limits)
         rocm_choice = choices.rocm_choice(settings, variables)
-
         targets = Targets(checkout, settings)
         wheels = targets.wheels(host, cuda_choice, rocm_choice)
-        problems += [*targets.problems(), *refusals.configs_are_defined(rc, own)]
+        problems = [*targets.problems(), *refusals.configs_are_defined(rc, own)]
         problems += self._problems(settings, host, stamp, targets)
         if not targets.are_programs:
             problems += refusals.stamp_is_in_normal_form({**host.environment, **variables})
         launcher = (*bazel.launcher, *settings.bazel_startup_options)
         xla_choice = choices.xla_choice(checkout, shared.shared)
         origin = OriginNote(self.root, xla_choice.path, host.cache_dir)
-        plan = Plan(
+        return Plan(
             kind=_KIND,
             workspace=self.root,
-            python_version=python,
-            toolchains=tuple(each.lock for each in chosen if each.lock),
+            python_version=settings.python_versions(host.python_version)[0],
+            toolchains=(),
             launcher=self._reading_our_rc_file(launcher, host),
             locked_bazel=bazel.locked_folder,
             options=shared,
@@ -107,20 +116,15 @@ class JaxWorkspace:
             wheels=wheels,
             output_dir=settings.output_path or self.root / "dist",
             stamp=stamp,
-            clang=options.clang_choice(clang),
+            clang=choices.clang_choice(clang, variables),
             cuda=cuda_choice,
             rocm=rocm_choice,
             xla=xla_choice,
             staged=(origin,),
             on_published=origin.write,
             disk_use=_WITH_XLA if any(wheel.is_compiled for wheel in wheels) else DiskUse(),
-            problems=(*problems, *(problem for each in chosen for problem in each.problems)),
-            notes=(
-                *(note for each in chosen for note in each.notes),
-                *choices.notes(settings, cuda_choice),
-            ),
+            problems=tuple(problems),
         )
-        return _with_staged_libraries(plan, host) if plan.cuda else plan
 
     def cached_build(self, plan: Plan, settings: Settings, host: Host) -> CachedBuild:
         shared = plan.options.shared
@@ -158,6 +162,16 @@ class JaxWorkspace:
         if not settings.skip_checks:
             python = settings.python_versions(host.python_version)[0]
             yield from refusals.python_has_a_lock(self.checkout, python)
+
+
+def _own_options(
+    checkout: Checkout, settings: Settings, host: Host, clang: ChosenClang | None, stamp: Stamp
+) -> tuple[str, ...]:
+    return (
+        *options.python_options(settings.python_versions(host.python_version)[0]),
+        *options.own_options(checkout, settings, host, clang),
+        *stamp.options,
+    )
 
 
 def _with_staged_libraries(plan: Plan, host: Host) -> Plan:

@@ -2,7 +2,9 @@
 
 import ast
 import fnmatch
+import hashlib
 import re
+from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
 
@@ -12,6 +14,9 @@ from jaxlib_builder.bazel.rc_files import RcFiles
 from jaxlib_builder.bazel.startup import read_bazel_pin
 from jaxlib_builder.targets.python import Python
 from jaxlib_builder.workspaces.jax.build_files import BuildGraph, StarlarkFile, keyword, package_of
+
+# These decide which XLA and which toolchain rules Bazel fetches, and how it patches them.
+PIN_FILES = ("WORKSPACE", "third_party/xla/revision.bzl", "third_party/xla/workspace.bzl")
 
 _SCRIPT = "build/build.py"
 _XLA_PINS = ("third_party/xla/revision.bzl", "third_party/xla/workspace.bzl", "MODULE.bazel")
@@ -58,6 +63,11 @@ class Checkout:
         return next((pin[1] for pin in pins if pin), None)
 
     @cached_property
+    def pins(self) -> str:
+        """A digest that equals a release's if the checkout has that release's XLA and rules."""
+        return digest_of_pins(map(self.text, PIN_FILES))
+
+    @cached_property
     def defaults(self) -> dict[str, str]:
         """The defaults of its own build script's flags."""
         return _flag_defaults(self.graph.read(_SCRIPT))
@@ -74,6 +84,12 @@ class Checkout:
                 if any(matches(label, each) for each in defined if not each.endswith(":*")):
                     return label
         return None
+
+
+def digest_of_pins(texts: Iterable[str]) -> str:
+    """Returns a digest of the texts of `PIN_FILES`, without their spaces and lines of comment."""
+    code = re.sub(r"(?m)^[ \t]*#.*", "", "\n".join(texts))
+    return hashlib.sha256("".join(code.split()).encode()).hexdigest()[:16]
 
 
 def _flag_defaults(script: StarlarkFile) -> dict[str, str]:

@@ -15,8 +15,8 @@ from jaxlib_builder.store import choose, probes
 from jaxlib_builder.store.staging import StagedLibrary, is_system_prefix
 from jaxlib_builder.system import process
 from jaxlib_builder.system.git import revision_of
-from jaxlib_builder.system.versions import version_numbers
 from jaxlib_builder.targets import cuda
+from jaxlib_builder.workspaces.jax import version_checks
 
 USUAL_ROCM = Path("/opt/rocm")
 
@@ -99,37 +99,6 @@ def _how_to_get_headers(clang: Path, system: str) -> str:
     return f"Install {package} (Debian, Ubuntu) or libstdc++-devel (Fedora, RHEL)."
 
 
-def cuda_version_exists(request: Request) -> Iterator[Problem]:
-    """Checks that JAX's rules can download the CUDA that was asked for."""
-    choice, settings = request.plan.cuda, request.settings
-    if not (choice and choice.version):
-        return
-    major = choice.version.partition(".")[0]
-    if settings.cuda_major_version not in (None, major):
-        yield warning(
-            f"The build uses CUDA {choice.version}, in spite of "
-            f"--cuda_major_version={settings.cuda_major_version}.",
-            "Name the release that you want with --cuda_version alone.",
-        )
-    if choice.local_toolkit or choice.version in cuda.HERMETIC_VERSIONS or choice.is_own_default:
-        return
-    numbers = version_numbers(choice.version)
-    known = [version_numbers(each) for each in cuda.HERMETIC_VERSIONS]
-    same_release = [each for each in known if each[:2] == numbers[:2]]
-    same_major = [each for each in known if each[:1] == numbers[:1]]
-    if len(numbers) == 3 and numbers > (same_release or same_major or known)[-1]:
-        yield warning(
-            f"CUDA {choice.version} is newer than any that this tool knows.",
-            "Bazel will fail if the checkout's rules do not know it either.",
-        )
-    else:
-        versions = [each for each in cuda.HERMETIC_VERSIONS if each.startswith(f"{major}.")]
-        yield Problem(
-            f"JAX's rules cannot download CUDA {choice.version}.",
-            f"Choose --cuda_version from {' '.join(versions or cuda.HERMETIC_VERSIONS)}.",
-        )
-
-
 def cuda_knows_the_architectures(request: Request) -> Iterator[Problem]:
     if not (choice := request.plan.cuda):
         return
@@ -140,11 +109,6 @@ def cuda_knows_the_architectures(request: Request) -> Iterator[Problem]:
             f"JAX's rules reject the family form {gpus.name_capabilities(families, request)}.",
             f"Write sm_{families[0].number} or sm_{families[0].number}a.",
         )
-
-
-def clang_suits_cuda(request: Request) -> Iterator[Problem]:
-    # JAX's rules may adapt the toolkit to their clang.
-    yield from (replace(each, is_warning=True) for each in gpus.clang_is_new_enough(request))
 
 
 def nvidia_folders_are_complete(request: Request) -> Iterator[Problem]:
@@ -243,10 +207,13 @@ def _toolkit_is_the_chosen_major(request: Request) -> Iterator[Problem]:
         return
     release = cuda.release_of_toolkit(choice.local_toolkit)
     if release and (major := release.partition(".")[0]) != choice.version.partition(".")[0]:
+        releases = dict.fromkeys(map(cuda.release_of, choice.accepted_versions or ()))
         yield Problem(
             f"{choice.local_toolkit} holds CUDA {release}, and the build is set up for "
             f"{choice.version}.",
-            f"Pass --cuda_version={release} or --cuda_major_version={major}.",
+            f"Pass --cuda_version={release} or --cuda_major_version={major}."
+            if release in releases
+            else f"Name a toolkit that this checkout accepts: CUDA {' '.join(releases)}.",
         )
 
 
@@ -289,9 +256,11 @@ CHECKS: tuple[Check, ...] = (
     configs_are_defined,
     clang_works,
     helper_programs_are_installed,
-    cuda_version_exists,
+    version_checks.cuda_version_exists,
+    version_checks.library_versions_exist,
+    version_checks.versions_have_no_known_fault,
     cuda_knows_the_architectures,
-    clang_suits_cuda,
+    version_checks.clang_suits_cuda,
     nvidia_folders_are_complete,
     rocm_folder_is_complete,
     compiler_knows_the_amd_targets,

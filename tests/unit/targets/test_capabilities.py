@@ -89,7 +89,8 @@ def test_every_locked_toolkit_has_its_architectures():
     ],
 )
 def test_a_version_is_completed(text, preferred, expected):
-    assert resolve_version(text, preferred) == expected
+    known = ["12.1.1", "12.5.0", "12.5.1", "12.8.0", "12.8.1", "12.8.2", "13.0.0", "13.3.0"]
+    assert resolve_version(text, preferred, known) == expected
 
 
 @given(st.text("0123.x ", max_size=8))
