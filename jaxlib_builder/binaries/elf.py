@@ -26,7 +26,8 @@ _ET_EXEC, _ET_DYN = 2, 3
 _PT_DYNAMIC, _PT_GNU_STACK, _PF_X = 2, 0x6474E551, 1
 _DT_NEEDED, _DT_STRTAB, _DT_STRSZ, _DT_SONAME, _DT_RPATH, _DT_RUNPATH = 1, 5, 10, 14, 15, 29
 _DT_VERNEED = 0x6FFFFFFE
-_SHT_DYNSYM, _SHT_GNU_VERSYM = 11, 0x6FFFFFFF
+_SHT_DYNSYM, _SHT_GNU_VERDEF, _SHT_GNU_VERSYM = 11, 0x6FFFFFFD, 0x6FFFFFFF
+_VER_FLG_WEAK, _VERSION_NUMBER = 2, 0x7FFF
 _STB_LOCAL, _STB_WEAK = 0, 2
 _MAX_NEEDS = 4096
 _MAX_SEARCH_PATH_BYTES = 1 << 20
@@ -63,10 +64,25 @@ class Elf:
 
 
 class Symbol(NamedTuple):
+    """A dynamic symbol. `row` is its place in the table, and `version` a key of `versions_of`."""
+
     name: str
     is_defined: bool
     is_weak: bool
-    is_versioned: bool
+    version: int
+    row: int
+
+    @property
+    def is_versioned(self) -> bool:
+        return self.version > 1
+
+
+class SymbolVersion(NamedTuple):
+    """A version that a binary needs from `library`, or defines itself if that is empty."""
+
+    name: str
+    library: str = ""
+    is_weak: bool = False
 
 
 def is_host_program(file: Seekable) -> bool:
@@ -82,7 +98,7 @@ def read_elf(file: Seekable) -> Elf:
     stack = [segment.flags for segment in elf.segments if segment.type == _PT_GNU_STACK]
     # Where a library does not say, the loader assumes the worst on x86.
     executable_stack = bool(stack[-1] & _PF_X) if stack else machine in ("x86_64", "i686")
-    if not (entries := _dynamic_entries(elf)):
+    if not (entries := dynamic_entries(elf)):
         return Elf(machine, executable_stack=executable_stack)
     last = dict(entries)
     if _DT_STRTAB not in last or _DT_STRSZ not in last:
@@ -93,10 +109,13 @@ def read_elf(file: Seekable) -> Elf:
         text = name_at(strings, last[tag], _MAX_SEARCH_PATH_BYTES) if tag in last else ""
         return tuple(filter(None, text.split(":")))
 
+    versions: dict[str, frozenset[str]] = {}
+    for _, (name, library, _) in _needed_versions(elf, last.get(_DT_VERNEED), strings):
+        versions[library] = versions.get(library, frozenset()) | {name}
     return Elf(
         machine,
         needed=tuple(name_at(strings, value) for tag, value in entries if tag == _DT_NEEDED),
-        symbol_versions=_needed_versions(elf, last.get(_DT_VERNEED), strings),
+        symbol_versions=versions,
         soname=name_at(strings, last[_DT_SONAME]) if _DT_SONAME in last else "",
         rpath=() if _DT_RUNPATH in last else folders(_DT_RPATH),
         runpath=folders(_DT_RUNPATH),
@@ -115,9 +134,31 @@ def dynamic_symbols(file: Seekable) -> Iterator[Symbol]:
     versions: Iterator[tuple[int, ...]] = itertools.repeat((0,))
     if indices := by_type.get(_SHT_GNU_VERSYM):
         versions = elf.rows("symbol version", elf.content("the version table", indices))
-    for (name, info, section), (version,) in zip(symbols, versions, strict=False):
+    for row, ((name, info, section), (version,)) in enumerate(zip(symbols, versions, strict=False)):
         if (binding := info >> 4) != _STB_LOCAL:
-            yield Symbol(name_at(strings, name), section != 0, binding == _STB_WEAK, version > 1)
+            is_weak = binding == _STB_WEAK
+            yield Symbol(
+                name_at(strings, name), section != 0, is_weak, version & _VERSION_NUMBER, row
+            )
+
+
+def versions_of(elf: ElfTables) -> dict[int, SymbolVersion]:
+    """Returns the versions that the file needs and defines, keyed as its symbols refer to them."""
+    by_type = {section.type: section for section in elf.sections}
+    if _SHT_GNU_VERSYM not in by_type or _SHT_DYNSYM not in by_type:
+        return {}
+    strings = elf.strings(by_type[_SHT_DYNSYM].link)
+    versions = dict(_needed_versions(elf, dict(dynamic_entries(elf)).get(_DT_VERNEED), strings))
+    if defined := by_type.get(_SHT_GNU_VERDEF):
+        table, offset = elf.content("the list of defined versions", defined), 0
+        for _ in range(_VERSION_NUMBER):
+            number, first, following = table.unpack(elf.layout("defined version"), offset)
+            (name,) = table.unpack(elf.layout("version name"), offset + first)
+            versions[number] = SymbolVersion(name_at(strings, name))
+            if not following:
+                break
+            offset += following
+    return versions
 
 
 def is_dynamic_loader(library: str) -> bool:
@@ -135,7 +176,8 @@ def _machine_of(elf: ElfTables) -> str:
     return "ppc64le" if name == "ppc64" and elf.is_little_endian else name
 
 
-def _dynamic_entries(elf: ElfTables) -> list[tuple[int, int]]:
+def dynamic_entries(elf: ElfTables) -> list[tuple[int, int]]:
+    """Returns the tags and values of the dynamic section."""
     for segment in elf.segments:
         if segment.type == _PT_DYNAMIC:
             region = elf.file.part("the dynamic section", segment.offset, segment.size)
@@ -148,28 +190,29 @@ def _dynamic_entries(elf: ElfTables) -> list[tuple[int, int]]:
 
 def _needed_versions(
     elf: ElfTables, address: int | None, strings: bytes
-) -> dict[str, frozenset[str]]:
+) -> Iterator[tuple[int, SymbolVersion]]:
     if address is None:
-        return {}
+        return
     library_row, version_row = elf.layout("needed library"), elf.layout("needed version")
     name = "the list of needed versions"
     # Its size is recorded nowhere. Reading a bounded piece also bounds the work on a bad one.
     table = Region.of(elf.at_address(name, address).peek(0, _MAX_NEEDS * version_row.size), name)
-    versions: dict[str, frozenset[str]] = {}
     offset, budget = 0, _MAX_NEEDS
     while True:
         count, library, first, following = table.unpack(library_row, offset)
         if (budget := budget - count - 1) < 0:
             raise ValueError(f"{name} has no end")
-        names, at = set(), offset + first
+        library_name, at = name_at(strings, library), offset + first
         for _ in range(count):
-            version, step = table.unpack(version_row, at)
-            names.add(name_at(strings, version))
+            flags, number, version, step = table.unpack(version_row, at)
+            is_weak = bool(flags & _VER_FLG_WEAK)
+            yield (
+                number & _VERSION_NUMBER,
+                SymbolVersion(name_at(strings, version), library_name, is_weak),
+            )
             at += step
-        library_name = name_at(strings, library)
-        versions[library_name] = versions.get(library_name, frozenset()) | names
         if not following:
-            return versions
+            return
         offset += following
 
 

@@ -14,18 +14,20 @@ from jaxlib_builder.binaries.region import Region, Seekable
 ELF_MAGIC = b"\x7fELF"
 _MAX_ROWS = 2_000_000
 _MAX_NAME_BYTES = 1024
-_PT_LOAD = 1
+PT_LOAD = 1
 
 # The fields that are used, for 32 and for 64 bits.
 _LAYOUTS = {
     "header": ("16xHH8xII6xHHHHH", "16xHH12xQQ6xHHHHH"),
-    "segment": ("III4xI4xI4x", "IIQQ8xQ16x"),
+    "segment": ("III4xIIII", "IIQQ8xQQQ"),
     "section": ("II8xIII12x", "II16xQQI20x"),
     "dynamic": ("II", "QQ"),
     "symbol": ("I8xBxH", "IBxH16x"),
     "symbol version": ("H", "H"),
     "needed library": ("2xHIII", "2xHIII"),
-    "needed version": ("8xII", "8xII"),
+    "needed version": ("4xHHII", "4xHHII"),
+    "defined version": ("4xH6xII", "4xH6xII"),
+    "version name": ("I", "I"),
 }
 
 
@@ -35,6 +37,8 @@ class Segment(NamedTuple):
     offset: int
     address: int
     size: int
+    size_in_memory: int
+    alignment: int
 
 
 class Section(NamedTuple):
@@ -84,9 +88,10 @@ class ElfTables:
         )
         # With 32 bits the flags come last.
         segments = [
-            Segment(*row) if self.is_64_bit else Segment(row[0], row[4], *row[1:4]) for row in rows
+            Segment(*row) if self.is_64_bit else Segment(row[0], row[5], *row[1:5], row[6])
+            for row in rows
         ]
-        if any(s.type == _PT_LOAD and s.offset + s.size > self.file.size for s in segments):
+        if any(s.type == PT_LOAD and s.offset + s.size > self.file.size for s in segments):
             raise ValueError("a segment runs past the end of the file")
         return segments
 
@@ -101,7 +106,7 @@ class ElfTables:
     def at_address(self, name: str, address: int, size: int | None = None) -> Region:
         """Returns the part of the file loaded at an address, by default to its segment's end."""
         for segment in self.segments:
-            if segment.type == _PT_LOAD and 0 <= (skip := address - segment.address) < segment.size:
+            if segment.type == PT_LOAD and 0 <= (skip := address - segment.address) < segment.size:
                 loaded = self.file.part("its segment", segment.offset, segment.size)
                 return loaded.part(name, skip, segment.size - skip if size is None else size)
         raise ValueError(f"{name} is outside every segment")

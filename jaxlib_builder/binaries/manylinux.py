@@ -28,18 +28,28 @@ def _library(*names: str) -> re.Pattern[str]:
 
 NVIDIA_DRIVER = _library("cuda", "cudadebugger", "nvcuvid", "nvoptix", r"nvidia-[a-z-]+")
 AMD_RUNTIME = _library("amdhip64", "hsa-runtime64", "hsakmt")
-_CUDA = _library(
-    r"cu(?:dart|blas(?:Lt|Mp)?|solver(?:Mg|Mp)?|sparse(?:Lt)?|fftw?|rand|pti|file|tensor|dss)",
-    r"cudnn\w*|nccl|nvrtc(?:-builtins)?|nvJitLink|nvfatbin|nvvm|nvToolsExt|nvshmem\w*|nvinfer\w*",
-)
-_ROCM = _library(
-    r"(?:hip|roc)(?:blas(?:lt)?|solver|sparse(?:lt)?|fftw?|rand)(?:_fortran)?",
-    r"hiprtc(?:-builtins)?|MIOpen|rccl|hiptensor|rocshmem|hsa-amd-aqlprofile64|rocm_sysdeps_\w+",
-    r"amd_comgr|amd_smi|rocm_smi64|rocm-core|roctracer64|roctx64|rocprofiler[\w-]*",
-)
-_ONEAPI = _library(r"mkl_\w+|sycl|ze_loader|ur_loader|ccl|imf|svml|intlc|irng|OpenCL")
-# AMD's runtime needs these itself, so a machine that has ROCm has them.
-_BENEATH_ROCM = _library("numa", "elf", "drm", "drm_amdgpu")
+# Each vendor's toolkit, by the families of its names, so that a new member needs no entry.
+_TOOLKITS = {
+    "NVIDIA": _library(
+        r"cu(?:dart|blas|solver|sparse|fft|rand|pti|file|tensor|dnn|dss|dla|statevec|densitymat)\w*",
+        r"nv(?:rtc|Jit|fatbin|vm|Tools|shmem|infer|onnx|jpeg|tiff|comp|blas|perf|pl_)[\w-]*",
+        r"nccl\w*|npp[cis]\w*|mathdx",
+    ),
+    "AMD": _library(
+        r"(?:hip(?!po)|roc(?!k)|hsa[_-]|amd[_-])[\w-]+|amdocl64|MIOpen\w*|migraphx\w*|rccl\w*"
+    ),
+    "Intel": _library(
+        r"(?:mkl|onemath|ze|ur|pti)_\w+|sycl[\w-]*|ccl|dnnl|umf|tcm|xptifw|imf|svml|intlc|irc|irng"
+    ),
+}
+_DRIVERS = {"NVIDIA": NVIDIA_DRIVER, "AMD": AMD_RUNTIME, "Intel": _library("OpenCL")}
+# A toolkit brings these others along, or needs them itself, so a machine that has it has them.
+_COMPANIONS = {
+    "AMD": _library("numa", "elf", "drm", "drm_amdgpu"),
+    "Intel": _library("hwloc", r"mpi(?:cxx|fort)?", r"tbb\w*", "iomp5", "fabric"),
+}
+_PRIVATE_NAME = re.compile(r".+[-.][0-9a-f]{8}\.so")
+_NEWEST_MUSL = (1, 2)
 
 
 class LinuxPlatform(NamedTuple):
@@ -95,6 +105,8 @@ def unmet_needs(
         return [f"a newer glibc than {'.'.join(map(str, platform.version))}"]
     policy = policies[-1]
     versions = {version for name in needed for version in binary.symbol_versions.get(name, ())}
+    for loader in filter(is_dynamic_loader, binary.symbol_versions):
+        versions |= binary.symbol_versions[loader] - {"GLIBC_PRIVATE"}
     return [
         *_newest_of_each_family([v for v in versions if not _promises(policy, platform, v)]),
         *(name for name in needed if name not in policy.libraries),
@@ -107,28 +119,41 @@ def satisfied_platforms(
 ) -> list[str]:
     """Returns every tag that the binary satisfies, from the oldest manylinux to plain `linux`."""
     machine = binary.machine
-    return [
+    manylinux = [
         f"{name}_{machine}"
         for policy in _policies(machine)
         if not unmet_needs(binary, LinuxPlatform("many", policy.glibc, machine), bundled, imports)
         for name in policy.names
-    ] + [f"linux_{machine}"]
+    ]
+    musl = LinuxPlatform("musl", _NEWEST_MUSL, machine)
+    musllinux = (
+        []
+        if unmet_needs(binary, musl, bundled)
+        else ["musllinux_{}_{}_{}".format(*musl.version, machine)]
+    )
+    return [*manylinux, *musllinux, f"linux_{machine}"]
 
 
 def outside_libraries(binary: Elf) -> list[str]:
     """Returns the needed libraries that no manylinux promises, GPU vendors' included."""
-    promised = {name for policy in _policies(binary.machine) for name in policy.libraries}
-    return [
-        name
-        for name in binary.needed
-        if not (name in promised or is_dynamic_loader(name) or _MUSL_LIBC.fullmatch(name))
-    ]
+    return [name for name in binary.needed if not is_system_library(name, binary.machine)]
+
+
+def is_system_library(name: str, machine: str) -> bool:
+    """Says whether some manylinux or musllinux promises a library."""
+    promised = any(name in policy.libraries for policy in reversed(_policies(machine)))
+    return promised or is_dynamic_loader(name) or bool(_MUSL_LIBC.fullmatch(name))
+
+
+def has_private_name(library: str) -> bool:
+    """Says whether a library's name has the hash that is added when it is copied into a wheel."""
+    return bool(_PRIVATE_NAME.match(library))
 
 
 def _promises(policy: _Policy, platform: LinuxPlatform, version: str) -> bool:
     family, _, number = version.partition("_")
     # A tag may name a glibc that lies between two policies.
-    if family == "GLIBC" and () < numbers_in(number) <= platform.version:
+    if family == "GLIBC" and number[:1].isdigit() and () < numbers_in(number) <= platform.version:
         return True
     return family not in policy.versions or number in policy.versions[family]
 
@@ -161,7 +186,17 @@ def _policies(machine: str) -> list[_Policy]:
 @functools.lru_cache  # It is asked once for each binary and manylinux policy.
 def vendor_libraries(needed: tuple[str, ...]) -> frozenset[str]:
     """Returns those of one binary's needed libraries that a GPU driver or toolkit brings."""
-    kinds = [NVIDIA_DRIVER, AMD_RUNTIME, _CUDA, _ROCM, _ONEAPI]
-    if any(AMD_RUNTIME.fullmatch(name) or _ROCM.fullmatch(name) for name in needed):
-        kinds.append(_BENEATH_ROCM)
-    return frozenset(name for name in needed if any(kind.fullmatch(name) for kind in kinds))
+    vendors = set(map(vendor_of, needed))
+    companions = [kind for vendor, kind in _COMPANIONS.items() if vendor in vendors]
+    return frozenset(
+        name
+        for name in needed
+        if not has_private_name(name)  # Only a wheel can hold one.
+        and (vendor_of(name) or any(kind.fullmatch(name) for kind in companions))
+    )
+
+
+def vendor_of(library: str) -> str:
+    """Returns the maker of a GPU driver's or toolkit's library, and nothing for any other."""
+    kinds = (*_DRIVERS.items(), *_TOOLKITS.items())
+    return next((vendor for vendor, kind in kinds if kind.fullmatch(library)), "")

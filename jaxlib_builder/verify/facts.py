@@ -1,5 +1,6 @@
 """Everything that the checks need to know about a wheel."""
 
+import array
 import collections
 import functools
 import posixpath
@@ -10,8 +11,10 @@ from typing import Any, NamedTuple
 from packaging.requirements import Requirement
 from packaging.tags import Tag
 
-from jaxlib_builder.binaries.elf import Elf
+from jaxlib_builder.binaries.elf import Elf, SymbolVersion
 from jaxlib_builder.binaries.foreign import ForeignBinary
+from jaxlib_builder.binaries.image import Image
+from jaxlib_builder.binaries.manylinux import LinuxPlatform
 from jaxlib_builder.targets.accelerator import Accelerator
 from jaxlib_builder.targets.gpu_code import GpuCode
 from jaxlib_builder.verify.findings import Defect
@@ -32,22 +35,47 @@ class MemberFacts(NamedTuple):
 
 @dataclass
 class Exports:
-    """A summary of a binary's exported symbols. `leaks` counts those of LLVM and the like."""
+    """A summary of a binary's exported symbols. `leaks` counts those of LLVM and the like.
+
+    Names would take too much memory, so `keys` has hashes of them, as `Reference.keys` makes them.
+    It is None if the file has no table of symbols that could be read.
+    """
 
     count: int = 0
     modules: set[str] = field(default_factory=set)
     python_api: set[str] = field(default_factory=set)
     leaks: collections.Counter[str] = field(default_factory=collections.Counter)
     leak_example: str = ""
+    keys: "array.array[int] | None" = None
+    versions: frozenset[str] = frozenset()
+
+
+class Reference(NamedTuple):
+    """A symbol that a binary requires, with the version and library that it was linked to."""
+
+    name: str
+    version: str = ""
+    library: str = ""
+
+    @property
+    def keys(self) -> tuple[int, int]:
+        """The keys of the definitions that satisfy it: one with no version, and one with."""
+        return hash(self.name), hash((self.name, self.version))
 
 
 @dataclass
 class Binary:
+    """One ELF file. `references` leaves out what Python or a system library is sure to define."""
+
     elf: Elf
+    image: Image = field(default_factory=Image)
+    references: tuple[Reference, ...] = ()
+    required_versions: tuple[SymbolVersion, ...] = ()
     imports: frozenset[str] = frozenset()
     exports: Exports = field(default_factory=Exports)
     fatbins: collections.Counter[GpuCode] = field(default_factory=collections.Counter)
     has_nanobind_before_3_12: bool = False
+    pybind11_pythons: frozenset[int] = frozenset()
 
     @property
     def gpu_code(self) -> GpuCode:
@@ -110,6 +138,11 @@ class WheelFacts:
     @property
     def platforms(self) -> list[str]:
         return self.name.platforms if self.name else []
+
+    @property
+    def linux(self) -> LinuxPlatform | None:
+        """The oldest Linux that its tags promise."""
+        return min(filter(None, map(LinuxPlatform.parse, self.platforms)), default=None)
 
     @property
     def gpu_code(self) -> GpuCode:

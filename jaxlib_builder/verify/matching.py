@@ -27,6 +27,10 @@ class Interpreter(NamedTuple):
     def python(self) -> Python:
         return Python.of(f"3.{self.minor}", is_free_threaded=self.is_free_threaded)
 
+    @property
+    def abi(self) -> str:
+        return f"cp3{self.minor}{'t' * self.is_free_threaded}"
+
     @staticmethod
     def of(tag: Tag) -> "Interpreter | None":
         if exact := re.fullmatch(r"cp3(\d+)(t?)[dm]*", tag.abi):

@@ -6,7 +6,6 @@ import json
 import os
 import re
 import stat
-import sys
 import zipfile
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -16,14 +15,14 @@ from typing import Any, TypeVar
 
 from packaging.requirements import Requirement
 
-from jaxlib_builder.binaries.elf import Elf, dynamic_symbols, is_host_program, read_elf
+from jaxlib_builder.binaries.elf import Elf, is_host_program, read_elf
 from jaxlib_builder.binaries.elf_tables import ELF_MAGIC
 from jaxlib_builder.binaries.foreign import read_foreign
 from jaxlib_builder.binaries.gpu import read_gpu_code
 from jaxlib_builder.verify.checks.entry_points import defines, parse_entry_points, sources_of
-from jaxlib_builder.verify.checks.python_abi import has_nanobind_before_3_12
-from jaxlib_builder.verify.facts import Binary, EntryPoint, Exports, MemberFacts, WheelFacts
+from jaxlib_builder.verify.facts import Binary, EntryPoint, MemberFacts, WheelFacts
 from jaxlib_builder.verify.findings import Defect
+from jaxlib_builder.verify.linkage import read_linkage
 from jaxlib_builder.wheels.archive import (
     MAX_MEMBERS,
     Archive,
@@ -48,13 +47,6 @@ _REBUILD = "Correct what generates it, and pack the wheel again."
 
 _SHARED_LIBRARY = re.compile(r"\.(so(\.\d+)*|dylib|pyd)$")
 _LINKER_SCRIPT = (b"INPUT", b"GROUP", b"/* GNU", b"OUTPUT")
-_MODULE_HOOKS = ("PyInit_", "PyModExport_")
-# A function, variable, vtable or type of one of these namespaces, or LLVM's C interface.
-_LEAK = re.compile(
-    r"(?:_Z(?:T[VISHW]|GV)?Z?N[KVRO]*)"
-    r"(?:(?P<LLVM>4llvm|4mlir)|(?P<protobuf>6google8protobuf)|(?P<abseil>4absl))"
-    r"|(?P<LLVM_>LLVM[A-Z])|(?P<abseil_>Absl[A-Z])"
-)
 
 
 def read_facts(path: Path) -> WheelFacts:
@@ -219,9 +211,7 @@ def _read_binary(wheel: WheelFacts, name: str, member: Member) -> None:
     if not (binary := wheel.binaries.get(name)):
         return
     with _malformed_as_defect(wheel, name, "elf", "is a malformed binary"):
-        binary.imports, binary.exports = _read_symbols(member)
-        if _promises_3_12_or_later(wheel):
-            binary.has_nanobind_before_3_12 = has_nanobind_before_3_12(member, binary.imports)
+        read_linkage(binary, member, promises_3_12=_promises_3_12_or_later(wheel))
         with _malformed_as_defect(wheel, name, "fatbin", "has malformed GPU code"):
             binary.fatbins = read_gpu_code(member)
 
@@ -254,25 +244,6 @@ def _is_loadable_elf(wheel: WheelFacts, name: str, member: Member) -> bool:
         raise ValueError("it is named like a shared library, but is none")
     wheel.foreign_binaries[name] = foreign
     return False
-
-
-def _read_symbols(member: Member) -> tuple[frozenset[str], Exports]:
-    imports, exports = set(), Exports()
-    for name, is_defined, is_weak, _ in dynamic_symbols(member):
-        if not is_defined:
-            # No check looks at imported C++ symbols, and they can be most of them.
-            if not is_weak and not name.startswith("_Z"):
-                imports.add(sys.intern(name))
-            continue
-        exports.count += 1
-        if name.startswith(_MODULE_HOOKS):
-            exports.modules.add(name.partition("_")[2])
-        elif name.startswith(("Py", "_Py")):
-            exports.python_api.add(name)
-        elif leak := _LEAK.match(name):
-            exports.leaks[str(leak.lastgroup).rstrip("_")] += 1
-            exports.leak_example = exports.leak_example or name
-    return frozenset(imports), exports
 
 
 def _promises_3_12_or_later(wheel: WheelFacts) -> bool:

@@ -1,5 +1,6 @@
 """Checks that each binary runs on every platform that the wheel's name promises."""
 
+import re
 from collections.abc import Iterator, Sequence
 
 from jaxlib_builder.binaries.manylinux import (
@@ -16,6 +17,13 @@ from jaxlib_builder.verify.findings import Defect
 def check_platform_tag(wheel: WheelFacts) -> Iterator[Defect]:
     # Whether a library from outside the policy can be found is for needed-library to say.
     return platform_defects(wheel, wheel.platforms, with_outside_libraries=False)
+
+
+def check_purelib(wheel: WheelFacts) -> Iterator[Defect]:
+    for member in wheel.binaries:
+        if re.match(r"[^/]+\.data/purelib/", member):
+            message = "is native code in the folder for pure Python, which auditwheel refuses"
+            yield Defect("platform-tag", member, message, "Move it to platlib.", "warning")
 
 
 def platform_defects(
@@ -55,7 +63,12 @@ def true_platform(wheel: WheelFacts) -> str:
         for binary in wheel.binaries.values()
     ]
     alike = [platforms for platforms in each if platforms[-1] == each[0][-1]]
-    return next(tag for tag in each[0] if all(tag in platforms for platforms in alike))
+    shared = [tag for tag in each[0] if all(tag in platforms for platforms in alike)]
+    # A binary does not show which musl it needs, and one that needs no libc suits either kind.
+    claimed = wheel.linux
+    if claimed and claimed.libc == "musl" and any(tag.startswith("musl") for tag in shared):
+        return "musllinux_{}_{}_{}".format(*claimed.version, shared[-1].partition("_")[2])
+    return shared[0]
 
 
 def _unmet(binary: Binary, platform: str, excused: set[str]) -> list[str]:
@@ -69,4 +82,6 @@ def _wrong_machine(member: str, built_for: str, platforms: list[str]) -> Defect:
     return Defect("machine", member, message, "Build it for that machine, or correct the tag.")
 
 
-CHECKS = Checks(order=40, ids=("elf", "machine", "platform-tag"), of_wheel=(check_platform_tag,))
+CHECKS = Checks(
+    order=40, ids=("elf", "machine", "platform-tag"), of_wheel=(check_platform_tag, check_purelib)
+)

@@ -1,8 +1,6 @@
 """The readers of ELF files and GPU code, and the rules for which GPU loads what."""
 
-import ctypes
 import io
-import sys
 
 import pytest
 from hypothesis import given
@@ -12,7 +10,8 @@ from jaxlib_builder.binaries.elf import Elf, dynamic_symbols, read_elf
 from jaxlib_builder.binaries.gpu import read_bundles, read_fatbins, read_gpu_code, usable_on
 from jaxlib_builder.binaries.region import Region
 from jaxlib_builder.targets.gpu_code import GpuCode
-from jaxlib_builder.verify.checks.python_abi import ADDED_IN, REMOVED_IN
+from jaxlib_builder.verify.facts import Binary
+from jaxlib_builder.verify.linkage import read_linkage
 from support.binaries import PTX, SASS, bundle, compressed, elf, fatbin
 
 FATBINS = fatbin((SASS, 120), (PTX, 120)) + bytes(8) + fatbin((SASS, 90, 1 << 20))
@@ -22,7 +21,7 @@ LIBRARY = elf(
     "libm.so.6",
     versions={"libc.so.6": ["GLIBC_2.9", "GLIBC_2.14"], "libstdc++.so.6": ["CXXABI_1.3"]},
     imports=["malloc"],
-    exports=["PyInit_x"],
+    exports=["PyInit_x@X_1"],
     runpath="$ORIGIN:/opt",
     sections={".nv_fatbin": FATBINS, ".hip_fatbin": BUNDLES},
 )
@@ -30,6 +29,7 @@ LIBRARY = elf(
 
 def read_library(content):
     file = io.BytesIO(content)
+    read_linkage(Binary(read_elf(file)), file, promises_3_12=True)
     return read_elf(file), list(dynamic_symbols(file)), read_gpu_code(file)
 
 
@@ -107,11 +107,3 @@ def test_mutations_are_read_or_refused(read, valid, random):
 def test_compatibility(code, runs, does_not_run):
     gpus = f"{runs} {does_not_run}".split()
     assert [gpu for gpu in gpus if usable_on(code, gpu)] == runs.split()
-
-
-def test_the_table_of_python_functions_fits_this_python():
-    for table, is_addition in ((ADDED_IN, True), (REMOVED_IN, False)):
-        for minor, names in table.items():
-            absent = (sys.version_info.minor < minor) == is_addition
-            if absent or is_addition:
-                assert {hasattr(ctypes.pythonapi, name) for name in names.split()} == {not absent}

@@ -43,11 +43,11 @@ def with_code(cuda=b"", hip=b""):
         ("x.so", elf(exports=["_ZTVN6google8protobuf7MessageE"]), ["leaked-symbols?"]),
         ("x.so", elf(exports=["_ZNK4absl6Status4codeEv"]), ["leaked-symbols?"]),
         ("x.so", elf(exports=["_ZNK4absl6Status4codeEv"], soname="libx-0123abcd.so.1"), []),
-        ("x.so", elf(exports=["_ZN3xla3RunEN4absl6StatusE"], imports=["LLVMDisposeModule"]), []),
+        ("x.so", elf(exports=["_ZN3xla3RunEN4absl6StatusE"], unused=["LLVMDisposeModule"]), []),
         ("x.so", elf("libcublas.so.12", "libcuda.so.1", "libMIOpen.so.1", "libz.so.1"), []),
         ("x.so", elf("libamdhip64.so.7", "libnuma.so.1"), []),
         ("x.so", elf("libnuma.so.1"), ["needed-library"]),
-        ("x.so", elf("libz.so.1", imports=["zcalloc"]), ["platform-tag"]),
+        ("x.so", elf("libz.so.1", imports=["zcalloc"]), ["platform-tag", "undefined-symbol"]),
     ],
     ids=lambda value: "" if isinstance(value, bytes) else str(value),
 )
@@ -117,7 +117,7 @@ def test_auditwheel_agrees_on_every_symbol_version(machine):
         ("x.so", elf(exports=["PyInit_x"]), "cp312-cp312", "py3-none"),
         ("x.abi3.so", elf(imports=["PyList_New"]), "cp311-abi3", "py3-none py2.py3-none"),
         ("x.bin", elf(imports=["_Py_NoneStruct"]), "cp311-abi3 cp312-none", "py3-none"),
-        ("x.so", elf(imports=["dlsym", "Pyramid"]), "cp311-abi3 py3-none", ""),
+        ("x.so", elf(imports=["dlsym"], unused=["Pyramid"]), "cp311-abi3 py3-none", ""),
         ("x.so", elf(imports=["PyUnicode_New"]), "cp312-cp312", "cp312-abi3"),
         ("x.so", elf(imports=["PyBuffer_Release"]), "cp311-abi3 cp310-cp310", "cp310.cp311-abi3"),
         ("x.so", elf(imports=["PyType_FromMetaclass"]), "cp312-abi3 cp313-cp313", "cp311-cp311"),
@@ -141,7 +141,10 @@ def test_python_abi(tmp_path, name, content, good, bad):
 
 def test_each_symbol_outside_the_stable_abi_is_named(tmp_path):
     imports = ["PyList_New", "PyUnicode_New", "PyFunction_Type", "PyList_GetItemRef", "PyOurs_New"]
-    files = {"x.abi3.so": elf(imports=imports), "libours.so": elf(exports=["PyOurs_New"])}
+    files = {
+        "x.abi3.so": elf("libours.so", runpath="$ORIGIN", imports=imports),
+        "libours.so": elf(exports=["PyOurs_New"]),
+    }
     (finding,) = findings(make_wheel(tmp_path, files=files, tag="cp312-abi3-linux_x86_64"))
     assert finding.message.endswith(
         "3.12 lacks: PyFunction_Type, PyUnicode_New, PyList_GetItemRef (added in 3.13)"
