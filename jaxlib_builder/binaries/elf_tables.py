@@ -88,7 +88,7 @@ class ElfTables:
         )
         # With 32 bits the flags come last.
         segments = [
-            Segment(*row) if self.is_64_bit else Segment(row[0], row[5], *row[1:5], row[6])
+            Segment(*row) if self.is_64_bit else Segment._make((row[0], row[5], *row[1:5], row[6]))
             for row in rows
         ]
         if any(s.type == PT_LOAD and s.offset + s.size > self.file.size for s in segments):

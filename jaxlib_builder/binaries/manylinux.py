@@ -139,6 +139,7 @@ def outside_libraries(binary: Elf) -> list[str]:
     return [name for name in binary.needed if not is_system_library(name, binary.machine)]
 
 
+@functools.lru_cache  # It is asked once for each imported symbol.
 def is_system_library(name: str, machine: str) -> bool:
     """Says whether some manylinux or musllinux promises a library."""
     promised = any(name in policy.libraries for policy in reversed(_policies(machine)))

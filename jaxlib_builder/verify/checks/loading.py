@@ -4,6 +4,7 @@ import posixpath
 import re
 from collections.abc import Iterator, Sequence
 
+from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from jaxlib_builder.binaries.elf import Elf
@@ -17,12 +18,13 @@ from jaxlib_builder.wheels.layout import installed_path
 
 # A process should have one pool of threads and one MPI, so wheels leave these out on purpose.
 _LEFT_TO_THE_MACHINE = re.compile(r"lib(?:gomp|tbb|tbbmalloc|mpi)\.so[.\d]*")
+_FIRST_WORD = re.compile(r"lib([A-Za-z\d]{3,})")
 
 
 def check_needed_libraries(wheel: WheelFacts, others: Sequence[WheelFacts]) -> Iterator[Defect]:
     site = Installation(wheel, others)
-    absent: set[str] = {canonicalize_name(requirement.name) for requirement in wheel.requirements}
-    absent -= {other.distribution for other in others}
+    present = {other.distribution for other in others}
+    absent = [each for each in wheel.requirements if canonicalize_name(each.name) not in present]
     missing = {each for load in site.loads() for each in load.unfound if each[0] in site.own}
     copies = {posixpath.basename(place): place for place in site.holders} if missing else {}
     for path, library in sorted(missing):
@@ -65,16 +67,19 @@ def _may_use_another_copy(site: Installation, path: str, copy: str) -> bool:
     return not search_path or has_absolute_entry or bool(searched - present)
 
 
-def _likely_supplier(path: str, elf: Elf, absent: set[str]) -> str | None:
+def _likely_supplier(path: str, elf: Elf, absent: Sequence[Requirement]) -> str | None:
     """Returns a required distribution that the binary's search path or its libraries name."""
-    folders = [each.partition("/")[0] for each in origin_folders(path, elf.runpath or elf.rpath)]
-    libraries = [
-        name for name in outside_libraries(elf) if name not in vendor_libraries(elf.needed)
-    ]
-    stems = [name.partition(".so")[0] for name in libraries]
-    words = [re.split(r"[-_]", stem.removeprefix("lib"))[0] for stem in stems]
-    names = (*(each.removesuffix(".libs") for each in folders), *stems, *words)
-    return next((name for name in map(canonicalize_name, names) if name in absent), None)
+    tops = (each.partition("/")[0] for each in origin_folders(path, elf.runpath or elf.rpath))
+    searched = {canonicalize_name(top.removesuffix(".libs")) for top in tops}
+    libraries = set(outside_libraries(elf)) - vendor_libraries(elf.needed)
+    stems = tuple(found[1].lower() for each in libraries if (found := _FIRST_WORD.match(each)))
+    for requirement in absent:
+        name = canonicalize_name(requirement.name)
+        words = [word.removeprefix("lib") for word in name.split("-")]
+        is_optional = "extra" in str(requirement.marker)
+        if name in searched or (not is_optional and any(w.startswith(stems) for w in words)):
+            return name
+    return None
 
 
 def _absent(member: str, library: str, supplier: str | None) -> Defect:

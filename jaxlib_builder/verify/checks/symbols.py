@@ -43,7 +43,7 @@ def check_symbols(wheel: WheelFacts, others: Sequence[WheelFacts]) -> Iterator[D
     if not (linux := wheel.linux):
         return
     site = Installation(wheel, others)
-    definers = _definers(site)
+    groups = _references_by_definers(site)
     defects: set[Defect] = set()
     undefined: dict[tuple[str, Severity], set[str]] = collections.defaultdict(set)
     for load in site.loads():
@@ -52,29 +52,33 @@ def check_symbols(wheel: WheelFacts, others: Sequence[WheelFacts]) -> Iterator[D
             member, binary = site.own[path], site.binaries[path]
             lacking = dict(_lacking_versions(site, load, binary)) if linux.libc != "musl" else {}
             defects.update(_version_defect(member, *each) for each in lacking.items())
-            for reference in binary.references:
-                places = [definers.get(key, frozenset()) for key in reference.keys]
-                if reference.library in lacking or not all(map(paths.isdisjoint, places)):
-                    continue
-                if severity := _severity(site, load, binary, reference, linux):
+            unmet = (group for group in groups[path].items() if paths.isdisjoint(group[0]))
+            for definers, reference in ((key, each) for key, group in unmet for each in group):
+                severity = _severity(site, load, binary, reference, linux)
+                if severity and reference.library not in lacking:
                     # Python code can load the other binary first, with RTLD_GLOBAL.
-                    is_elsewhere = any(places) and not reference.version
-                    undefined[member, "warning" if is_elsewhere else severity].add(
-                        _shown(reference)
-                    )
+                    severity = "warning" if definers and not reference.version else severity
+                    undefined[member, severity].add(_shown(reference))
     defects.update(_undefined_defect(*key, sorted(names)) for key, names in undefined.items())
     yield from sorted(defects)
 
 
-def _definers(site: Installation) -> dict[int, set[str]]:
-    """Returns the paths that define each symbol that the wheel refers to, by the symbol's key."""
+def _references_by_definers(
+    site: Installation,
+) -> dict[str, dict[tuple[str, ...], list[Reference]]]:
+    """Groups each own binary's references by the paths that define them, so as to judge few."""
     references = (each for path in site.own for each in site.binaries[path].references)
     wanted = {key for reference in references for key in reference.keys}
-    definers = collections.defaultdict(set)
+    definers: dict[int, tuple[str, ...]] = {}
     for path, binary in site.binaries.items():
         for key in wanted.intersection(binary.exports.keys or ()):
-            definers[key].add(path)
-    return definers
+            definers[key] = (*definers.get(key, ()), path)
+    groups: dict[str, dict[tuple[str, ...], list[Reference]]] = {path: {} for path in site.own}
+    for path, group in groups.items():
+        for reference in site.binaries[path].references:
+            plain, versioned = (definers.get(key, ()) for key in reference.keys)
+            group.setdefault(plain + versioned, []).append(reference)
+    return groups
 
 
 def _lacking_versions(

@@ -20,7 +20,7 @@ _NUMBERED_ALIKE = {
     ROCM: re.compile(r"amdhip64|hiprtc"),
 }
 # For the others: by library and its version, the toolkits that have it.
-_NUMBERED_APART = {
+_NUMBERED_APART: dict[Vendor, dict[str, dict[int, tuple[int, ...]]]] = {
     CUDA: {
         "cufft": {10: (10, 11), 11: (12,), 12: (13,)},
         "cusolver": {11: (11, 12), 12: (13,)},

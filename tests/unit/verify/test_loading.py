@@ -149,6 +149,19 @@ def test_libraries_that_a_required_wheel_loads_first(tmp_path):
     assert checks(wheel, make_wheel(tmp_path, "torch-2", files)) == ["needed-library?"] * 2
 
 
+@pytest.mark.parametrize(
+    ("requirement", "expected"),
+    [
+        ("cuequivariance-ops-cu12", "needed-library?"),
+        ("cuequivariance-ops-cu12; extra == 'gpu'", "needed-library"),
+        ("numpy", "needed-library"),
+    ],
+)
+def test_a_library_named_after_a_requirement(tmp_path, requirement, expected):
+    wheel = one(tmp_path, elf("libcue_ops.so"), metadata=f"Requires-Dist: {requirement}")
+    assert checks(wheel) == [expected]
+
+
 def test_two_openmp_runtimes(tmp_path):
     ours = one(tmp_path, elf(soname="libomp-0123abcd.so"))
     theirs = make_wheel(tmp_path, "other-1", {"other/libiomp5.so": elf(soname="libiomp5.so")})
