@@ -1,6 +1,6 @@
 """`python build`: runs jaxlib-builder from this checkout, in a private environment.
 
-This file uses the standard library only, and syntax old enough to tell an old Python so.
+This file needs none of the tool's dependencies, and has syntax old enough to tell an old Python so.
 """
 
 from __future__ import annotations
@@ -67,28 +67,37 @@ def install(environment: Path, requirements: list[str], lock: int) -> None:
     import subprocess
     import venv
 
+    sys.path.insert(0, str(CHECKOUT))
+    from jaxlib_builder.system.network import certificates
+    from jaxlib_builder.system.network.pip_variables import pip_variables, suits_this_tool
+
     # ensurepip takes seconds, and Debian leaves it out of its base Python.
     runner = pip_runner()
     if not runner and importlib.util.find_spec("ensurepip") is None:
         fail("This Python has no recent pip and no ensurepip.", "Install python3-venv.")
     venv.create(environment, clear=True, symlinks=True, with_pip=not runner)
     pip = [str(environment / "bin" / "python"), "-I", *([runner] if runner else ["-m", "pip"])]
-    # The user's pip settings choose the index, but not where the packages go.
-    destination = ["--no-user", f"--prefix={environment}", "--no-cache-dir"]
-    diverting = ("PIP_PYTHON", "PIP_ROOT", "PIP_TARGET", "PYTHONPATH")
+    command = [*pip, "install", "--disable-pip-version-check", "--no-cache-dir"]
     prctl = getattr(ctypes.CDLL(None), "prctl", None)
-    done = subprocess.run(
-        [*pip, "install", "--quiet", "--disable-pip-version-check", *destination, *requirements],
-        env={name: value for name, value in os.environ.items() if name not in diverting},
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        # pip gets a SIGTERM if this process is killed, and holds the lock until it is gone.
-        preexec_fn=None if prctl is None else lambda: prctl(PR_SET_PDEATHSIG, int(signal.SIGTERM)),
-        pass_fds=[lock],
-    )
+    with pip_variables("install", suits_this_tool) as variables:
+        merged = {**os.environ, "PYTHONPATH": None, **variables}
+        done = subprocess.run(
+            [*command, *requirements],
+            env={name: value for name, value in merged.items() if value is not None},
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            # pip gets a SIGTERM if this process is killed, and holds the lock until it is gone.
+            preexec_fn=(lambda: prctl(PR_SET_PDEATHSIG, int(signal.SIGTERM))) if prctl else None,
+            pass_fds=[lock],
+        )
     if done.returncode:
-        sys.stderr.write(done.stdout.decode(errors="replace"))
-        fail("pip could not install the tool's dependencies.", "Check its index, then try again.")
+        said = done.stdout.decode(errors="replace")
+        sys.stderr.write(said)
+        failure = "pip could not install the tool's dependencies"
+        if certificates.is_refusal(said):
+            advice = certificates.advice_on_refusal(said, os.environ)
+            fail(f"{failure}: the server's certificate is not trusted.", advice)
+        fail(f"{failure}.", "Check its index, then try again.")
     (environment / "ready").touch()
 
 

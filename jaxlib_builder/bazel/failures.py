@@ -42,6 +42,11 @@ _BY_TEXT = {
         "A compiler was killed, most likely because the machine ran out of memory.",
         _FEWER_JOBS,
     ),
+    r"PKIX path (building|validation) failed": (
+        "Bazel could not download a file: the server's certificate is not trusted.",
+        "Bazel reads a Java trust store, not SSL_CERT_FILE. Name one that holds your company's "
+        "authority with --bazel_startup_options=--host_jvm_args=-Djavax.net.ssl.trustStore=FILE.",
+    ),
     REGISTRY_FAILED: (
         "Bazel could not read a module registry, whose files --distdir cannot serve.",
         "Check the network and proxy, or name a copy with --bazel_options=--registry=file:///DIR.",

@@ -1,28 +1,91 @@
 """Queries conda-forge, and solves for the oldest machine that the toolchains must run on."""
 
 import asyncio
+import os
 import sys
 import threading
 import time
-from collections.abc import Collection, Coroutine, Iterable, Sequence
+from collections.abc import Callable, Collection, Coroutine, Iterable, Sequence
+from itertools import count
+from pathlib import Path
 from typing import Any, TypeVar
 
 import rattler
+from rattler.exceptions import InvalidMatchSpecError, SolverError
+from rattler.networking import AuthenticationMiddleware
 
+from jaxlib_builder.errors import BuilderError
+from jaxlib_builder.events import Emit, Notice
 from jaxlib_builder.store.locks import OLDEST_GLIBC, CondaPackage
+from jaxlib_builder.store.transfer import MOST_WAITS, Client, TransferError
+from jaxlib_builder.system.network.certificates import trusted_bundle
 from jaxlib_builder.targets.platform import LOCKED_PLATFORM
 
 T = TypeVar("T")
 
 CHANNEL = "conda-forge"
 
+_SECONDS_BETWEEN_ATTEMPTS = 0.5
 _SUBDIRS = (rattler.Subdir(LOCKED_PLATFORM.conda_subdir), rattler.Subdir("noarch"))
+
+
+def channel_url(name: str, mirror: str | None) -> str:
+    """Returns a channel's URL. The mirror is a URL or a folder."""
+    if not mirror:
+        return str(rattler.Channel(name).base_url).rstrip("/")
+    root = mirror if ":/" in mirror else Path(mirror).expanduser().absolute().as_uri()
+    return f"{root.rstrip('/')}/{name}"
+
+
+def query(work: Callable[["Channel"], Coroutine[Any, Any, T]], mirror: str | None, emit: Emit) -> T:
+    """Runs `work` on the channel, again after any pause that the server asks for.
+
+    Raises TransferError if the channel's index cannot be read.
+    """
+    for waits in count():
+        try:
+            return awaited(work(Channel(mirror)))
+        except (BuilderError, InvalidMatchSpecError, SolverError):
+            raise
+        except Exception as error:  # py-rattler's errors share no base class.
+            cause = _cause_of(error, mirror)
+        if cause.is_final or waits == (2 if cause.retry_after is None else MOST_WAITS):
+            break
+        if cause.retry_after:
+            emit(Notice(f"The server of {CHANNEL} asks to wait {cause.retry_after:.0f} s."))
+        time.sleep(cause.retry_after or _SECONDS_BETWEEN_ATTEMPTS)
+    raise cause
+
+
+def _cause_of(error: Exception, mirror: str | None) -> TransferError:
+    """Asks for the index once more, since py-rattler's errors leave out what the server said."""
+    index = f"{channel_url(CHANNEL, mirror)}/noarch/repodata.json"
+    try:
+        next(Client().chunks(index), None)
+    except TransferError as cause:
+        return TransferError(f"{error}\n{cause}", cause.retry_after)
+    return TransferError(str(error))
+
+
+def _client() -> rattler.Client:
+    """Returns a client that trusts the user's authorities, and leaves retries to `query`."""
+    earlier = os.environ.get("SSL_CERT_FILE")
+    with trusted_bundle(os.environ) as bundle:
+        try:
+            # py-rattler takes certificates only from this variable, as it makes a client.
+            if bundle:
+                os.environ["SSL_CERT_FILE"] = bundle
+            return rattler.Client([AuthenticationMiddleware()])
+        finally:
+            os.environ.pop("SSL_CERT_FILE", None)
+            if earlier is not None:
+                os.environ["SSL_CERT_FILE"] = earlier
 
 
 class Channel:
     def __init__(self, mirror: str | None = None) -> None:
-        self._sources = [f"{mirror.rstrip('/')}/{CHANNEL}" if mirror else CHANNEL]
-        self._gateway = rattler.Gateway()
+        self._sources = [channel_url(CHANNEL, mirror)]
+        self._gateway = rattler.Gateway(client=_client())
 
     async def records_of(self, specs: Collection[str]) -> list[rattler.RepoDataRecord]:
         """Returns every build that matches one of `specs`, without its dependencies."""

@@ -1,41 +1,127 @@
-"""Downloads and unpacks conda packages through py-rattler. No package script is ever run."""
+"""Downloads conda packages, and unpacks them through py-rattler. No package script is ever run."""
 
-import asyncio
+import queue
 import shutil
+import threading
+import time
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
-from typing import BinaryIO
 
-from rattler import Channel, Client
-from rattler.package_streaming import download_to_writer, extract
+from rattler.package_streaming import extract
 
 from jaxlib_builder.errors import BuilderError
+from jaxlib_builder.events import Emit, Notice
+from jaxlib_builder.store.channel import channel_url
 from jaxlib_builder.store.downloads import Downloads
 from jaxlib_builder.store.locks import CondaPackage
-from jaxlib_builder.system.secrets import without_secrets
+from jaxlib_builder.store.transfer import MOST_WAITS, Client, TransferError
 
 _CONNECTIONS = 6
 _ATTEMPTS = 3
-_SECONDS_OF_SILENCE = 60.0
+_SECONDS_BETWEEN_ATTEMPTS = 0.5
 # A download is stopped once it exceeds the size in its lock by this much.
 _MAX_EXTRA_BYTES = 2**20
 
 
-def download(packages: Sequence[CondaPackage], downloads: Downloads, mirror: str | None) -> None:
-    async def download_all() -> None:
-        client = Client.default_client()
-        connections = asyncio.Semaphore(_CONNECTIONS)
-
-        async def download_one(package: CondaPackage) -> None:
-            async with connections:
-                await _fetch(client, package, downloads, mirror)
-            downloads.verify_and_keep(package)
-
-        largest_first = sorted(packages, key=lambda package: -package.size)
-        await asyncio.gather(*map(download_one, largest_first))
-
+def download(
+    packages: Sequence[CondaPackage], downloads: Downloads, mirror: str | None, emit: Emit
+) -> None:
     if packages:
-        asyncio.run(download_all())
+        _Batch(packages, downloads, mirror, emit).run()
+
+
+class _Batch:
+    """Downloads several packages at a time, on threads that leave all reporting to the caller's.
+
+    They are daemon threads, so that a stalled download cannot hold up an interrupted run.
+    """
+
+    def __init__(
+        self, packages: Sequence[CondaPackage], downloads: Downloads, mirror: str | None, emit: Emit
+    ) -> None:
+        self._packages = sorted(packages, key=lambda package: -package.size)
+        self._downloads, self._mirror, self._emit = downloads, mirror, emit
+        self._client = Client()
+        self._connections = threading.Semaphore(_CONNECTIONS)
+        self._stopped = threading.Event()
+        # Held to make a file, so that none appears while a stopped run clears its folder.
+        self._making_a_file = threading.Lock()
+        self._paused_until = 0.0
+        # Work for the caller's thread, an error for it to raise, or a package that has arrived.
+        self._news: queue.SimpleQueue[Callable[[], None] | Exception | CondaPackage]
+        self._news = queue.SimpleQueue()
+
+    def run(self) -> None:
+        left = len(self._packages)
+        try:
+            for package in self._packages:
+                threading.Thread(target=self._work, args=[package], daemon=True).start()
+            while left:
+                news = self._news.get()
+                if isinstance(news, Exception):
+                    raise news
+                if isinstance(news, CondaPackage):
+                    self._downloads.verify_and_keep(news)
+                    left -= 1
+                else:
+                    news()
+        finally:
+            with self._making_a_file:
+                self._stopped.set()
+
+    def _work(self, package: CondaPackage) -> None:
+        try:
+            with self._connections:
+                self._fetch(package)
+            self._news.put(package)
+        except Exception as error:
+            self._news.put(error)
+
+    def _fetch(self, package: CondaPackage) -> None:
+        source = "JAXLIB_BUILDER_CONDA_MIRROR" if self._mirror else package.channel
+        failures = waits = 0
+        while self._waited(_SECONDS_BETWEEN_ATTEMPTS * failures):
+            try:
+                return self._transfer(package)
+            except TransferError as error:
+                pause = error.retry_after
+                failures, waits = failures + (pause is None), waits + (pause is not None)
+                if error.is_final or failures == _ATTEMPTS or waits > MOST_WAITS:
+                    advice = "Check that it can be reached. Finished downloads are kept."
+                    failure = f"Cannot download {package.file} from {source}"
+                    raise error.explained(failure, advice) from None
+                if pause:
+                    self._pause(pause, source)
+        return None
+
+    def _pause(self, seconds: float, source: str) -> None:
+        """Holds back every download's next request, since a server's limit is for the client."""
+        if self._paused_until < time.monotonic():
+            self._news.put(partial(self._emit, Notice(f"{source} asks to wait {seconds:.0f} s.")))
+        self._paused_until = max(self._paused_until, time.monotonic() + seconds)
+
+    def _waited(self, seconds: float) -> bool:
+        """Waits that long, and to the end of any pause. Returns False if the batch has stopped."""
+        while not self._stopped.wait(seconds):
+            if (seconds := self._paused_until - time.monotonic()) <= 0:
+                return True
+        return False
+
+    def _transfer(self, package: CondaPackage) -> None:
+        url = f"{channel_url(package.channel, self._mirror)}/{package.subdir}/{package.file}"
+        with self._making_a_file:
+            if self._stopped.is_set():
+                return
+            file = (self._downloads.scratch / package.file).open("wb")
+        with file:
+            for chunk in self._client.chunks(url):
+                if self._stopped.is_set():
+                    return
+                file.write(chunk)
+                if file.tell() > package.size + _MAX_EXTRA_BYTES:
+                    raise TransferError(f"it sends more than the lock's {package.size} bytes")
+                self._news.put(partial(self._downloads.report, package, file.tell()))
 
 
 def unpack(archive: Path, tree: Path, record: Path) -> None:
@@ -58,66 +144,3 @@ def unpack(archive: Path, tree: Path, record: Path) -> None:
     for path in filter(Path.exists, (tree / "info" / "index.json", tree / "info" / "paths.json")):
         path.rename(record / path.name)
     shutil.rmtree(tree / "info")
-
-
-def _url_of(package: CondaPackage, mirror: str | None) -> str:
-    channel = f"{mirror.rstrip('/')}/{package.channel}" if mirror else None
-    channel = channel or Channel(package.channel).base_url.rstrip("/")
-    return f"{channel}/{package.subdir}/{package.file}"
-
-
-async def _fetch(
-    client: Client, package: CondaPackage, downloads: Downloads, mirror: str | None
-) -> None:
-    def on_progress(received: int) -> None:
-        if received > package.size + _MAX_EXTRA_BYTES:
-            raise ValueError(f"the server sends more than the lock's {package.size} bytes")
-        downloads.report(package, received)
-
-    for attempt in range(1, _ATTEMPTS + 1):
-        with (downloads.scratch / package.file).open("wb") as file:
-            sink = _Sink(file, on_progress)
-            try:
-                await _transfer(client, _url_of(package, mirror), sink)
-                return
-            except Exception as error:
-                if sink.disk_error:
-                    raise sink.disk_error from None
-                if attempt == _ATTEMPTS:
-                    source = "JAXLIB_BUILDER_CONDA_MIRROR" if mirror else package.channel
-                    raise BuilderError(
-                        f"Cannot download {package.file} from {source}.",
-                        "Check that it can be reached over HTTP. Finished downloads are kept.",
-                        details=without_secrets(str(error)),
-                    ) from None
-
-
-class _Sink:
-    def __init__(self, file: BinaryIO, on_progress: Callable[[int], None]) -> None:
-        self._file = file
-        self._on_progress = on_progress
-        self.received = 0
-        # Kept, because py-rattler wraps it as it would a network error.
-        self.disk_error: OSError | None = None
-
-    def write(self, chunk: bytes) -> None:
-        try:
-            self.received += self._file.write(chunk)
-        except OSError as error:
-            self.disk_error = error
-            raise
-        self._on_progress(self.received)
-
-
-async def _transfer(client: Client, url: str, sink: _Sink) -> None:
-    """Downloads `url`, however slowly, and gives up only when no data arrives for a while."""
-    transfer = asyncio.create_task(download_to_writer(client, url, sink))
-    try:
-        while not transfer.done():
-            before = sink.received
-            await asyncio.wait([transfer], timeout=_SECONDS_OF_SILENCE)
-            if not transfer.done() and sink.received == before:
-                raise TimeoutError(f"no data arrived for {_SECONDS_OF_SILENCE:g} seconds")
-        transfer.result()
-    finally:
-        transfer.cancel()

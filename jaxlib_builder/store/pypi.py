@@ -2,6 +2,7 @@
 
 import fnmatch
 import importlib.util
+import os
 import re
 import shutil
 import sys
@@ -19,6 +20,9 @@ from jaxlib_builder.events import CommandOutput, Emit
 from jaxlib_builder.store.downloads import Downloads
 from jaxlib_builder.store.locks import KEEP_WHOLE, PypiWheel
 from jaxlib_builder.system import process
+from jaxlib_builder.system.network import certificates
+from jaxlib_builder.system.network.pip_variables import pip_variables, reaches_an_index
+from jaxlib_builder.system.secrets import without_secrets
 
 _PROGRESS = re.compile(r"Progress (\d+) of \d+")
 # pip asks an sdist's build backend for its metadata, even to download it. This one takes the place
@@ -97,14 +101,17 @@ def pip_download(
         *(*_pip(), "download", "--disable-pip-version-check", "--no-deps", "--no-cache-dir"),
         *("--no-input", "--progress-bar=raw", "--only-binary=:all:", *arguments),
     ]
-    with _without_setuptools() as environment:
-        status = process.run(command, on_line, emit, extra_environment=environment)
+    # A constraint or the like, meant for the user's own installs, would only block the file.
+    with _without_setuptools() as backend, pip_variables("download", reaches_an_index) as settings:
+        status = process.run(command, on_line, emit, extra_environment={**backend, **settings})
     if status:
-        raise BuilderError(
-            f"pip could not download {what}.",
-            "Check the network and pip's index settings. Finished downloads are kept.",
-            details="\n".join(output[-12:]),
-        )
+        failure = f"pip could not download {what}"
+        advice = "Check the network and pip's index settings. Finished downloads are kept."
+        if certificates.is_refusal(said := "\n".join(output)):
+            failure += ": the server's certificate is not trusted"
+            advice = certificates.advice_on_refusal(said, os.environ)
+        details = "\n".join(map(without_secrets, output[-12:]))
+        raise BuilderError(f"{failure}.", advice, details=details)
 
 
 @contextmanager

@@ -18,16 +18,20 @@ import tempfile
 import tomllib
 from collections.abc import Sequence
 from fnmatch import fnmatch
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import rattler
+from rattler.exceptions import InvalidMatchSpecError, SolverError
 
-from jaxlib_builder.errors import BuilderError, RefusedError
+from jaxlib_builder.errors import RefusedError
 from jaxlib_builder.events import Emit, Notice, step
+from jaxlib_builder.settings.host import Host
 from jaxlib_builder.store import pypi
-from jaxlib_builder.store.channel import CHANNEL, Channel, awaited, lock_entries
+from jaxlib_builder.store.channel import CHANNEL, Channel, lock_entries, query
 from jaxlib_builder.store.locks import CondaPackage, Lock, PypiWheel
+from jaxlib_builder.store.transfer import TransferError
 from jaxlib_builder.system.files import atomic_write, sha256_of
 from jaxlib_builder.targets.platform import LOCKED_PLATFORM
 
@@ -71,7 +75,7 @@ def _solve(stem: str, request: dict[str, Any], emit: Emit) -> Lock:
     return Lock(
         name,
         version,
-        conda=_pin_packages(stem, request) if "conda" in request else (),
+        conda=_pin_packages(stem, request, emit) if "conda" in request else (),
         pypi=tuple(
             _pin_download(requirement, form, members, emit)
             for key, form in (("pypi", as_wheel), ("sdists", pypi.AS_SDIST))
@@ -82,23 +86,24 @@ def _solve(stem: str, request: dict[str, Any], emit: Emit) -> Lock:
     )
 
 
-def _pin_packages(stem: str, request: dict[str, Any]) -> tuple[CondaPackage, ...]:
+def _pin_packages(stem: str, request: dict[str, Any], emit: Emit) -> tuple[CondaPackage, ...]:
+    solving = partial(_solve_conda, request["conda"], request.get("without", []))
     try:
-        records = awaited(_solve_conda(request["conda"], request.get("without", [])))
-    except Exception as error:  # py-rattler's errors share no base class.
-        raise BuilderError(
-            f"Cannot solve {stem} on {CHANNEL}.",
-            "Check its request and the network. Its lock is unchanged.",
-            details=str(error),
-        ) from error
+        records = query(solving, Host.current().conda_mirror, emit)
+    except (InvalidMatchSpecError, SolverError, TransferError) as error:
+        cause = error if isinstance(error, TransferError) else TransferError(str(error))
+        advice = "Check its request and the network. Its lock is unchanged."
+        raise cause.explained(f"Cannot solve {stem} on {CHANNEL}", advice) from None
     omitted = request.get("omit", [])
     return lock_entries(
         r for r in records if not any(fnmatch(r.name.normalized, p) for p in omitted)
     )
 
 
-async def _solve_conda(specs: list[str], without: list[str]) -> list[rattler.RepoDataRecord]:
-    channel, taken = Channel(), []
+async def _solve_conda(
+    specs: list[str], without: list[str], channel: Channel
+) -> list[rattler.RepoDataRecord]:
+    taken = []
     if without:
         records = await channel.records_of(specs[:1])
         taken = [max(records, key=lambda record: (record.version, record.build_number))]

@@ -150,7 +150,7 @@ class Store:
             raise RefusedError(f"{lock.title} is missing, and --offline is set.", FETCH_FIRST)
         if downloads.total > shutil.disk_usage(scratch).free:
             raise no_space(lock.title, self.host.cache_dir)
-        conda.download(downloads.missing(lock.conda), downloads, self.host.conda_mirror)
+        conda.download(downloads.missing(lock.conda), downloads, self.host.conda_mirror, emit)
         pypi.download(downloads.missing(lock.pypi), downloads, emit)
         return downloads
 

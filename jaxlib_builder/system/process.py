@@ -16,13 +16,16 @@ _SECONDS_TO_STOP = 15
 _SECONDS_TO_ANSWER = 10
 _PR_SET_PDEATHSIG = 1
 
+# Changes to this process's environment. None unsets a variable.
+Variables = Mapping[str, str | None]
+
 
 def run(
     arguments: Sequence[str],
     on_line: Callable[[str], None],
     emit: Emit,
     cwd: Path | None = None,
-    extra_environment: Mapping[str, str] | None = None,
+    extra_environment: Variables | None = None,
     watch: Callable[[Callable[[], None]], AbstractContextManager[object]] = nullcontext,
     meanwhile: Callable[[], object] = lambda: None,
 ) -> int:
@@ -36,7 +39,7 @@ def run(
         child = subprocess.Popen(
             arguments,
             cwd=cwd,
-            env={**os.environ, **extra_environment} if extra_environment else None,
+            env=_environment_with(extra_environment) if extra_environment else None,
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
@@ -61,12 +64,24 @@ def run(
     return child.returncode
 
 
-def ask(arguments: Sequence[str], *, given: str = "", cwd: Path | None = None) -> str | None:
+def _environment_with(variables: Variables) -> dict[str, str]:
+    merged = {**os.environ, **variables}
+    return {name: value for name, value in merged.items() if value is not None}
+
+
+def ask(
+    arguments: Sequence[str],
+    *,
+    given: str = "",
+    cwd: Path | None = None,
+    variables: Variables | None = None,
+) -> str | None:
     """Runs a quick, read-only program and returns its output, or None if it fails or hangs."""
     try:
         return subprocess.run(
             arguments,
             cwd=cwd,
+            env=_environment_with(variables) if variables else None,
             input=given,
             capture_output=True,
             encoding="utf-8",

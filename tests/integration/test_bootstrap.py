@@ -12,6 +12,7 @@ import pytest
 
 from jaxlib_builder.settings.host import Host
 from support import CHECKOUT, snapshot, write_zip
+from support.mirror import make_certificates, serving
 from support.processes import eventually, run, running, start
 
 TOOL = """
@@ -25,7 +26,8 @@ class Checkout:
     def __init__(self, folder):
         self.root, self.home = folder / "a checkout", folder / "home"
         shutil.copytree(CHECKOUT / "build", self.root / "build")
-        (self.root / "jaxlib_builder").mkdir()
+        network = "jaxlib_builder/system/network"
+        shutil.copytree(CHECKOUT / network, self.root / network)
         (self.root / "jaxlib_builder" / "__init__.py").touch()
         (self.root / "jaxlib_builder" / "cli.py").write_text(TOOL)
         for version in (1, 2):
@@ -83,6 +85,20 @@ def test_the_users_environment_is_neither_used_nor_changed(checkout, tmp_path):
     assert prefix.startswith(str(tmp_path / "the cache"))
     assert snapshot(checkout.home) == {}
     assert sorted(os.listdir(checkout.root)) == ["build", "jaxlib_builder", "pyproject.toml"]  # noqa: PTH208
+
+
+def test_a_company_index_is_trusted_once_conda_is_told_of_it(checkout, tmp_path, monkeypatch):
+    authority, certificate = make_certificates(tmp_path)
+    (tmp_path / "pins.txt").write_text("dependency==2\n")
+    with serving(monkeypatch, certificate) as index:
+        index.files = {path.name: path.read_bytes() for path in tmp_path.glob("*.whl")}
+        company = {"PIP_FIND_LINKS": f"{index.url}/", "PIP_RETRIES": "0"}
+        company["PIP_CONSTRAINT"] = str(tmp_path / "pins.txt")
+        said = checkout.run(status=1, **company).stderr
+        assert "certificate is not trusted" in said
+        assert "set SSL_CERT_FILE" in said
+        (checkout.home / ".condarc").write_text(f"ssl_verify: {authority}\n")
+        assert json.loads(checkout.run(**company).stdout)[0] == 1
 
 
 def test_a_failed_install_is_reported_and_tried_again(checkout):

@@ -15,7 +15,7 @@ from jaxlib_builder import cli
 from jaxlib_builder.errors import BuilderError, RefusedError
 from jaxlib_builder.events import StepAdvanced, StepFinished, StepStarted
 from jaxlib_builder.settings.host import Host
-from jaxlib_builder.store import conda, locks, published
+from jaxlib_builder.store import locks, published, transfer
 from jaxlib_builder.store.locks import Lock, PypiWheel
 from jaxlib_builder.store.rules import Rules
 from jaxlib_builder.store.store import Store
@@ -127,7 +127,7 @@ def test_a_wrong_hash_installs_nothing_and_the_next_run_works(store, mirror, nam
 
 @pytest.mark.parametrize("fault", ["cut", "stall"])
 def test_a_broken_transfer_is_retried(store, mirror, monkeypatch, fault):
-    monkeypatch.setattr(conda, "_SECONDS_OF_SILENCE", 0.5)
+    monkeypatch.setattr(transfer, "_SECONDS_OF_SILENCE", 0.5)
     mirror.faults.append(fault)
     ensure(store, SMALL)
     assert mirror.requests.count(PACKAGE) == 2

@@ -3,6 +3,7 @@
 import hashlib
 import io
 import os
+import ssl
 import tarfile
 import threading
 from contextlib import contextmanager
@@ -10,6 +11,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from jaxlib_builder.store.locks import CondaPackage, Lock, PypiWheel
 from support import write_zip
+from support.processes import run
 
 
 def conda_archive():
@@ -27,6 +29,7 @@ def wheel_archive():
         "headers/a.h": "a",
         "headers-1.dist-info/METADATA": "Metadata-Version: 2.1\nName: headers\nVersion: 1\n",
         "headers-1.dist-info/WHEEL": "Wheel-Version: 1.0\nTag: py3-none-any\n",
+        "headers-1.dist-info/RECORD": "",
     }
     return write_zip(io.BytesIO(), members).getvalue()
 
@@ -47,6 +50,8 @@ class Mirror(BaseHTTPRequestHandler):
     def do_GET(self):
         name = self.path.rpartition("/")[2]
         self.server.requests.append(name)
+        if self.server.refuses(self):
+            return None
         listing = "".join(f'<a href="/{file}">{file}</a>' for file in self.server.files)
         body = self.server.files.get(name) if name else listing.encode()
         if body is None:
@@ -65,12 +70,29 @@ class Mirror(BaseHTTPRequestHandler):
         pass
 
 
+def make_certificates(folder):
+    """Returns a new authority's certificate, and a file with a loopback server's and its key."""
+    authority, server, key = (folder / f"{name}.pem" for name in ("authority", "server", "key"))
+    new = ("openssl", "req", "-x509", "-nodes", "-days", "2", "-newkey", "rsa:2048")
+    may_sign = ("-addext", "keyUsage=critical,keyCertSign")
+    run(*new, "-subj", "/CN=Company", *may_sign, "-keyout", key, "-out", authority)
+    signed = ("-subj", "/CN=Mirror", "-CA", authority, "-CAkey", key, "-keyout", "-")
+    uses = ("-addext", "subjectAltName=IP:127.0.0.1", "-addext", "basicConstraints=CA:FALSE")
+    server.write_text(run(*new, *signed, *uses).stdout)
+    return authority, server
+
+
 @contextmanager
-def serving(monkeypatch):
+def serving(monkeypatch, certificate=None):
     with ThreadingHTTPServer(("127.0.0.1", 0), Mirror) as server:
         server.files, server.requests, server.faults = dict(FILES), [], []
         server.closing = threading.Event()
-        server.url = f"http://127.0.0.1:{server.server_port}"
+        server.refuses = lambda _: False
+        server.url = f"http{'s' * bool(certificate)}://127.0.0.1:{server.server_port}"
+        if certificate:
+            context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+            context.load_cert_chain(certificate)
+            server.socket = context.wrap_socket(server.socket, server_side=True)
         for name in [name for name in os.environ if name.startswith("PIP_")]:
             monkeypatch.delenv(name)
         monkeypatch.setenv("PIP_CONFIG_FILE", os.devnull)

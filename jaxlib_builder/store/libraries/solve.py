@@ -7,13 +7,13 @@ from pathlib import Path
 import rattler
 from rattler.exceptions import InvalidMatchSpecError, SolverError
 
-from jaxlib_builder.errors import BuilderError, Problem, ProblemsError, RefusedError
+from jaxlib_builder.errors import Problem, ProblemsError, RefusedError
 from jaxlib_builder.events import Emit, Notice, step
 from jaxlib_builder.settings.host import Host
-from jaxlib_builder.store.channel import CHANNEL, Channel, awaited, lock_entries
+from jaxlib_builder.store.channel import CHANNEL, Channel, lock_entries, query
 from jaxlib_builder.store.libraries.lock import LOCK_FILE, LibraryLock
 from jaxlib_builder.store.locks import OLDEST_GLIBC
-from jaxlib_builder.system.secrets import without_secrets
+from jaxlib_builder.store.transfer import TransferError
 
 _TABLE = "[tool.jaxlib-builder.libraries]"
 _ANY_GLIBC = "99"
@@ -37,15 +37,12 @@ def lock_libraries(
             kept = {each.file for each in old.packages if each.name not in renewed}
     with step(f"Solving {', '.join(ranges)}", emit):
         try:
-            records = awaited(_solve(Channel(host.conda_mirror), ranges, kept))
-        except BuilderError:
-            raise
-        except Exception as error:  # py-rattler's errors share no base class.
-            raise BuilderError(
-                f"Cannot read the index of {CHANNEL}, so {LOCK_FILE} was not written.",
+            records = query(lambda channel: _solve(channel, ranges, kept), host.conda_mirror, emit)
+        except TransferError as error:
+            raise error.explained(
+                f"Cannot read the index of {CHANNEL}, so {LOCK_FILE} was not written",
                 "Check the network, and JAXLIB_BUILDER_CONDA_MIRROR if it is set.",
-                details=without_secrets(str(error)),
-            ) from error
+            ) from None
     LibraryLock(ranges, lock_entries(_without_python(records, ranges))).write(workspace)
     chosen = (f"{r.name.normalized} {r.version}" for r in records if r.name.normalized in ranges)
     emit(Notice(f"Wrote {LOCK_FILE}, with {', '.join(sorted(chosen))}. Commit it."))

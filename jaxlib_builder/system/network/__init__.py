@@ -1,0 +1,1 @@
+"""The user's network settings. `python build` needs these first, so they import no dependency."""
