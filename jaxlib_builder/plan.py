@@ -156,6 +156,8 @@ class Plan:
     wheels: tuple[PlannedWheel, ...]
     output_dir: Path
     stamp: Stamp
+    # Changes to the environment that Bazel starts in. None unsets a variable.
+    bazel_variables: Mapping[str, str | None] = field(default_factory=dict)
     # The folder that Bazel runs in, if the tool makes one so as to leave the workspace untouched.
     overlay: Path | None = None
     # The wheels from which those of a build over a prebuilt XLA take all that is not compiled.

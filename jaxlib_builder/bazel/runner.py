@@ -2,7 +2,7 @@
 
 import os
 import signal
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -21,6 +21,8 @@ from jaxlib_builder.errors import BuilderError
 from jaxlib_builder.events import Emit
 from jaxlib_builder.system import process
 from jaxlib_builder.system.files import write_private
+
+LOG_FILE = "bazel.log"
 
 _PLAIN = ("--color=no", "--curses=no", "--noshow_timestamps")
 
@@ -83,7 +85,7 @@ class Runner:
         self._credentials = Credentials(options, workspace)
         self._failover = Failover(options.shared, emit)
         self._journal = journal
-        self._log = folder / "bazel.log"
+        self._log = folder / LOG_FILE
         self._options = options
         self._own_rules_log = folder / "repository_rules.log"
 
@@ -99,7 +101,7 @@ class Runner:
         self._journal.save(succeeded=failure_type is None)
 
     def build(
-        self, command: Sequence[str], options: OptionSet, environment: Mapping[str, str]
+        self, command: Sequence[str], options: OptionSet, environment: process.Variables
     ) -> Built:
         """Runs `bazel build`, again if a cache or executor fails it, and returns what it made."""
         self._journal.note_options(options.shared)
@@ -132,14 +134,14 @@ class Runner:
         self._failover.warn_of_fallback(built.actions.executed, built.actions.remote)
         return built
 
-    def run_tool(self, command: Sequence[str], environment: Mapping[str, str]) -> None:
+    def run_tool(self, command: Sequence[str], environment: process.Variables) -> None:
         """Runs a command whose events are not needed, such as `bazel run`."""
         with self._credentials.protect_logs(command):
             while not self._attempt(command, environment):
                 pass
 
     def events_of(
-        self, command: Sequence[str], environment: Mapping[str, str], accepted: Collection[int] = ()
+        self, command: Sequence[str], environment: process.Variables, accepted: Collection[int] = ()
     ) -> BuildEvents:
         """Runs a command that `explain` does not count. The `accepted` statuses are no failure."""
         events = self._folder / "other_events.json"
@@ -150,7 +152,7 @@ class Runner:
                 pass
         return read_build_events(events)
 
-    def labels_from(self, command: Sequence[str], environment: Mapping[str, str]) -> list[str]:
+    def labels_from(self, command: Sequence[str], environment: process.Variables) -> list[str]:
         """Runs a `bazel query` command, and returns the labels that it prints."""
         lines: list[str] = []
         # A query reads no `build` line of the rc file, but it fetches repositories too.
@@ -163,7 +165,7 @@ class Runner:
         return [line for line in lines if line.startswith("//")]
 
     def _attempt(
-        self, command: Sequence[str], environment: Mapping[str, str], accepted: Collection[int] = ()
+        self, command: Sequence[str], environment: process.Variables, accepted: Collection[int] = ()
     ) -> bool:
         """Runs a command once. Returns False if it should run again without a failed service."""
         end = command.index("--") if "--" in command else len(command)
@@ -187,7 +189,7 @@ class Runner:
     def _run(
         self,
         command: Sequence[str],
-        environment: Mapping[str, str],
+        environment: process.Variables,
         also_on_line: Callable[[str], None] = lambda _: None,
     ) -> tuple[int, Transcript]:
         transcript = Transcript(self._emit, self._failover.on_cache_trouble)

@@ -23,6 +23,7 @@ from jaxlib_builder.system.versions import version_numbers
 _REAL_PROGRAM = "bin/bazel-real"
 _YEAR = 365 * 24 * 3600
 
+POLICY_OPTION = "--invocation_policy"
 _OUTPUT_OPTIONS = ("output_base", "output_user_root")
 
 # A new server spends a third of its CPU time on optimising Java code that a short build has
@@ -67,17 +68,35 @@ def provisioned_launcher(toolchain: Path) -> tuple[str, ...]:
     return (str(toolchain / _REAL_PROGRAM), f"--install_base={toolchain / 'install_base'}")
 
 
-def variables_to_start(toolchain: Path | None, emit: Emit) -> dict[str, str]:
-    """Returns the variables that the locked Bazel needs if LD_LIBRARY_PATH stops it starting.
+def variables_to_start(
+    toolchain: Path | None, emit: Emit, planned: process.Variables | None = None
+) -> process.Variables:
+    """Returns the `planned` variables, changed if LD_LIBRARY_PATH stops the locked Bazel starting.
 
     The cause is an older libstdc++, such as a conda environment's. The variable is changed only
     when Bazel fails with it, since a JAX checkout's actions get it too.
     """
-    theirs = os.environ.get("LD_LIBRARY_PATH")
-    if not (toolchain and theirs) or process.ask([str(toolchain / _REAL_PROGRAM), "--version"]):
-        return {}
+    planned = planned or {}
+    theirs = planned.get("LD_LIBRARY_PATH", os.environ.get("LD_LIBRARY_PATH"))
+    if not (toolchain and theirs):
+        return planned
+    if process.ask([str(toolchain / _REAL_PROGRAM), "--version"], variables=planned):
+        return planned
     emit(Notice("Bazel cannot start with this LD_LIBRARY_PATH, so its own libraries go first."))
-    return {"LD_LIBRARY_PATH": f"{toolchain / 'lib'}:{theirs}"}
+    return {**planned, "LD_LIBRARY_PATH": f"{toolchain / 'lib'}:{theirs}"}
+
+
+def client_variables_option(variables: Mapping[str, str]) -> str:
+    """Returns the startup option by which Bazel takes these values in place of its client's."""
+    values = (f"flag_value: '{_policy_text(f'{k}={v}')}'" for k, v in variables.items())
+    operation = f"set_value {{ {' '.join(values)} behavior: APPEND }}"
+    return f"{POLICY_OPTION}=flag_policies {{ flag_name: 'client_env' {operation} }}"
+
+
+def _policy_text(text: str) -> str:
+    # Bazel reads each byte of a variable as one character, and a policy as UTF-8.
+    encoded = os.fsencode(text).decode("latin-1").encode()
+    return re.sub(rb"[^\w/:=.+-]", lambda byte: b"\\%03o" % ord(byte[0]), encoded).decode()
 
 
 def users_launcher(program: Path) -> tuple[str, ...]:

@@ -1,6 +1,6 @@
 """Readies a workspace for a Bazel command of the user's own, as the last build set it up."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -17,6 +17,7 @@ from jaxlib_builder.settings.saved import load_settings
 from jaxlib_builder.settings.sources import Sources
 from jaxlib_builder.store.probes import is_program
 from jaxlib_builder.store.store import Store
+from jaxlib_builder.system.process import Variables
 from jaxlib_builder.workspaces import Workspace
 from jaxlib_builder.workspaces.matrix import plan_matrix
 
@@ -25,11 +26,11 @@ _NEED_NO_COMPILER = (None, "clean", "help", "shutdown", "version")
 
 @dataclass(frozen=True)
 class Invocation:
-    """A command to run, with the variables to add to this process's environment."""
+    """A command to run, with the changes to make to this process's environment."""
 
     arguments: tuple[str, ...]
     folder: Path
-    environment: Mapping[str, str]
+    environment: Variables
 
 
 def prepare_bazel(
@@ -61,7 +62,8 @@ def prepare_bazel(
         launcher = launcher[:1]
     if plan.overlay and plan.overlay.is_dir():
         folder = plan.overlay
-    return Invocation((*launcher, *arguments), folder, variables_to_start(plan.locked_bazel, emit))
+    variables = variables_to_start(plan.locked_bazel, emit, plan.bazel_variables)
+    return Invocation((*launcher, *arguments), folder, variables)
 
 
 def _last_request(workspace: Workspace, host: Host) -> tuple[Settings, Host]:

@@ -1,6 +1,6 @@
 """The steps of a build: plan, preflight, provision, Bazel, collect, verify, publish."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -29,6 +29,7 @@ from jaxlib_builder.settings.saved import SETTINGS_FILE, save_settings
 from jaxlib_builder.store.locks import Lock
 from jaxlib_builder.store.store import Store
 from jaxlib_builder.system.files import locked, restored_on, scratch_folder, write_private
+from jaxlib_builder.system.process import Variables
 from jaxlib_builder.system.secrets import without_secrets
 from jaxlib_builder.targets.python import Python
 from jaxlib_builder.workspaces import Workspace, find_workspace
@@ -53,7 +54,7 @@ class ConfiguredBazel(NamedTuple):
 
     plan: Plan
     runner: Runner
-    variables: Mapping[str, str]
+    variables: Variables
 
     def query(self, expression: str) -> list[str]:
         return self.runner.labels_from([*self.plan.launcher, "query", expression], self.variables)
@@ -193,8 +194,9 @@ class Pipeline:
             self.plans = plan_matrix(find_workspace(root), self._settings, self._host)
 
     @cached_property
-    def _variables(self) -> dict[str, str]:
-        return variables_to_start(self.plans[0].locked_bazel, self._emit)
+    def _variables(self) -> Variables:
+        plan = self.plans[0]
+        return variables_to_start(plan.locked_bazel, self._emit, plan.bazel_variables)
 
     def _runner(self, meanwhile: Callable[[], object] = lambda: None) -> Runner:
         plan, journal = self.plans[0], Journal(self._state_dir, self._emit)

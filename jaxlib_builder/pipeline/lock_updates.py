@@ -18,7 +18,7 @@ from jaxlib_builder.workspaces.jax.lock_update import LockUpdate
 
 
 def update_python_locks(update: LockUpdate, workspace: Path, host: Host, emit: Emit) -> None:
-    variables = {}
+    variables: process.Variables = {}
     if update.bazel and (lock := update.bazel.lock):
         variables = variables_to_start(Store(host).ensure(lock, emit), emit)
 

@@ -160,6 +160,9 @@ class Settings:
     jobs: int | None = _setting(
         None, "Actions to run at once. Default: what the CPUs and the memory allow.", "N"
     )
+    refresh_path: bool = _setting(
+        False, "Take this shell's PATH and LD_LIBRARY_PATH, not the first build's.", jax_only=True
+    )
     offline: bool = _setting(False, "Download nothing; fail if something is missing.")
 
     disk_cache: Annotated[str | None, Form.FOLDER_OR_OFF] = _setting(

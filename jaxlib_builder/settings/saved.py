@@ -13,7 +13,7 @@ from jaxlib_builder.system.files import write_private
 
 SETTINGS_FILE = "settings.json"
 _SCHEMA = 1
-_FOLLOWED = ("JAXCI_XLA_GIT_DIR", "PATH", "ROCM_PATH", "USE_BAZEL_VERSION")
+_FOLLOWED = ("JAXCI_XLA_GIT_DIR", "LD_LIBRARY_PATH", "PATH", "ROCM_PATH", "USE_BAZEL_VERSION")
 
 
 class Saved(NamedTuple):

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import shutil
 import socket
 import sys
@@ -246,6 +247,31 @@ def test_holding_the_cuda_options_makes_alternating_free(jax):
     report = jax.build("--wheels=jaxlib", "--keep_cuda_options")
     assert report["actions"]["executed"] == 0
     assert "options differ" not in report["stderr"]
+
+
+@pytest.mark.parametrize("shared_checkout", [BUILD], indirect=True)
+def test_another_path_rebuilds_nothing_until_it_is_asked_for(jax, tmp_path):
+    def shell(folder, **more):
+        return {"env": {**os.environ, "PATH": f"{tmp_path / folder}:{os.environ['PATH']}", **more}}
+
+    first, activated = shell(f"é {AWKWARD}"), shell("env", LD_LIBRARY_PATH=str(tmp_path))
+    uncached, idle = "--disk_cache=", "1 process: 1 internal"
+    plain = jax.build("--configure_only", "--refresh_path", uncached, **first)["commands"][0]
+
+    # As build.py runs it: with the same options, and whatever PATH the shell has.
+    rc = jax.root / ".jax_configure.bazelrc"
+    rc.write_text("".join(x for x in rc.read_text().splitlines(True) if "client_env" not in x))
+    run(*plain, cwd=jax.root, **first)
+    for variables in (first, activated):
+        report = jax.build(uncached, **variables)
+        assert report["actions"]["executed"] == 0
+    assert "Keeping the PATH and LD_LIBRARY_PATH" in report["stderr"]
+    assert idle in run(*plain, cwd=jax.root, **shell("another")).stderr
+    assert idle in jax.run("bazel", "build", plain[-1], **activated).stderr
+
+    for variables in (activated, {}):
+        assert jax.build(uncached, "--refresh_path", **variables)["actions"]["executed"] == 1
+    assert "environment variable PATH changed" in jax.run("explain").stdout
 
 
 @newest_in_ci

@@ -220,6 +220,7 @@ def test_a_conda_environments_libraries_change_no_wheel(root, tmp_path):
     shell = os.environ | {"LD_LIBRARY_PATH": str(tmp_path), "CC": "/bin/false", "CFLAGS": "-x"}
     for name, stops_bazel in [("libcudart.so.12", False), ("libstdc++.so.6", True)]:
         (tmp_path / name).write_text("nonsense")
-        done = run(*TOOL, PYTHON, "--json", cwd=root, env=shell)
+        done = run(*TOOL, PYTHON, "--json", "--refresh_path", cwd=root, env=shell)
         assert json.loads(done.stdout)["wheels"] == before
         assert ("LD_LIBRARY_PATH" in done.stderr) == stops_bazel
+    build(root, "--refresh_path")

@@ -26,7 +26,11 @@ def bazel(output: Output, workspace: Path, arguments: tuple[str, ...]) -> None:
         command = prepare_bazel(arguments, find_workspace(workspace), Host.current(), emit)
     if command is None:
         return
-    os.environ.update(command.environment)
+    for name, value in command.environment.items():
+        if value is None:
+            os.environ.pop(name, None)
+        else:
+            os.environ[name] = value
     os.chdir(command.folder)
     # Python ignores SIGPIPE, and Bazel would inherit that.
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)

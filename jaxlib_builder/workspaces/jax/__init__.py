@@ -20,6 +20,7 @@ from jaxlib_builder.system.limits import GIB
 from jaxlib_builder.workspaces.jax import choices, options, prebuilt, refusals
 from jaxlib_builder.workspaces.jax.checkout import Checkout
 from jaxlib_builder.workspaces.jax.checks import CHECKS
+from jaxlib_builder.workspaces.jax.kept_paths import plan_with_kept_paths
 from jaxlib_builder.workspaces.jax.limits import Limits
 from jaxlib_builder.workspaces.jax.prebuilt.origins import OriginNote
 from jaxlib_builder.workspaces.jax.targets import Targets, also_building, commands_for
@@ -60,6 +61,9 @@ class JaxWorkspace:
     def plan(self, settings: Settings, host: Host) -> Plan:
         if settings.prebuilt_xla:
             return prebuilt.PrebuiltBuild(self.checkout, settings, host).plan()
+        return plan_with_kept_paths(self._full_plan, self.root, settings, host)
+
+    def _full_plan(self, settings: Settings, host: Host) -> Plan:
         settings, problems = choices.without_unreadable_values(settings)
         settings, notes = choices.with_whole_versions(self.checkout, settings)
         if (xla := host.environment.get("JAXCI_XLA_GIT_DIR")) and not settings.local_xla_path:

@@ -13,10 +13,12 @@ _VARIABLES = [
 ]
 
 def _settings_impl(ctx):
-    ctx.file("values.json", json.encode({name: ctx.os.environ.get(name) for name in _VARIABLES}))
+    values = {name: ctx.os.environ.get(name) for name in _VARIABLES}
+    values["hash_of_path"] = str(hash(ctx.os.environ.get("PATH", "")))
+    ctx.file("values.json", json.encode(values))
     ctx.file("BUILD.bazel", 'exports_files(["values.json"])')
 
-settings = repository_rule(implementation = _settings_impl, environ = _VARIABLES)
+settings = repository_rule(implementation = _settings_impl, environ = _VARIABLES + ["PATH"])
 
 flag = rule(implementation = lambda _: [], build_setting = config.string(flag = True))
 
@@ -40,6 +42,7 @@ def _jax_wheel_impl(ctx):
                     (["--editable"] if ctx.attr.editable else []),
         inputs = inputs,
         outputs = [output],
+        use_default_shell_env = True,
     )
     return DefaultInfo(files = depset([output]))
 
