@@ -83,6 +83,7 @@ def test_warnings_do_not_push_the_error_out():
         (33, "FATAL: bazel ran out of memory and crashed.", "out of memory", "-Xmx"),
         (36, "ERROR: a.o (No space left on device)", "disk is full", "Free"),
         (1, "ERROR: x\nError downloading [https://a.test]", "download", "--distdir"),
+        (1, "ERROR: x: Error downloading: PKIX path building failed", "certificate", "trustStore"),
         (32, "ERROR: x: Error accessing registry https://a.test/", "registry", "--registry"),
         (2, "ERROR: --x :: Unrecognized option: --x", "command line", "--bazel_options"),
         (2, "INFO: Running command line: tool\nusage: tool", "program that Bazel ran", "Mend"),
