@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import itertools
 import os
 import re
 import tarfile
@@ -124,10 +125,13 @@ def _without_outputs(root: Path, names: Collection[str], outputs: Collection[Pat
     verdicts = {root: False}
 
     def is_output(path: Path) -> bool:
-        if path not in verdicts:
+        unjudged = itertools.takewhile(
+            lambda each: each not in verdicts, itertools.chain([path], path.parents)
+        )
+        for each in reversed(list(unjudged)):
             # The rc file can hold credentials.
-            is_one = path in skipped or path.name == RC_FILE or is_git_or_python_internal(path)
-            verdicts[path] = is_output(path.parent) or is_one or belongs_to_clangd(path, root)
+            is_one = each in skipped or each.name == RC_FILE or is_git_or_python_internal(each)
+            verdicts[each] = verdicts[each.parent] or is_one or belongs_to_clangd(each, root)
         return verdicts[path]
 
     return {name for name in names if not is_output(root / name)}

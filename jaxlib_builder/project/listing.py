@@ -29,7 +29,7 @@ def unignored_files(folder: Path) -> Iterator[str]:
         return
     listing = _git_ls_files(folder, "--cached", "--others", "--exclude-standard")
     if not listing:  # No git, no repository, or an outer repository that ignores this folder.
-        yield from _walk(folder, folder, {}, heeds_ignores=True)
+        yield from _walk(folder, heeds_ignores=True)
         return
     yield from _with_submodules(folder, listing, unignored_files)
 
@@ -67,7 +67,7 @@ def some_of(names: Sequence[str]) -> str:
 
 def all_files(folder: Path) -> Iterator[str]:
     """Yields every file, ignored or not, except those of git, `__pycache__` and venvs."""
-    return _walk(folder, folder, {}, heeds_ignores=False)
+    return _walk(folder, heeds_ignores=False)
 
 
 def matcher(patterns: Iterable[str]) -> Callable[[str], bool]:
@@ -136,26 +136,30 @@ def _spec(lines: list[str]) -> "GitIgnoreSpec":
     return GitIgnoreSpec.from_lines(filter(is_pattern, lines))
 
 
-def _walk(
-    root: Path, folder: Path, ignores: Mapping[Path, "GitIgnoreSpec"], *, heeds_ignores: bool
-) -> Iterator[str]:
-    if heeds_ignores and (file := folder / ".gitignore").is_file():
-        lines = file.read_text(encoding="utf-8-sig", errors="replace").splitlines()
-        ignores = {folder: _spec(lines), **ignores}
-    if not (heeds_ignores or os.access(folder, os.R_OK | os.X_OK)):
-        return  # Another user's ignored output, such as a container's.
-    for path in folder.iterdir():
-        is_folder = path.is_dir() and not path.is_symlink()
-        verdicts = (
-            spec.check_file(f"{path.relative_to(top)}{'/' * is_folder}").include
-            for top, spec in ignores.items()
-        )
-        # The nearest file with a matching pattern decides.
-        if next(
-            (each for each in verdicts if each is not None), False
-        ) or is_git_or_python_internal(path):
-            continue
-        if is_folder:
-            yield from _walk(root, path, ignores, heeds_ignores=heeds_ignores)
-        elif path.is_symlink() or path.is_file():
-            yield path.relative_to(root).as_posix()
+def _walk(root: Path, *, heeds_ignores: bool) -> Iterator[str]:
+    # A list of pending folders, since recursion would fail on a very deep tree.
+    pending: list[tuple[Path, Mapping[Path, GitIgnoreSpec]]] = [(root, {})]
+    while pending:
+        folder, ignores = pending.pop()
+        if heeds_ignores and (file := folder / ".gitignore").is_file():
+            lines = file.read_text(encoding="utf-8-sig", errors="replace").splitlines()
+            ignores = {folder: _spec(lines), **ignores}
+        if not (heeds_ignores or os.access(folder, os.R_OK | os.X_OK)):
+            continue  # Another user's ignored output, such as a container's.
+        for path in folder.iterdir():
+            is_folder = path.is_dir() and not path.is_symlink()
+            if _is_ignored(path, ignores, is_folder=is_folder) or is_git_or_python_internal(path):
+                continue
+            if is_folder:
+                pending.append((path, ignores))
+            elif path.is_symlink() or path.is_file():
+                yield path.relative_to(root).as_posix()
+
+
+def _is_ignored(path: Path, ignores: Mapping[Path, "GitIgnoreSpec"], *, is_folder: bool) -> bool:
+    verdicts = (
+        spec.check_file(f"{path.relative_to(top)}{'/' * is_folder}").include
+        for top, spec in ignores.items()
+    )
+    # The nearest file with a matching pattern decides.
+    return next((each for each in verdicts if each is not None), False)

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from jaxlib_builder.errors import Problem
-from jaxlib_builder.project.listing import is_git_or_python_internal, matcher
+from jaxlib_builder.project.listing import all_files, is_git_or_python_internal, matcher
 from jaxlib_builder.project.manifest import TABLE, Manifest
-from jaxlib_builder.wheels.archive import MAX_MEMBERS
+from jaxlib_builder.wheels.archive import MAX_DEPTH, MAX_MEMBERS
 from jaxlib_builder.wheels.layout import is_fit_for_a_wheel
 from jaxlib_builder.wheels.project import is_part_of_jax
 
@@ -82,7 +82,7 @@ def _unmatched_patterns(manifest: Manifest, found: Packages) -> Iterator[Problem
 def _default_package(root: Path, beside: Path, name: str, found: Packages) -> tuple[str, ...]:
     """Finds the package named like the project, preferring a folder that has Python in it."""
     paths = [beside / parent / each for each in (name, f"{name}.py") for parent in _USUAL_PARENTS]
-    with_python = (path for path in paths if path.is_file() or any(path.rglob("*.py")))
+    with_python = (path for path in paths if path.is_file() or _has_python(path))
     if path := next(with_python, None) or next(filter(Path.is_dir, paths), None):
         return (os.path.relpath(path, root),)
     found.add_problem(
@@ -90,6 +90,10 @@ def _default_package(root: Path, beside: Path, name: str, found: Packages) -> tu
         f'Name yours with packages = ["FOLDER"] in {TABLE}, or write packages = [] for none.',
     )
     return ()
+
+
+def _has_python(folder: Path) -> bool:
+    return folder.is_dir() and any(name.endswith(".py") for name in all_files(folder))
 
 
 def _why_not_a_package(root: Path, source: str, found: Packages) -> str | None:
@@ -184,6 +188,8 @@ class _FileCollector:
             return "is a submodule that `git submodule update --init` has yet to fetch"
         if real in above:
             return "links to a folder that holds it"
+        if real.is_dir() and len(above) >= MAX_DEPTH:
+            return f"is nested past the limit of {MAX_DEPTH} folders"
         if not (real.is_dir() or real.is_file()):
             return "is neither a file nor a link to one"
         return None if is_fit_for_a_wheel(source) else "has a name that a wheel cannot carry"

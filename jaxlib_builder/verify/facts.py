@@ -4,6 +4,7 @@ import array
 import collections
 import functools
 import posixpath
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -25,11 +26,11 @@ Headers = dict[str, list[str]]
 
 
 class MemberFacts(NamedTuple):
-    """One file of the wheel. `hash` is as RECORD spells it, or empty if the file is unreadable."""
+    """One file of the wheel. `record_mismatch` says how RECORD is wrong about it, if it is."""
 
     size: int
     packed_size: int
-    hash: str
+    record_mismatch: str | None
     is_symlink: bool
 
 
@@ -76,6 +77,7 @@ class Binary:
     fatbins: collections.Counter[GpuCode] = field(default_factory=collections.Counter)
     has_nanobind_before_3_12: bool = False
     pybind11_pythons: frozenset[int] = frozenset()
+    ffi_version: str | None = None
 
     @property
     def gpu_code(self) -> GpuCode:
@@ -97,6 +99,7 @@ class WheelFacts:
     """What was read from one wheel. An unreadable part is empty or None, and `defects` says why.
 
     Headers have lower-case keys. `listing` has every name in the zip directory, repeats included.
+    It and `record` are dropped once the checks of the wheel alone have run.
     """
 
     path: Path
@@ -104,7 +107,7 @@ class WheelFacts:
     size: int = 0
     is_readable: bool = False
     listing: list[str] = field(default_factory=list)
-    members: dict[str, MemberFacts] = field(default_factory=dict)
+    members: Mapping[str, MemberFacts] = field(default_factory=dict)
     dist_info: str = ""
     record: dict[str, Entry] | None = None
     metadata: Headers | None = None
@@ -149,7 +152,7 @@ class WheelFacts:
         return GpuCode.union(code for binary in self.binaries.values() for code in binary.fatbins)
 
     @functools.cached_property
-    def installed(self) -> dict[str, str]:
+    def installed(self) -> Mapping[str, str]:
         """The members' names, keyed by the paths that they are installed at."""
         return {installed_path(member): member for member in self.members}
 

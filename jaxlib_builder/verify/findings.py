@@ -1,11 +1,15 @@
 """What a check is given and what it reports."""
 
+import collections
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 from jaxlib_builder.targets.gpu_code import GpuCode
 
 Severity = Literal["error", "warning"]
+
+_MAX_OF_A_KIND = 1000
 
 
 class Expectations(NamedTuple):
@@ -39,6 +43,19 @@ class Finding(NamedTuple):
     def __str__(self) -> str:
         where = f"{self.member}: " if self.member else ""
         return printable(f"[{self.check}] {where}{self.message}")
+
+
+def first_of_each_kind(defects: Iterable[Defect]) -> Iterator[Defect]:
+    """Yields a bounded number of defects for each check and severity, then counts the others."""
+    counts: collections.Counter[tuple[str, Severity]] = collections.Counter()
+    for defect in defects:
+        counts[kind := (defect.check, defect.severity)] += 1
+        if counts[kind] <= _MAX_OF_A_KIND:
+            yield defect
+    for (check, severity), count in counts.items():
+        if count > _MAX_OF_A_KIND:
+            message = f"has {count - _MAX_OF_A_KIND:,} more such findings, which are not listed"
+            yield Defect(check, "", message, "Mend the listed ones, and verify again.", severity)
 
 
 def printable(text: str) -> str:

@@ -6,6 +6,7 @@ import json
 import os
 import re
 import stat
+import sys
 import zipfile
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -17,11 +18,13 @@ from packaging.requirements import Requirement
 
 from jaxlib_builder.binaries.elf import Elf, is_host_program, read_elf
 from jaxlib_builder.binaries.elf_tables import ELF_MAGIC
+from jaxlib_builder.binaries.ffi import read_ffi_version
 from jaxlib_builder.binaries.foreign import read_foreign
 from jaxlib_builder.binaries.gpu import read_gpu_code
 from jaxlib_builder.verify.checks.entry_points import defines, parse_entry_points, sources_of
+from jaxlib_builder.verify.checks.members import record_mismatch
 from jaxlib_builder.verify.facts import Binary, EntryPoint, MemberFacts, WheelFacts
-from jaxlib_builder.verify.findings import Defect
+from jaxlib_builder.verify.findings import Defect, first_of_each_kind
 from jaxlib_builder.verify.linkage import read_linkage
 from jaxlib_builder.wheels.archive import (
     MAX_MEMBERS,
@@ -29,10 +32,11 @@ from jaxlib_builder.wheels.archive import (
     DamagedArchiveError,
     LimitError,
     Member,
+    bytes_in_memory,
 )
 from jaxlib_builder.wheels.dist_info import BUILD_RECORD, parse_headers
 from jaxlib_builder.wheels.layout import WheelName, dist_info_folders, installed_path
-from jaxlib_builder.wheels.record import Entry, parse_record
+from jaxlib_builder.wheels.record import Entry, record_entries
 
 _STRONG_HASHES = ("sha256", "sha384", "sha512", "sha3_256", "sha3_384", "sha3_512", "blake2b")
 
@@ -41,7 +45,11 @@ _WORTH_A_THREAD = 1 << 20
 
 T = TypeVar("T")
 
+_MAX_BINARIES = 5000
+_MAX_RECORD_BYTES = 24 << 20  # The zip directory's names, each with a hash.
 _MAX_TEXT_BYTES = 4 << 20
+_MAX_TEXT_LINES = 10_000
+_MAX_JSON_VALUES = 200_000
 _MAX_SOURCE_BYTES = 256 << 10  # A syntax tree is a hundred times the size of its source.
 _REBUILD = "Correct what generates it, and pack the wheel again."
 
@@ -64,6 +72,7 @@ def read_facts(path: Path) -> WheelFacts:
             _read_members(wheel, archive)
         wheel.is_readable = True
     except DamagedArchiveError as error:
+        wheel.binaries.clear()
         wheel.defects.append(damage_defect("", error))
     except OSError as error:
         message = f"cannot be read: {error.strerror}"
@@ -76,41 +85,50 @@ def _read_members(wheel: WheelFacts, archive: Archive) -> None:
     infos = {i.orig_filename: i for i in archive.infos if not i.orig_filename.endswith("/")}
     pool = ThreadPoolExecutor(min(os.cpu_count() or 1, _MAX_THREADS))
     try:
-        large = {
-            name: pool.submit(_read_member, wheel, archive, info)
-            for name, info in sorted(infos.items(), key=lambda item: -item[1].file_size)
-            if info.file_size >= _WORTH_A_THREAD
-        }
-        small = {n: _read_member(wheel, archive, i) for n, i in infos.items() if n not in large}
-        wheel.members = {n: large[n].result() if n in large else small[n] for n in infos}
+        by_size = sorted(
+            (info for info in infos.values() if info.file_size >= _WORTH_A_THREAD),
+            key=lambda info: -info.file_size,
+        )
+        large = {i.orig_filename: pool.submit(_read_member, wheel, archive, i) for i in by_size}
+        members = {n: _read_member(wheel, archive, i) for n, i in infos.items() if n not in large}
+        members |= {name: future.result() for name, future in large.items()}
+        wheel.members = {name: members[name] for name in infos}
     finally:
         pool.shutdown(cancel_futures=True)
     # Threads finish in any order.
     wheel.binaries = dict(sorted(wheel.binaries.items()))
     wheel.foreign_binaries = dict(sorted(wheel.foreign_binaries.items()))
-    wheel.defects = sorted(set(wheel.defects))
+    wheel.defects = list(first_of_each_kind(sorted(set(wheel.defects))))
 
 
 def _read_member(wheel: WheelFacts, archive: Archive, info: zipfile.ZipInfo) -> MemberFacts:
-    name, size, digest = info.orig_filename, info.file_size, ""
-    algorithm = (wheel.record or {}).get(name, Entry()).hash.partition("=")[0]
+    name, size, actual = info.orig_filename, info.file_size, Entry()
+    listed = (wheel.record or {}).get(name)
+    algorithm = listed.hash.partition("=")[0] if listed else ""
     hashed = hashlib.new(algorithm if algorithm in _STRONG_HASHES else "sha256")
     try:
         member = archive.open(info)
         for block in member.blocks():
             hashed.update(block)
-        digest = Entry.of_hash(hashed, size).hash
+        actual = Entry.of_hash(hashed, size)
         _read_binary(wheel, name, member)
     except DamagedArchiveError as error:
         wheel.defects.append(damage_defect(name, error))
-    return MemberFacts(size, info.compress_size, digest, stat.S_ISLNK(info.external_attr >> 16))
+    limit_binaries(wheel)
+    is_symlink = stat.S_ISLNK(info.external_attr >> 16)
+    return MemberFacts(size, info.compress_size, record_mismatch(listed, actual), is_symlink)
+
+
+def limit_binaries(wheel: WheelFacts) -> None:
+    if len(wheel.binaries) + len(wheel.foreign_binaries) > _MAX_BINARIES:
+        raise LimitError(f"has more than the limit of {_MAX_BINARIES:,} binaries")
 
 
 def damage_defect(member: str, error: DamagedArchiveError) -> Defect:
     if isinstance(error, LimitError):
         advice = "No real wheel is that large. Check what was packed into it."
         return Defect("limits", member, str(error), advice)
-    return Defect("archive", member, str(error), "Download or build the wheel again.")
+    return Defect("archive", member, sys.intern(str(error)), "Download or build the wheel again.")
 
 
 def read_metadata(wheel: WheelFacts, archive: Archive) -> None:
@@ -125,11 +143,11 @@ def read_metadata(wheel: WheelFacts, archive: Archive) -> None:
     files = _DistInfoReader(
         wheel, archive, {installed_path(i.orig_filename): i for i in archive.infos}
     )
-    wheel.record = files.parse("RECORD", _parse_record, "record", is_required=True)
-    wheel.metadata = files.parse("METADATA", parse_headers, "metadata", is_required=True)
-    wheel.wheel_file = files.parse("WHEEL", parse_headers, "metadata", is_required=True)
+    wheel.record = files.parse("RECORD", files.record, "record", is_required=True)
+    wheel.metadata = files.parse("METADATA", _parse_headers, "metadata", is_required=True)
+    wheel.wheel_file = files.parse("WHEEL", _parse_headers, "metadata", is_required=True)
     wheel.build_record = files.parse(BUILD_RECORD, _parse_build_record, "metadata")
-    entry_points = files.parse("entry_points.txt", parse_entry_points, "entry-point") or []
+    entry_points = files.parse("entry_points.txt", _parse_entry_points, "entry-point") or []
     wheel.entry_points = [
         files.with_attribute_looked_up(entry_point) for entry_point in entry_points
     ]
@@ -155,8 +173,9 @@ class _DistInfoReader:
         member = f"{self.wheel.dist_info}/{file}"
         try:
             if (info := self.infos.get(member)) and info.orig_filename == member:
-                if file != "RECORD" and info.file_size > _MAX_TEXT_BYTES:
-                    raise LimitError(f"is larger than the limit of {_MAX_TEXT_BYTES >> 20} MiB")
+                limit = _MAX_RECORD_BYTES if file == "RECORD" else _MAX_TEXT_BYTES
+                if info.file_size > limit:
+                    raise LimitError(f"is larger than the limit of {limit >> 20} MiB")
                 return parse(self.archive.read(info))
             if is_required:
                 self.wheel.defects.append(Defect(check, member, "is missing", _REBUILD))
@@ -165,6 +184,19 @@ class _DistInfoReader:
         except (RecursionError, ValueError) as error:
             self.wheel.defects.append(Defect(check, member, f"is malformed: {error}", _REBUILD))
         return None
+
+    def record(self, content: bytes) -> dict[str, Entry]:
+        entries: dict[str, Entry] = {}
+        room = _MAX_RECORD_BYTES
+        for name, entry in record_entries(content, entries):
+            info = self.infos.get(installed_path(name))
+            # The zip directory's copy of the name serves for both.
+            entries[info.orig_filename if info and info.orig_filename == name else name] = entry
+            if len(entries) > MAX_MEMBERS:
+                raise LimitError(f"lists more than the limit of {MAX_MEMBERS:,} members")
+            if (room := room - bytes_in_memory(name) - bytes_in_memory("".join(entry))) < 0:
+                raise LimitError(f"is larger than the limit of {_MAX_RECORD_BYTES >> 20} MiB")
+        return entries
 
     def with_attribute_looked_up(self, entry_point: EntryPoint) -> EntryPoint:
         info = next(filter(None, map(self.infos.get, sources_of(entry_point.module))), None)
@@ -179,13 +211,24 @@ class _DistInfoReader:
         return entry_point._replace(lacks_attribute=not defines(source, entry_point.attribute))
 
 
-def _parse_record(content: bytes) -> dict[str, Entry]:
-    if content.count(b"\n") > 2 * MAX_MEMBERS:
-        raise LimitError(f"lists more than the limit of {MAX_MEMBERS:,} members")
-    return parse_record(content)
+def _parse_headers(content: bytes) -> dict[str, list[str]]:
+    _limit_lines(content.replace(b"\r\n", b"\n").partition(b"\n\n")[0])
+    return parse_headers(content)
+
+
+def _parse_entry_points(content: bytes) -> list[EntryPoint]:
+    _limit_lines(content)
+    return parse_entry_points(content)
+
+
+def _limit_lines(content: bytes) -> None:
+    if max(content.count(b"\n"), content.count(b"\r")) > _MAX_TEXT_LINES:
+        raise LimitError(f"has more than the limit of {_MAX_TEXT_LINES:,} lines")
 
 
 def _parse_build_record(content: bytes) -> dict[str, Any]:
+    if sum(map(content.count, b",[{")) > _MAX_JSON_VALUES:
+        raise LimitError(f"has more than the limit of {_MAX_JSON_VALUES:,} values")
     match json.loads(content):
         case {"options": dict(), "components": dict()} as record:
             features = record.get("cpu_features", [])
@@ -214,14 +257,18 @@ def _read_binary(wheel: WheelFacts, name: str, member: Member) -> None:
         read_linkage(binary, member, promises_3_12=_promises_3_12_or_later(wheel))
         with _malformed_as_defect(wheel, name, "fatbin", "has malformed GPU code"):
             binary.fatbins = read_gpu_code(member)
+        binary.ffi_version = read_ffi_version(member, binary.elf.machine)
 
 
 def read_binary_needs(
     wheel: WheelFacts, name: str, member: Member, read: Callable[[Member], Elf] = read_elf
 ) -> None:
     """Records what a binary needs from the system, without reading its symbols or GPU code."""
+    start = member.read(8)
+    if not (start.startswith(ELF_MAGIC) or _SHARED_LIBRARY.search(name)):
+        return
     with _malformed_as_defect(wheel, name, "elf", "is a malformed binary"):
-        if _is_loadable_elf(wheel, name, member):
+        if _is_loadable_elf(wheel, name, member, start):
             wheel.binaries[name] = Binary(read(member))
 
 
@@ -231,11 +278,10 @@ def _malformed_as_defect(wheel: WheelFacts, name: str, check: str, problem: str)
         yield
     except ValueError as error:
         advice = "Build it again, and check any step that strips or patches it."
-        wheel.defects.append(Defect(check, name, f"{problem}: {error}", advice))
+        wheel.defects.append(Defect(check, name, sys.intern(f"{problem}: {error}"), advice))
 
 
-def _is_loadable_elf(wheel: WheelFacts, name: str, member: Member) -> bool:
-    start = member.read(8)
+def _is_loadable_elf(wheel: WheelFacts, name: str, member: Member, start: bytes) -> bool:
     if start.startswith(ELF_MAGIC) and is_host_program(member):
         return True
     if not _SHARED_LIBRARY.search(name) or start.startswith(_LINKER_SCRIPT):

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 
 from jaxlib_builder.errors import BuilderError
+from jaxlib_builder.verify.checks.ffi_version import ffi_version_of
 from jaxlib_builder.verify.checks.gpu_code import code_used_on
 from jaxlib_builder.verify.checks.platform_tag import true_platform
 from jaxlib_builder.verify.facts import Binary, WheelFacts
@@ -73,6 +74,7 @@ def wheel_as_json(wheel: WheelFacts, gpus: Sequence[str] = ()) -> dict[str, obje
         "tags": sorted(map(str, wheel.tags)),
         "true_platform": true_platform(wheel) if wheel.binaries else None,
         "gpu_code": dataclasses.asdict(wheel.gpu_code),
+        "ffi_version": ffi_version_of(wheel),
         "elf": {member: _binary_as_json(binary) for member, binary in wheel.binaries.items()},
     }
     if gpus:
@@ -89,5 +91,6 @@ def _binary_as_json(binary: Binary) -> dict[str, object]:
         **{f"max_{f.lower()}": elf.newest_version(f) for f in ("GLIBC", "GLIBCXX", "CXXABI")},
         "exported_dynamic_symbols": binary.exports.count,
         "executable_stack": elf.executable_stack,
+        "ffi_version": binary.ffi_version,
         **dataclasses.asdict(binary.gpu_code),
     }

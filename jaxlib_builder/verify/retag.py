@@ -16,7 +16,12 @@ from jaxlib_builder.system.files import atomic_write
 from jaxlib_builder.verify.checks.platform_tag import platform_defects, true_platform
 from jaxlib_builder.verify.facts import WheelFacts
 from jaxlib_builder.verify.findings import Defect, printable
-from jaxlib_builder.verify.reading import damage_defect, read_binary_needs, read_metadata
+from jaxlib_builder.verify.reading import (
+    damage_defect,
+    limit_binaries,
+    read_binary_needs,
+    read_metadata,
+)
 from jaxlib_builder.wheels.archive import Archive, DamagedArchiveError
 from jaxlib_builder.wheels.dist_info import with_tags
 from jaxlib_builder.wheels.layout import SIGNATURES, WheelName, compressed_tags
@@ -98,6 +103,7 @@ def _read_needs(wheel: WheelFacts, archive: Archive, *, skim: bool = False) -> W
     for info in archive.infos:
         read = skim_elf if skim and info.file_size >= _WORTH_SKIMMING else read_elf
         read_binary_needs(needs, info.orig_filename, archive.open(info), read)
+        limit_binaries(needs)
     _refuse_if_damaged(needs)
     return needs
 

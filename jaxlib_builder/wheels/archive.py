@@ -6,10 +6,9 @@ import itertools
 import os
 import stat
 import struct
-import threading
 import zipfile
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -18,7 +17,10 @@ from zlib_ng import zlib_ng
 
 MAX_MEMBERS = 100_000
 MAX_UNPACKED_BYTES = 32 << 30
-MAX_LISTING_BYTES = 32 << 20  # The zip directory, and each file that is read whole.
+MAX_DIRECTORY_BYTES = 16 << 20
+MAX_DEPTH = 100  # Folders above a file. Python's own tools fail at about 1,000.
+_MAX_WHOLE_BYTES = 32 << 20
+_DIRECTORY_ROW_BYTES = 46
 
 # signature, flags, CRC, packed size, size, name length, extra length
 _LOCAL_HEADER = struct.Struct("<4s2xH6xIIIHH")
@@ -40,6 +42,21 @@ class DamagedArchiveError(Exception):
 
 class LimitError(DamagedArchiveError):
     pass
+
+
+def bytes_in_memory(text: str) -> int:
+    """Returns the most that Python can need for a text: one wide character widens them all."""
+    return len(text) * (1 if text.isascii() else 4)
+
+
+def refuse_long_names(names: Iterable[str]) -> None:
+    """Raises LimitError if a zip directory of these names would be too large."""
+    _limit_directory(sum(_DIRECTORY_ROW_BYTES + bytes_in_memory(name) for name in names))
+
+
+def _limit_directory(size: int) -> None:
+    if size > MAX_DIRECTORY_BYTES:
+        raise LimitError(f"has a zip directory past the limit of {MAX_DIRECTORY_BYTES >> 20} MiB")
 
 
 class Archive:
@@ -72,8 +89,8 @@ class Archive:
         return Member(self._file, start, info)
 
     def read(self, info: zipfile.ZipInfo) -> bytes:
-        if info.file_size > MAX_LISTING_BYTES:
-            raise LimitError(f"is larger than the limit of {MAX_LISTING_BYTES >> 20} MiB")
+        if info.file_size > _MAX_WHOLE_BYTES:
+            raise LimitError(f"is larger than the limit of {_MAX_WHOLE_BYTES >> 20} MiB")
         return b"".join(self.open(info).blocks())
 
     def _start_of_data(self, info: zipfile.ZipInfo) -> int:
@@ -89,7 +106,7 @@ class Archive:
             and packed_size in (info.compress_size, _SEE_ZIP64)
             and size in (info.file_size, _SEE_ZIP64)
         )
-        decoded = name.decode("utf-8" if flags & _UTF8 else "cp437", "replace")
+        decoded = name.decode("utf-8" if flags & _UTF8 or name.isascii() else "cp437", "replace")
         if signature != b"PK\3\4" or decoded != info.orig_filename or not agrees:
             raise DamagedArchiveError("has a header that contradicts the zip directory")
         return int(offset + _LOCAL_HEADER.size + name_length + extra_length)
@@ -98,18 +115,11 @@ class Archive:
 class _LimitedFile(io.FileIO):
     """A file that refuses a huge zip directory before zipfile can parse it."""
 
-    def __init__(self, path: Path) -> None:
-        super().__init__(path)
-        self._lock = threading.Lock()
-
     def read_at(self, offset: int, size: int) -> bytes:
-        with self._lock:
-            self.seek(offset)
-            return super().read(size)
+        return os.pread(self.fileno(), size, offset)
 
     def read(self, size: int | None = -1, /) -> bytes:
-        if size and size > MAX_LISTING_BYTES:
-            raise LimitError(f"has a zip directory past the limit of {MAX_LISTING_BYTES >> 20} MiB")
+        _limit_directory(size or 0)
         data = super().read(size)
         if (count := data.count(b"PK\1\2")) > MAX_MEMBERS:
             raise LimitError(f"has {count:,} members, and the limit is {MAX_MEMBERS:,}")
@@ -124,6 +134,9 @@ def _read_directory(file: _LimitedFile) -> tuple[list[zipfile.ZipInfo], int]:
         if file.read_at(0, 4) == b"PK\3\4":
             raise DamagedArchiveError(f"is a truncated or damaged zip archive ({error})") from error
         raise DamagedArchiveError("is not a zip archive") from error
+    refuse_long_names(info.orig_filename for info in infos)
+    if any(info.orig_filename.count("/") > MAX_DEPTH for info in infos):
+        raise LimitError(f"has folders nested past the limit of {MAX_DEPTH}")
     if (total := sum(info.file_size for info in infos)) > MAX_UNPACKED_BYTES:
         raise LimitError(
             f"unpacks to {total / 2**30:,.1f} GiB, and the limit is {MAX_UNPACKED_BYTES >> 30} GiB"
@@ -137,6 +150,9 @@ class _Checkpoint(NamedTuple):
     position: int
     packed_position: int
     inflater: Any  # zlib-ng's stubs leave out its `copy`.
+
+
+_START = _Checkpoint(0, 0, None)
 
 
 def _from_another_thread(blocks: Iterator[tuple[int, bytes]]) -> Iterator[tuple[int, bytes]]:
@@ -155,18 +171,12 @@ def _from_another_thread(blocks: Iterator[tuple[int, bytes]]) -> Iterator[tuple[
 
 
 class Member:
-    """One file of an archive, which can be read in order or at random.
-
-    Deflate can only be read forwards, and an ELF file says at its end where its parts are. So the
-    inflater's state is saved now and then, and a seek resumes from the nearest saved state.
-    """
+    """One file of an archive, which can be read in order or at random."""
 
     def __init__(self, file: _LimitedFile, start: int, info: zipfile.ZipInfo) -> None:
-        self._file, self._start, self._info = file, start, info
-        self._is_stored = info.compress_type == zipfile.ZIP_STORED or not info.compress_size
-        if self._is_stored and info.file_size != info.compress_size:
-            raise DamagedArchiveError("is stored, yet has two different sizes")
-        self._checkpoints = [_Checkpoint(0, 0, zlib_ng.decompressobj(-zlib_ng.MAX_WBITS))]
+        # The cursor refers to the data alone. A cycle through the member would keep its inflater
+        # alive until the next garbage collection, thousands of members later.
+        self._data, self._info = _PackedData(file, start, info), info
         self._recent: deque[tuple[int, bytes]] = deque(maxlen=_RECENT_BLOCKS)
         self._cursor: Iterator[tuple[int, bytes]] = iter(())
         self._cursor_position = -1
@@ -175,7 +185,7 @@ class Member:
     def blocks(self) -> Iterator[bytes]:
         """Yields all of the content, then raises if the size or the CRC is wrong."""
         size = crc = 0
-        blocks = self._blocks_from(0)
+        blocks = self._data.blocks_from(0)
         if self._info.file_size >= _WORTH_TWO_THREADS:
             blocks = _from_another_thread(blocks)
         for start, block in blocks:
@@ -190,7 +200,7 @@ class Member:
     def packed_blocks(self) -> Iterator[bytes]:
         """Yields the data as the archive holds it, still compressed."""
         starts = range(0, self._info.compress_size, _BLOCK_BYTES)
-        return (self._packed(start, _BLOCK_BYTES) for start in starts)
+        return (self._data.packed(start, _BLOCK_BYTES) for start in starts)
 
     def seek(self, offset: int, whence: int = os.SEEK_SET, /) -> int:
         self._position = offset + (0, self._position, self._info.file_size)[whence]
@@ -209,9 +219,10 @@ class Member:
         for start, block in self._recent:
             if start <= position < start + len(block):
                 return start, block
-        nearest = position if self._is_stored else self._checkpoint_before(position).position
+        data = self._data
+        nearest = position if data.is_stored else data.checkpoint_before(position).position
         if not nearest <= self._cursor_position <= position:
-            self._cursor = self._blocks_from(position)
+            self._cursor = data.blocks_from(position)
         for start, block in self._cursor:
             self._cursor_position = start + len(block)
             if position < self._cursor_position:
@@ -219,20 +230,36 @@ class Member:
                 return start, block
         raise DamagedArchiveError("is shorter than the zip directory says")
 
-    def _checkpoint_before(self, position: int) -> _Checkpoint:
+
+class _PackedData:
+    """A member's data as the archive holds it, which can be inflated from any position.
+
+    Deflate can only be read forwards, and an ELF file says at its end where its parts are. So the
+    inflater's state is saved now and then, and a seek resumes from the nearest saved state.
+    """
+
+    def __init__(self, file: _LimitedFile, start: int, info: zipfile.ZipInfo) -> None:
+        self._file, self._start, self._info = file, start, info
+        self.is_stored = info.compress_type == zipfile.ZIP_STORED or not info.compress_size
+        if self.is_stored and info.file_size != info.compress_size:
+            raise DamagedArchiveError("is stored, yet has two different sizes")
+        self._checkpoints = [_START]
+
+    def checkpoint_before(self, position: int) -> _Checkpoint:
         after = bisect.bisect(self._checkpoints, position, key=lambda each: each.position)
         return self._checkpoints[after - 1]
 
-    def _blocks_from(self, position: int) -> Iterator[tuple[int, bytes]]:
+    def blocks_from(self, position: int) -> Iterator[tuple[int, bytes]]:
         """Yields blocks with their positions, starting at `position` or a little before it."""
-        if self._is_stored:
+        if self.is_stored:
             starts = range(position, self._info.file_size, _BLOCK_BYTES)
-            return ((start, self._packed(start, _BLOCK_BYTES)) for start in starts)
-        return self._inflate(self._checkpoint_before(position))
+            return ((start, self.packed(start, _BLOCK_BYTES)) for start in starts)
+        return self._inflate(self.checkpoint_before(position) if position else _START)
 
     def _inflate(self, checkpoint: _Checkpoint) -> Iterator[tuple[int, bytes]]:
         position, packed_position = checkpoint.position, checkpoint.packed_position
-        inflater = checkpoint.inflater.copy()
+        saved = checkpoint.inflater
+        inflater: Any = saved.copy() if saved else zlib_ng.decompressobj(-zlib_ng.MAX_WBITS)
         # Inflating costs by the packed byte, so that is what spaces the checkpoints.
         stride = self._info.compress_size // _MAX_CHECKPOINTS
         # Longer steps inflate a tenth faster, and suit a member whose checkpoints are far apart.
@@ -240,9 +267,9 @@ class Member:
         while not inflater.eof:
             if not (packed := inflater.unconsumed_tail):
                 if packed_position > self._checkpoints[-1].packed_position + stride:
-                    saved = _Checkpoint(position, packed_position, inflater.copy())
-                    self._checkpoints.append(saved)
-                packed = self._packed(packed_position, scale * _INPUT_BYTES)
+                    here = _Checkpoint(position, packed_position, inflater.copy())
+                    self._checkpoints.append(here)
+                packed = self.packed(packed_position, scale * _INPUT_BYTES)
                 packed_position += len(packed)
             try:
                 block = inflater.decompress(packed, scale * _BLOCK_BYTES)
@@ -255,6 +282,6 @@ class Member:
             yield position, block
             position += len(block)
 
-    def _packed(self, offset: int, size: int) -> bytes:
+    def packed(self, offset: int, size: int) -> bytes:
         size = min(size, self._info.compress_size - offset)
         return self._file.read_at(self._start + offset, size)

@@ -4,7 +4,7 @@ import base64
 import csv
 import hashlib
 import io
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple, Protocol, Self
 
 
@@ -41,14 +41,21 @@ def format_record(entries: Mapping[str, Entry]) -> bytes:
 def parse_record(content: bytes) -> dict[str, Entry]:
     """Returns RECORD's entries by member. Raises ValueError if it is malformed."""
     entries: dict[str, Entry] = {}
+    for name, entry in record_entries(content, entries):
+        entries[name] = entry
+    return entries
+
+
+def record_entries(content: bytes, earlier: Mapping[str, Entry]) -> Iterator[tuple[str, Entry]]:
+    """Yields RECORD's rows. Raises ValueError for one that contradicts those kept in `earlier`."""
     text = io.TextIOWrapper(io.BytesIO(content), "utf-8", newline="")
     try:
         for row in filter(None, csv.reader(text)):
             if len(row) != 3:
                 raise ValueError(f"the row for {row[0]} has {len(row)} fields, not 3")
             entry = Entry(*row[1:])
-            if entries.setdefault(row[0], entry) != entry:
+            if earlier.get(row[0], entry) != entry:
                 raise ValueError(f"it has two different rows for {row[0]}")
+            yield row[0], entry
     except csv.Error as error:
         raise ValueError(str(error)) from error
-    return entries

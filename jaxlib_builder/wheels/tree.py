@@ -9,7 +9,13 @@ from packaging.tags import parse_tag
 
 from jaxlib_builder.errors import RefusedError
 from jaxlib_builder.system.files import atomic_path, is_draft
-from jaxlib_builder.wheels.archive import MAX_MEMBERS, MAX_UNPACKED_BYTES
+from jaxlib_builder.wheels.archive import (
+    MAX_DEPTH,
+    MAX_MEMBERS,
+    MAX_UNPACKED_BYTES,
+    LimitError,
+    refuse_long_names,
+)
 from jaxlib_builder.wheels.compression import DEFLATERS
 from jaxlib_builder.wheels.dist_info import parse_headers
 from jaxlib_builder.wheels.layout import SIGNATURES, WheelName, compressed_tags, is_fit_for_a_wheel
@@ -28,15 +34,15 @@ def pack_tree(
     """Writes the wheel that the tree's metadata names into `folder`. The tree is left as it is."""
     dist_info = _dist_info_of(tree)
     path = folder / _file_name(dist_info)
-    left_out = {dist_info / name for name in ("RECORD", *SIGNATURES)}
+    left_out = {f"{dist_info.name}/{name}" for name in ("RECORD", *SIGNATURES)}
     # The wheel of an earlier run is in the tree if that is also the output folder.
     if folder.resolve().is_relative_to(tree.resolve()):
-        left_out.add(tree / folder.resolve().relative_to(tree.resolve()) / path.name)
+        left_out.add((folder.resolve().relative_to(tree.resolve()) / path.name).as_posix())
     sources, total = [], 0
-    for file, status in _files(tree):
-        if file not in left_out and not is_draft(file):
+    for name, file, status in _files(tree):
+        if name not in left_out and not is_draft(file):
             is_executable = bool(status.st_mode & stat.S_IXUSR)
-            sources.append(Source(_member_name(file, tree), file, is_executable))
+            sources.append(Source(_checked(name), str(file), is_executable))
             total += status.st_size
         if len(sources) >= MAX_MEMBERS or total > MAX_UNPACKED_BYTES:
             raise RefusedError(
@@ -44,6 +50,12 @@ def pack_tree(
                 f"or {MAX_UNPACKED_BYTES >> 30} GiB.",
                 "Check that it holds only the wheel's files.",
             )
+    try:
+        refuse_long_names([*(each.name for each in sources), f"{dist_info.name}/RECORD"])
+    except LimitError as error:
+        raise RefusedError(
+            f"The wheel of {tree} {error}.", "Give it fewer files, or shorter names."
+        ) from error
     with atomic_path(path, overwrite=overwrite) as draft:
         write_archive(draft, sources, dist_info.name, DEFLATERS[compression], threads)
     return path
@@ -81,12 +93,20 @@ def _file_name(dist_info: Path) -> str:
     return name
 
 
-def _files(folder: Path) -> Iterator[tuple[Path, os.stat_result]]:
+def _files(folder: Path, prefix: str = "") -> Iterator[tuple[str, Path, os.stat_result]]:
+    """Yields each file below the folder, after its name in the wheel."""
+    if prefix.count("/") > MAX_DEPTH:
+        raise RefusedError(
+            f"{folder.parents[MAX_DEPTH - 1]} has folders nested past the limit of {MAX_DEPTH}.",
+            "Flatten them, or move them out of the tree.",
+        )
     for path in folder.iterdir():
-        if path.is_dir() and not path.is_symlink():
-            yield from _files(path)
+        if stat.S_ISDIR((status := path.lstat()).st_mode):
+            yield from _files(path, f"{prefix}{path.name}/")
+        elif stat.S_ISREG(status.st_mode):
+            yield prefix + path.name, path, status
         elif path.is_file():
-            yield path, path.stat()
+            yield prefix + path.name, path, path.stat()
         else:
             raise RefusedError(
                 f"{path} is not a file, a folder or a link to a file.",
@@ -94,8 +114,7 @@ def _files(folder: Path) -> Iterator[tuple[Path, os.stat_result]]:
             )
 
 
-def _member_name(file: Path, tree: Path) -> str:
-    name = file.relative_to(tree).as_posix()
+def _checked(name: str) -> str:
     if not is_fit_for_a_wheel(name):
         raise RefusedError(
             f"{name!a} has a name that a wheel cannot carry.",

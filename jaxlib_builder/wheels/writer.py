@@ -31,11 +31,14 @@ from jaxlib_builder.wheels.zip_writer import (
 Content = bytes | Path
 
 _MAX_THREADS = 12  # One thread reads and hashes for all, and keeps no more than these busy.
+_WORTH_A_THREAD = 4 << 10
 
 
 class Source(NamedTuple):
+    """A member to write. A `str` is a file's path, in a fraction of a Path's memory."""
+
     name: str
-    content: Content
+    content: Content | str
     is_executable: bool = False
 
 
@@ -82,7 +85,11 @@ def write_archive(
     with atomic_write(path) as file, ThreadPoolExecutor(threads) as pool:
         archive = ZipWriter(file)
         for chunk, data, before in chunks:
-            packed = pool.submit(deflater.compress, data, before, chunk.is_last)
+            if len(data) >= _WORTH_A_THREAD:
+                packed = pool.submit(deflater.compress, data, before, chunk.is_last)
+            else:
+                packed = Future()
+                packed.set_result(deflater.compress(data, before, chunk.is_last))
             pending.append((chunk, packed))
             if len(pending) > threads + 4:
                 _write(archive, *pending.popleft())
@@ -105,7 +112,9 @@ def _chunks_with_record(
     record: dict[str, Entry] = {}
     for source in sources:
         yield from _chunks(source, time, record, chunk_bytes)
-    content = format_record(record | {record_name: Entry()})
+    record[record_name] = Entry()
+    content = format_record(record)
+    record.clear()
     yield from _chunks(Source(record_name, content), time, {}, chunk_bytes)
 
 
@@ -114,13 +123,14 @@ def _chunks(
 ) -> Iterator[tuple[_Chunk, bytes, bytes]]:
     """Yields each chunk with its data and the data before it, and adds the source to `record`."""
     content = source.content
-    with content.open("rb") if isinstance(content, Path) else io.BytesIO(content) as file:
+    with io.BytesIO(content) if isinstance(content, bytes) else Path(content).open("rb") as file:
         size = file.seek(0, os.SEEK_END)
         file.seek(0)
         mode = stat.S_IFREG | (0o755 if source.is_executable else 0o644)
         entry, hashed, before = ZipEntry(source.name, size, time, mode), hashlib.sha256(), b""
         for start in range(0, max(size, 1), chunk_bytes):
-            data = file.read(chunk_bytes)
+            # One byte more shows a file that has grown. Asking for a whole chunk is slow.
+            data = file.read(min(chunk_bytes, size - start + 1))
             if len(data) != min(chunk_bytes, size - start):
                 raise BuilderError(
                     f"{source.name} changed while it was being packed.",

@@ -10,6 +10,7 @@ from rich.padding import Padding
 from rich.table import Column, Table
 
 from jaxlib_builder.cli.render.output import Output, counted, format_size
+from jaxlib_builder.verify.checks.ffi_version import ffi_version_of
 from jaxlib_builder.verify.contents import Contents
 from jaxlib_builder.verify.findings import printable
 
@@ -29,6 +30,7 @@ def _print(console: Console, contents: Contents) -> None:
         "Size": f"{format_size(wheel.size)}, {format_size(contents.unpacked_size)} unpacked",
         "Members": f"{len(wheel.members)}, of which {len(wheel.binaries)} ELF",
         "True tag": contents.true_platform,
+        "XLA FFI": ffi_version_of(wheel),
         "Requires": ", ".join(str(each) for each in wheel.requirements if not each.marker),
     }
     _section(console, wheel.path.name, (), [(k, text) for k, text in overview.items() if text])

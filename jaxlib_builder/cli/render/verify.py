@@ -8,6 +8,7 @@ import click
 
 from jaxlib_builder.cli.render.output import Output, counted
 from jaxlib_builder.verify import Finding, Report
+from jaxlib_builder.verify.checks.ffi_version import ffi_version_of
 from jaxlib_builder.verify.checks.gpu_code import code_used_on
 from jaxlib_builder.verify.findings import printable
 
@@ -24,6 +25,8 @@ def show(output: Output, report: Report, gpus: Sequence[str]) -> None:
         verdict = click.style("FAIL", "red") if path in failed else click.style("ok  ", "green")
         _print(f"{verdict} {printable(str(path))}")
         _print_findings([finding for finding in report.findings if finding.wheel == path])
+        if not wheel.build_record and (version := ffi_version_of(wheel)):
+            _print(f"     XLA FFI version: {version}")
         for gpu in gpus:
             if code := code_used_on(wheel, gpu):
                 jit = ", which the driver compiles on first use" if code.ptx else ""

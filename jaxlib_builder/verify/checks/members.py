@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 
 from jaxlib_builder.verify.checks import Checks
-from jaxlib_builder.verify.facts import MemberFacts, WheelFacts
+from jaxlib_builder.verify.facts import WheelFacts
 from jaxlib_builder.verify.findings import Defect
 from jaxlib_builder.wheels.layout import AMBIGUOUS_CHARACTERS, SIGNATURES, installed_path
 from jaxlib_builder.wheels.record import Entry
@@ -24,20 +24,21 @@ def check_duplicates(wheel: WheelFacts) -> Iterator[Defect]:
     for member in wheel.listing:
         if member.endswith("/"):
             continue
-        place = posixpath.normpath(installed_path(member))
+        if (place := posixpath.normpath(installed_path(member))) == member:
+            place = member  # One copy of each name is enough.
         if owners.get(place) == member:
             yield Defect("duplicate-member", member, "is in the archive more than once", advice)
         elif place in owners:
             yield Defect("duplicate-member", member, f"is installed over {owners[place]}", advice)
         owners[place] = member
-    for place in sorted(owners.keys() & set(map(posixpath.dirname, owners))):
+    for place in sorted(owners.keys() & (place.rpartition("/")[0] for place in owners)):
         yield Defect("duplicate-member", owners[place], "is both a file and a folder", advice)
 
 
 def check_paths(wheel: WheelFacts) -> Iterator[Defect]:
     advice = "Do not install this wheel. Pack it again from plain files inside one tree."
     for member in dict.fromkeys(wheel.listing):
-        if _ABSOLUTE.match(member) or ".." in re.split(r"[/\\]", member):
+        if _ABSOLUTE.match(member) or (".." in member and ".." in re.split(r"[/\\]", member)):
             yield Defect("unsafe-path", member, "leaves the tree that it is installed in", advice)
         elif not member or AMBIGUOUS_CHARACTERS.search(member):
             message = "has a name that installers read in different ways"
@@ -50,6 +51,8 @@ def check_paths(wheel: WheelFacts) -> Iterator[Defect]:
 
 
 def _misplaced_data(member: str, dist_info: str) -> str | None:
+    if ".data/" not in member:
+        return None
     top, *below = member.split("/")
     if not (top.endswith(".data") and below and below[0]):
         return None
@@ -67,22 +70,24 @@ def check_record(wheel: WheelFacts) -> Iterator[Defect]:
         return
     unhashed = {f"{wheel.dist_info}/{file}" for file in ("RECORD", *SIGNATURES)}
     for member, actual in wheel.members.items():
-        if member not in unhashed and (
-            problem := _record_mismatch(wheel.record.get(member), actual)
-        ):
-            yield Defect("record", member, problem, _RECORD_ADVICE)
-    for member in sorted(wheel.record.keys() - set(wheel.listing)):
+        if actual.record_mismatch and member not in unhashed:
+            yield Defect("record", member, actual.record_mismatch, _RECORD_ADVICE)
+    unmatched = {member for member in wheel.record if member not in wheel.members}
+    for member in sorted(unmatched.difference(wheel.listing)):
         yield Defect("record", member, "is in RECORD but not in the wheel", _RECORD_ADVICE)
 
 
-def _record_mismatch(listed: Entry | None, actual: MemberFacts) -> str | None:
+def record_mismatch(listed: Entry | None, actual: Entry) -> str | None:
+    """Says how RECORD is wrong about a member. `actual` is empty for an unreadable one."""
+    if listed == actual:
+        return None
     if listed is None:
         return "is in the wheel but not in RECORD"
     if not actual.hash:
         return None  # Damaged, which is a finding already.
     if listed.hash.partition("=")[0] != actual.hash.partition("=")[0]:
         return "has no hash in RECORD that is as strong as sha256"
-    if listed.size not in ("", str(actual.size)):
+    if listed.size not in ("", actual.size):
         return f"differs from its size in RECORD: it has {actual.size} bytes, not {listed.size}"
     if listed.hash.rstrip("=") != actual.hash:
         return "differs from its hash in RECORD"
