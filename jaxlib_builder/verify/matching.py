@@ -66,7 +66,7 @@ def version_conflict(wheel: WheelFacts, other: WheelFacts) -> str | None:
     version = other.name.version
     # At a release's tag, jax asks for that jaxlib, yet works with a snapshot build of it.
     accepted = [str(version), *([version.base_version] if wheel.distribution == "jax" else [])]
-    if all(unmet := [unmet_requirement(wheel, other.distribution, each) for each in accepted]):
+    if all(unmet := [unmet_requirement(wheel, other.distribution, v, other) for v in accepted]):
         return unmet[0]
     # JAX skips a CUDA plugin of another release, and says so only in a warning.
     if _is_released_with(wheel, other) and wheel.name.version.release != version.release:
@@ -74,8 +74,10 @@ def version_conflict(wheel: WheelFacts, other: WheelFacts) -> str | None:
     return None
 
 
-def unmet_requirement(wheel: WheelFacts, distribution: str, version: str) -> str | None:
-    for requirement in requirements_on(wheel, distribution):
+def unmet_requirement(
+    wheel: WheelFacts, distribution: str, version: str, beside: WheelFacts | None = None
+) -> str | None:
+    for requirement in requirements_on(wheel, distribution, beside=beside):
         if not requirement.specifier.contains(version, prereleases=True):
             return f"requires {requirement.name}{requirement.specifier}"
     return None
@@ -98,19 +100,25 @@ def fit_together(first: WheelFacts, second: WheelFacts) -> bool:
     )
 
 
-def requirements_on(wheel: WheelFacts, distribution: str, extra: str = "") -> Iterator[Requirement]:
-    """Yields the wheel's requirements on a distribution that apply when installed with `extra`."""
+def requirements_on(
+    wheel: WheelFacts, distribution: str, extra: str = "", beside: WheelFacts | None = None
+) -> Iterator[Requirement]:
+    """Yields the wheel's requirements on a distribution that apply when installed with `extra`.
+
+    Markers are judged for the oldest Python that can install both it and the wheel `beside` it.
+    """
+    oldest = [python for each in (wheel, beside) if each for python in interpreters_of(each)[:1]]
     for requirement in wheel.requirements:
         is_named = canonicalize_name(requirement.name) == distribution
-        if is_named and _applies(requirement, wheel, extra):
+        if is_named and _applies(requirement, max(oldest, default=None), extra):
             yield requirement
 
 
-def _applies(requirement: Requirement, wheel: WheelFacts, extra: str) -> bool:
+def _applies(requirement: Requirement, oldest: Interpreter | None, extra: str) -> bool:
     if not requirement.marker:
         return True
     environment = {"extra": extra}
-    for oldest in interpreters_of(wheel)[:1]:
+    if oldest:
         version = oldest.python.number
         environment |= {"python_version": version, "python_full_version": f"{version}.0"}
     try:

@@ -45,7 +45,7 @@ def _segment_faults(wheel: WheelFacts, binary: Binary) -> Iterator[tuple[str, st
     elif is_old_glibc and not image.keeps_own_alignment:
         message = "has a segment whose stated alignment is wrong, which glibc before 2.35 refuses"
         yield message, _PATCHED, "error"
-    elif image.largest_page < _LARGE_PAGE and binary.elf.machine in _LARGE_PAGE_MACHINES:
+    elif image.largest_page < _LARGE_PAGE and linux and linux.machine in _LARGE_PAGE_MACHINES:
         message = "has segments that a kernel with 64 KiB pages cannot map"
         yield message, "Link it with -Wl,-z,max-page-size=65536.", "warning"
 

@@ -32,7 +32,7 @@ def check_python_abi(wheel: WheelFacts) -> Iterator[Defect]:
     for member in [*wheel.binaries, *wheel.foreign_binaries]:
         reasons = [_mismatch_in_name(member, pythons, abi)]
         if binary := wheel.binaries.get(member):
-            reasons.append(_machine_in_name(member, binary.elf.machine))
+            reasons.append(wheel.linux and _machine_in_name(member, wheel.linux.machine))
             reasons += (_mismatch_in_content(binary, python, supplied) for python in pythons)
         if reason := next(filter(None, reasons), None):
             yield Defect("python-abi", member, f"is not for {abi}: {reason}", _ADVICE)

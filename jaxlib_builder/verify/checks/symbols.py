@@ -69,15 +69,15 @@ def _references_by_definers(
     """Groups each own binary's references by the paths that define them, so as to judge few."""
     references = (each for path in site.own for each in site.binaries[path].references)
     wanted = {key for reference in references for key in reference.keys}
-    definers: dict[int, tuple[str, ...]] = {}
+    definers: dict[int, list[str]] = collections.defaultdict(list)
     for path, binary in site.binaries.items():
         for key in wanted.intersection(binary.exports.keys or ()):
-            definers[key] = (*definers.get(key, ()), path)
+            definers[key].append(path)
     groups: dict[str, dict[tuple[str, ...], list[Reference]]] = {path: {} for path in site.own}
     for path, group in groups.items():
         for reference in site.binaries[path].references:
-            plain, versioned = (definers.get(key, ()) for key in reference.keys)
-            group.setdefault(plain + versioned, []).append(reference)
+            plain, versioned = (definers.get(key, []) for key in reference.keys)
+            group.setdefault((*plain, *versioned), []).append(reference)
     return groups
 
 

@@ -43,11 +43,11 @@ def check_partners(wheel: WheelFacts, others: Sequence[WheelFacts]) -> Iterator[
 def _check_versions(
     wheel: WheelFacts, distribution: str, candidates: list[WheelFacts]
 ) -> Iterator[Defect]:
-    versions = {str(other.name.version) for other in candidates if other.name}
-    present = f"but the set has {distribution} {_listed(versions)}"
+    versions = {str(other.name.version): other for other in candidates if other.name}
+    present = f"but the set has {distribution} {_listed(set(versions))}"
     if all(conflicts := [version_conflict(wheel, other) for other in candidates]):
         yield Defect("set-version", "", f"{conflicts[0]}, {present}", _ONE_RUN)
-    elif all(unmet := [unmet_requirement(wheel, distribution, each) for each in versions]):
+    elif all(unmet := [unmet_requirement(wheel, distribution, *each) for each in versions.items()]):
         advice = "Install it with --no-deps, or build with --wheel_type=release."
         yield Defect("set-version", "", f"{unmet[0]}, {present}", advice, "warning")
 

@@ -121,6 +121,11 @@ def test_a_module_named_for_another_machine(tmp_path):
     assert checks(make_wheel(tmp_path, files=files, tag=f"cp312-cp312-{ARM}")) == ["python-abi"]
 
 
+def test_a_module_for_the_wrong_machine_gets_one_finding(tmp_path):
+    files = {"x.cpython-312-x86_64-linux-gnu.so": elf(machine=AARCH64, segments=A_PAGE_APART)}
+    assert checks(make_wheel(tmp_path, files=files)) == ["machine"]
+
+
 def test_native_code_in_purelib(tmp_path):
     files = {"pkg-1.0.data/purelib/x.so": elf()}
     assert checks(make_wheel(tmp_path, files=files)) == ["platform-tag?"]

@@ -143,3 +143,11 @@ def test_plugins_for_two_gpus_may_hold_one_module(tmp_path):
     own, *plugins = (make_wheel(tmp_path, stem, {"k/_gpu.py": b""}) for stem in stems)
     assert checks(*plugins) == ["file-conflict?"]
     assert checks(own, plugins[0]) == ["file-conflict"]
+
+
+def test_markers_are_judged_for_a_python_that_installs_both_wheels(tmp_path):
+    needs = "Requires-Dist: numpy<2; python_version < '3.9'\n"
+    needs += "Requires-Dist: numpy>=2; python_version >= '3.9'\n"
+    wheel = make_wheel(tmp_path, tag="cp37-abi3-manylinux_2_27_x86_64", metadata=needs)
+    assert checks(wheel, make_wheel(tmp_path, "numpy-2.1")) == []
+    assert checks(wheel, make_wheel(tmp_path, "numpy-1.26")) == ["set-version"]
