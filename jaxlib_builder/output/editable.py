@@ -21,6 +21,7 @@ from packaging.utils import parse_wheel_filename
 from jaxlib_builder.errors import BuilderError, Problem
 from jaxlib_builder.project import KernelProject
 from jaxlib_builder.system.files import sha256_of
+from jaxlib_builder.wheels.archive import MAX_DEPTH
 
 _LISTING = ".jaxlib-builder-files.json"
 _SCHEMA = 1
@@ -211,15 +212,15 @@ def _link_sources(source: Path, built: Path) -> None:
             link.symlink_to(path)
 
 
-def _defer_to(source: Path, built: Path) -> None:
+def _defer_to(source: Path, built: Path, depth: int = 0) -> None:
     """Writes what makes Python import a package or a module from its source."""
     if (init := built / "__init__.py").exists():  # The build made it.
         init.write_bytes(init.read_bytes() + f"\n__path__.append({str(source)!a})\n".encode())
     elif (source / "__init__.py").is_file():
         _write_stand_in(source / "__init__.py", init)
-    elif source.is_dir():  # A namespace package, which other projects may share.
+    elif source.is_dir() and depth < MAX_DEPTH:  # A namespace package, which projects may share.
         for path in (path for path in source.iterdir() if path.stem.isidentifier()):
-            _defer_to(path, built / path.name)
+            _defer_to(path, built / path.name, depth + 1)
     elif source.suffix == ".py" and not built.exists():
         _write_stand_in(source, built)
 

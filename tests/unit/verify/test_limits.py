@@ -9,6 +9,7 @@ import pytest
 from jaxlib_builder import verify
 from jaxlib_builder.backend.sdist import sources_of
 from jaxlib_builder.errors import RefusedError
+from jaxlib_builder.output.editable import _defer_to
 from jaxlib_builder.verify import reading
 from jaxlib_builder.wheels import archive
 from jaxlib_builder.wheels.archive import MAX_DEPTH, Archive
@@ -118,3 +119,9 @@ def test_a_very_deep_package_is_a_problem(tmp_path, make_deep):
 def test_a_very_deep_folder_outside_the_packages_can_be_listed(tmp_path, make_deep):
     file = make_deep(write_files(tmp_path, ["splines/__init__.py"]))
     assert file in sources_of(project_in(tmp_path)).values()
+
+
+def test_an_editable_install_passes_over_a_very_deep_folder(tmp_path, make_deep):
+    make_deep(source := write_files(tmp_path / "source", ["module.py"]))
+    _defer_to(source, tmp_path / "built")
+    assert [path.name for path in (tmp_path / "built").iterdir()] == ["module.py"]
