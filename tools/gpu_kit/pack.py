@@ -31,7 +31,7 @@ def build_wheels(project: Path, majors: list[str], flags: list[str], into: Path)
 
 
 def add_tutorial(kit: Path, majors: list[str], flags: list[str]) -> None:
-    """Makes the tutorial's project, with the kernel that it adds, and packs its wheels and tests."""
+    """Packs the wheels and tests of the tutorial's project, with the kernel that it adds."""
     (edits,) = re.findall(r"(?ms)^```sh\n(cat > .*?)^```", TUTORIAL.read_text())
     with tempfile.TemporaryDirectory() as folder:
         project = Path(folder, "my-kernels")
