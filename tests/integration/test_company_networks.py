@@ -16,7 +16,7 @@ from jaxlib_builder.settings.host import Host
 from jaxlib_builder.store.libraries.solve import lock_libraries
 from jaxlib_builder.store.store import Store
 from jaxlib_builder.verify.venv import Venv
-from support.mirror import FILES, LOCK, PACKAGE, PINS, WHEEL, make_certificates, serving
+from support.mirror import FILES, LOCK, PACKAGE, PINS, WHEEL, answer, make_certificates, serving
 
 _, SHA256, SIZE = PINS[PACKAGE]
 RECORD = {"name": "tool", "version": "1", "build": "0", "build_number": 0, "depends": []}
@@ -71,14 +71,6 @@ def mirror(monkeypatch):
 @pytest.fixture(scope="module")
 def certificates(tmp_path_factory):
     return make_certificates(tmp_path_factory.mktemp("certificates"))
-
-
-def answer(request, status, **headers):
-    request.send_response(status)
-    for name, value in {**headers, "Content-Length": "0"}.items():
-        request.send_header(name.replace("_", "-"), value)
-    request.end_headers()
-    return True
 
 
 @pytest.mark.parametrize(
@@ -144,9 +136,7 @@ def test_a_pause_over_the_cap_is_named_and_not_waited_for(mirror, tmp_path, fetc
 
 
 @pytest.mark.parametrize("place", ["url", "netrc"])
-def test_a_password_goes_to_the_mirror_and_not_where_it_redirects(
-    mirror, tmp_path, monkeypatch, place
-):
+def test_a_password_goes_to_the_mirror_and_to_no_other_server(mirror, tmp_path, monkeypatch, place):
     if place == "url":
         monkeypatch.setenv("JAXLIB_BUILDER_CONDA_MIRROR", mirror.url.replace("//", "//me:a%40b@"))
     else:
@@ -155,11 +145,14 @@ def test_a_password_goes_to_the_mirror_and_not_where_it_redirects(
 
     def redirect(request):
         seen.append(request.headers["Authorization"])
-        return len(seen) == 1 and answer(request, 302, Location=f"/elsewhere/{PACKAGE}")
+        return len(seen) < 3 and answer(request, 302, Location=next(places))
 
-    mirror.refuses = redirect
-    conda_package(tmp_path)
-    assert seen == [f"Basic {base64.b64encode(b'me:a@b').decode()}", None]
+    with serving(monkeypatch) as other:
+        places = iter((f"/moved/{PACKAGE}", f"{other.url}/{PACKAGE}"))
+        mirror.refuses = other.refuses = redirect
+        conda_package(tmp_path)
+    login = f"Basic {base64.b64encode(b'me:a@b').decode()}"
+    assert seen == [login, login, None]
 
 
 def test_only_pips_index_settings_bear_on_a_locked_wheel(mirror, tmp_path, monkeypatch):

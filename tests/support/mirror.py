@@ -70,6 +70,14 @@ class Mirror(BaseHTTPRequestHandler):
         pass
 
 
+def answer(request, status, **headers):
+    request.send_response(status)
+    for name, value in {**headers, "Content-Length": "0"}.items():
+        request.send_header(name.replace("_", "-"), value)
+    request.end_headers()
+    return True
+
+
 def make_certificates(folder):
     """Returns a new authority's certificate, and a file with a loopback server's and its key."""
     authority, server, key = (folder / f"{name}.pem" for name in ("authority", "server", "key"))
