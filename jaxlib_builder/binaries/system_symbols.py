@@ -21,7 +21,7 @@ _PATTERNS = {
     r"(?:St(?!3__1)|S[absiod]|\d+__gnu_|10__cxxabi)"
     r"|_Z(?:n[wa]|d[la])|_ZT[IS]P?K?D?[a-z]$|__cxa_|__gxx_|__dynamic_cast$|__once_proxy$",
     "libatomic.so.1": r"_*atomic_",
-    "libmvec.so.1": r"_ZGV[a-z][NM]",
+    "libmvec.so.1": r"_ZGV[a-z][NM](?!.*_finite$)",
     "libexpat.so.1": r"XML_",
     "libnsl.so.1": r"_*(?:yp|nis|xdr)",
     "libGL.so.1": r"gl[A-Z]",
@@ -29,6 +29,7 @@ _PATTERNS = {
     **dict.fromkeys(("libICE.so.6", "libSM.so.6"), r"_?(?:Ice|Sm)"),
     **dict.fromkeys(("libglib-2.0.so.0", "libgobject-2.0.so.0", "libgthread-2.0.so.0"), r"_?g"),
 }
+_RETIRED = re.compile(r"__\w+_finite|pthread_mutex\w+(?:robust|consistent)_np|xdr_(?:u_)?quad_t")
 _FROM_THE_PROGRAM = ("main", "_end", "_edata", "_etext", "__bss_start", "__data_start")
 
 
@@ -42,6 +43,11 @@ def first_glibc_with(name: str) -> tuple[int, ...] | None:
     return next(found, None)
 
 
+def is_retired(name: str) -> bool:
+    """Says whether newer glibcs on x86-64 give a symbol only to binaries that name its version."""
+    return bool(_RETIRED.fullmatch(name) and first_glibc_with(name))
+
+
 def system_libraries_with(name: str) -> list[str]:
     """Returns the promised libraries, other than the C library, that define a symbol."""
     listed = sorted(each for each in suppliers_of(name) if each.startswith("lib"))
@@ -50,7 +56,7 @@ def system_libraries_with(name: str) -> list[str]:
 
 def is_supplied(name: str, linux: LinuxPlatform, loaded: Collection[str]) -> bool:
     """Says whether a platform's C library, or one of its `loaded` libraries, defines a symbol."""
-    glibc = first_glibc_with(name)
+    glibc = None if linux.machine == "x86_64" and is_retired(name) else first_glibc_with(name)
     if glibc and (not linux.libc or (linux.libc == "many" and glibc <= linux.version)):
         return True
     if linux.libc != "many" and "musl" in suppliers_of(name):

@@ -117,6 +117,7 @@ class WheelFacts:
     build_record: dict[str, Any] | None = None
     binaries: dict[str, Binary] = field(default_factory=dict)
     foreign_binaries: dict[str, ForeignBinary] = field(default_factory=dict)
+    linker_scripts: list[str] = field(default_factory=list)
     defects: list[Defect] = field(default_factory=list)
 
     @property

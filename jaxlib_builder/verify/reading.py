@@ -284,7 +284,10 @@ def _malformed_as_defect(wheel: WheelFacts, name: str, check: str, problem: str)
 def _is_loadable_elf(wheel: WheelFacts, name: str, member: Member, start: bytes) -> bool:
     if start.startswith(ELF_MAGIC) and is_host_program(member):
         return True
-    if not _SHARED_LIBRARY.search(name) or start.startswith(_LINKER_SCRIPT):
+    if not _SHARED_LIBRARY.search(name):
+        return False
+    if start.startswith(_LINKER_SCRIPT):
+        wheel.linker_scripts.append(name)
         return False
     if not (foreign := read_foreign(member)):
         raise ValueError("it is named like a shared library, but is none")

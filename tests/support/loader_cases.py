@@ -71,6 +71,15 @@ CASES = {
         UNDEFINED,
         "mallox",
     ),
+    "a library that is a linker script": Case(
+        user_of_liba(), ["needed-library"], "too short", {"liba.so": b"INPUT(liba.so.1)"}
+    ),
+    "a fast-math function that glibc 2.31 hid": Case(
+        elf("libm.so.6", imports=["__pow_finite"]), UNDEFINED, "__pow_finite"
+    ),
+    "that function with its version": Case(
+        elf(imports=["__pow_finite@GLIBC_2.15"], versions={"libm.so.6": ["GLIBC_2.15"]}), []
+    ),
     "a version that glibc never had": Case(
         elf(versions={"libc.so.6": ["OURS_1"]}), UNDEFINED, "OURS_1"
     ),

@@ -33,6 +33,19 @@ def check_needed_libraries(wheel: WheelFacts, others: Sequence[WheelFacts]) -> I
             yield _unreached(site, path, copy)
         elif library not in vendor_libraries(elf.needed):
             yield _absent(site.own[path], library, _likely_supplier(path, elf, absent))
+    yield from _needs_of_linker_scripts(site)
+
+
+def _needs_of_linker_scripts(site: Installation) -> Iterator[Defect]:
+    """Yields a defect for each needed library that is a script, which only a linker can read."""
+    wheels = (site.wheel, *site.beside)
+    scripts = {installed_path(member) for each in wheels for member in each.linker_scripts}
+    for path, member in site.own.items() if scripts else ():
+        found = site.open(path).found
+        for library in site.binaries[path].elf.needed:
+            if found.get(library) in scripts:
+                message = f"needs {library}, but {found[library]} is a linker script"
+                yield Defect("needed-library", member, message, "Ship the library under that name.")
 
 
 def _unreached(site: Installation, path: str, copy: str) -> Defect:

@@ -13,6 +13,7 @@ from jaxlib_builder.binaries.manylinux import (
 from jaxlib_builder.binaries.system_symbols import (
     CXX_RUNTIME,
     first_glibc_with,
+    is_retired,
     is_supplied,
     known_pythons,
     system_libraries_with,
@@ -25,8 +26,8 @@ from jaxlib_builder.verify.installation import Installation, Load
 _NAMES_SHOWN = 3
 _C_API = re.compile(r"_?Py[A-Z_]")
 _SANITIZER = re.compile(r"__(?:[altm]san|ubsan|hwasan|sanitizer)_")
-# What XLA is made of. No GPU vendor's library exports these.
-_NO_VENDORS = re.compile(
+# The namespaces of XLA and its dependencies. No GPU vendor's library exports these.
+_XLA_SYMBOL = re.compile(
     r"_Z(?:T[VISHW]|GV)?Z?N[KVRO]*"
     r"(?:4absl|6google|4llvm|4mlir|3xla|3tsl|3jax|15stream_executor|8nanobind|8pybind11|4grpc)|Absl"
 )
@@ -127,7 +128,7 @@ def _severity_beside(unseen: tuple[str, ...], name: str) -> Severity | None:
     """Judges a symbol of a binary that also needs libraries from outside the set."""
     if vendor_libraries(unseen) != set(unseen):
         return None
-    if _NO_VENDORS.match(name):
+    if _XLA_SYMBOL.match(name):
         return "error"
     words = [_VENDOR_WORDS.get(vendor_of(library)) for library in unseen]
     may_be_theirs = any(not each or each.search(name) for each in words)
@@ -151,7 +152,9 @@ def _undefined_defect(member: str, severity: Severity, names: list[str]) -> Defe
         listed += f" and {len(names) - _NAMES_SHOWN:,} more"
     verb = "defines" if severity == "error" else "is known to define"
     advice = "Link the library or object that defines it; -Wl,-z,defs lists all such symbols."
-    if glibc := first_glibc_with(names[0]):
+    if is_retired(names[0]):
+        advice = "Newer glibcs hide it. Compile and link against one glibc, and link with -lm."
+    elif glibc := first_glibc_with(names[0]):
         since = ".".join(map(str, glibc))
         advice = f"It is in glibc from {since}. Compile every object against the tag's C library."
     elif libraries := system_libraries_with(names[0]):

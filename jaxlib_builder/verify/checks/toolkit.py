@@ -8,9 +8,13 @@ from jaxlib_builder.verify.checks import Checks
 from jaxlib_builder.verify.facts import WheelFacts
 from jaxlib_builder.verify.findings import Defect
 
-# As in my-cuda12, cupy-cuda12x, nvidia-nccl-cu12, 1.0+cu128, 1.0+cuda12.8 and 1.0+rocm6.4.
+# As in my-cuda12, cupy-cuda12x, nvidia-nccl-cu12, 1.0+cu128, 1.0+cuda12.8, 1.0+cu12torch2.4,
+# 1.0+pt24cu121 and 1.0+rocm6.4.
 _IN_A_NAME = {
-    CUDA: re.compile(r"(?<![a-z\d])cu(?:da)?[-.]?(1\d)(?:\d|x)?(?![a-z\d])"),
+    CUDA: re.compile(
+        r"(?:(?<![a-z\d])|(?<=pt\d\d)|(?<=\.\d))cu(?:da)?[-.]?(1\d)[\dx]?"
+        r"(?:(?![a-z\d])|(?=torch|cxx|cudnn))"
+    ),
     ROCM: re.compile(r"(?<![a-z\d])rocm[-.]?([5-9])\d?(?![a-z\d])"),
 }
 _SONAME = re.compile(r"lib(\w+?)(?:[-.][0-9a-f]{8})*\.so\.(\d+)[.\d]*")
