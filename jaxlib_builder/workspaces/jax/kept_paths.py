@@ -20,6 +20,7 @@ from jaxlib_builder.plan import Plan, state_dir_of
 from jaxlib_builder.settings.host import Host
 from jaxlib_builder.settings.model import Settings
 from jaxlib_builder.store.choose import on_path
+from jaxlib_builder.store.probes import is_bazelisk
 from jaxlib_builder.system.files import write_private
 
 _FILE = "kept_paths.json"
@@ -126,6 +127,8 @@ def _keeping(variables: Mapping[str, str], plan: Plan, path: Path, host: Host) -
     in_policy = {} if _has_own_policy(plan, host) else dict(variables)  # Bazel takes only one.
     if plan.locked_bazel:  # `variables_to_start` may have to change it, for the locked clang too.
         in_policy.pop("LD_LIBRARY_PATH", None)
+    elif is_bazelisk(Path(plan.launcher[0])):  # It adds a folder, which build.py's actions get too.
+        in_policy.pop("PATH", None)
     policy = [client_variables_option(in_policy)] if in_policy else []
     return replace(
         plan,

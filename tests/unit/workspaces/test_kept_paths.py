@@ -5,9 +5,11 @@ import shutil
 import pytest
 
 from jaxlib_builder.bazel.rc_files import written_options
+from jaxlib_builder.pipeline.bazel_command import prepare_bazel
 from jaxlib_builder.plan import state_dir_of
 from jaxlib_builder.settings.host import Host
 from jaxlib_builder.store import probes
+from jaxlib_builder.workspaces import find_workspace
 from support.jax_shaped import EITHER, write_checkout
 
 
@@ -101,6 +103,14 @@ def test_the_new_path_is_taken_only_if_it_has_what_a_failed_build_missed(
         (tmp_path / "new" / name).touch(0o755 if name == "xxd" else 0o644)
     monkeypatch.setenv("LD_LIBRARY_PATH", str(tmp_path / "new"))
     assert (f"PATH={tmp_path}/new" in configure("new")[1]) == is_taken
+
+
+def test_bazelisk_starts_with_the_kept_path_and_may_add_to_it(configure, workspace, tmp_path):
+    (tmp_path / "old/bazel").write_text("BAZELISK_HOME")
+    configure("old")
+    assert "'PATH=" not in configure("new")[1]
+    command = prepare_bazel(["version"], find_workspace(workspace), Host.current(), lambda _: None)
+    assert command.environment["PATH"] == str(tmp_path / "old")
 
 
 def test_a_policy_of_the_users_is_not_given_a_second(configure):
