@@ -3,31 +3,32 @@
 py-rattler's client cannot do this job: it reports neither a refused certificate nor Retry-After.
 """
 
-import ipaddress
 import os
 import re
 import ssl
-import urllib.request
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
-from http.client import HTTPException, InvalidURL
+from pathlib import Path
 from typing import Any
-from urllib.error import HTTPError
 from urllib.parse import urlsplit
+from urllib.request import url2pathname
+
+import requests
+from requests.adapters import HTTPAdapter
 
 from jaxlib_builder import __version__
 from jaxlib_builder.errors import BuilderError
 from jaxlib_builder.system.network import certificates
-from jaxlib_builder.system.network.logins import request_with_login
+from jaxlib_builder.system.network.logins import with_login
 from jaxlib_builder.system.secrets import HIDDEN, without_secrets
 
 LONGEST_WAIT = 300
 MOST_WAITS = 5
 
 _SECONDS_OF_SILENCE = 60.0
-_CHUNK = 2**20
+_CHUNK = 2**16
 _CONDA_TOKEN = re.compile(r"(?<=/t/)[^/\s]+")
 _MALFORMED = "the URL of the mirror or of the proxy is malformed"
 # The next step for each failure whose text matches.
@@ -35,7 +36,6 @@ _ADVICE = {
     "HTTP Error 401": "It wants a login. Check the one in the mirror's URL or in ~/.netrc.",
     "(HTTP Error|failed:) 407": "The proxy wants a login. Check the one in HTTPS_PROXY's URL.",
     _MALFORMED: "Correct it. In a password, write / as %2F.",
-    "SOCKS proxy": "Set HTTPS_PROXY to an HTTP proxy, or name the host in NO_PROXY.",
 }
 
 
@@ -68,70 +68,67 @@ class Client:
     """Reads http, https and file URLs. Several threads can share one."""
 
     def __init__(self) -> None:
-        context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-        # As in pip and conda, an intermediate authority in a bundle is enough.
-        context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
-        if authorities := certificates.trusted(os.environ):
-            context.load_verify_locations(cadata=authorities)
-        proxies = urllib.request.getproxies()
-        if for_all := proxies.get("all"):
-            proxies = {"http": for_all, "https": for_all, **proxies}
-        self._opener = urllib.request.build_opener(
-            urllib.request.HTTPSHandler(context=context), _Proxies(proxies), _Redirects()
-        )
-        self._opener.addheaders = [("User-Agent", f"jaxlib-builder/{__version__}")]
+        self._session = _Session()
+        self._session.mount("https://", _TrustingAdapter())
+        self._session.headers["User-Agent"] = f"jaxlib-builder/{__version__}"
+        self._session.headers["Accept-Encoding"] = "identity"
 
     def chunks(self, url: str) -> Iterator[bytes]:
         """Yields the contents of `url`, however slowly they come. Raises TransferError."""
         try:
-            request = request_with_login(url)
-            with self._opener.open(request, timeout=_SECONDS_OF_SILENCE) as response:
-                while chunk := response.read1(_CHUNK):
-                    yield chunk
-                if getattr(response, "length", None):
-                    raise TransferError("the connection closed before the end of the file")
-        except HTTPError as error:
-            with error:
-                pause = seconds_to_wait(error.headers.get("Retry-After", ""), error.headers["Date"])
-            raise TransferError(f"{error} for {url}", pause) from None
-        except (OSError, HTTPException, ValueError) as error:
-            if isinstance(error, InvalidURL | ValueError) and not isinstance(error, OSError):
-                # Nothing is quoted, since no pattern finds the password in a malformed URL.
-                raise TransferError(_MALFORMED) from None
+            yield from _file_chunks(url) if url.startswith("file:") else self._served_chunks(url)
+        except ValueError:
+            # Nothing is quoted, since no pattern finds the password in a malformed URL.
+            raise TransferError(_MALFORMED) from None
+        except OSError as error:
             raise TransferError(f"{error} for {url}") from None
 
-
-class _Redirects(urllib.request.HTTPRedirectHandler):
-    """Follows redirects, and gives a login only to the server that it is for."""
-
-    def redirect_request(
-        self, req: urllib.request.Request, *arguments: Any, **keywords: Any
-    ) -> urllib.request.Request | None:
-        if following := super().redirect_request(req, *arguments, **keywords):
-            following.remove_header("Proxy-authorization")  # It is added again if a proxy is used.
-            is_same_server = urlsplit(following.full_url)[:2] == urlsplit(req.full_url)[:2]
-            if is_same_server and (login := req.get_header("Authorization")):
-                following.add_unredirected_header("Authorization", login)
-        return following
+    def _served_chunks(self, url: str) -> Iterator[bytes]:
+        address, login = with_login(url)
+        with self._session.get(
+            address, auth=login, stream=True, timeout=_SECONDS_OF_SILENCE
+        ) as response:
+            if not response.ok:
+                headers = response.headers
+                pause = seconds_to_wait(headers.get("Retry-After", ""), headers.get("Date"))
+                status = f"HTTP Error {response.status_code}: {response.reason}"
+                raise TransferError(f"{status} for {url}", pause)
+            yield from response.iter_content(_CHUNK)
 
 
-class _Proxies(urllib.request.ProxyHandler):
-    """Uses the user's proxies, and also understands address ranges in NO_PROXY."""
-
-    def proxy_open(self, req: urllib.request.Request, proxy: str, type: str) -> Any:
-        if _is_in_a_range_without_proxy(urlsplit(req.full_url).hostname or ""):
-            return None
-        if re.match(r"socks\w*://", proxy, re.I) and not urllib.request.proxy_bypass(req.host):
-            raise TransferError("conda packages cannot be downloaded through a SOCKS proxy")
-        return super().proxy_open(req, proxy, type)
+def _file_chunks(url: str) -> Iterator[bytes]:
+    with Path(url2pathname(urlsplit(url).path)).open("rb") as file:
+        yield from iter(lambda: file.read(_CHUNK), b"")
 
 
-def _is_in_a_range_without_proxy(host: str) -> bool:
-    for entry in urllib.request.getproxies().get("no", "").split(","):
-        with suppress(ValueError):
-            if ipaddress.ip_address(host) in ipaddress.ip_network(entry.strip(), strict=False):
-                return True
-    return False
+class _Session(requests.Session):
+    def rebuild_proxies(self, prepared_request: Any, proxies: Any) -> Any:
+        """Chooses the proxy afresh after a redirect, so that NO_PROXY applies to the new host."""
+        return super().rebuild_proxies(prepared_request, {})
+
+
+class _TrustingAdapter(HTTPAdapter):
+    """Trusts the authorities that the user has configured, and no others, for proxies too."""
+
+    def __init__(self) -> None:
+        self._context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        # As in pip and conda, an intermediate authority in a bundle is enough.
+        self._context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
+        if authorities := certificates.trusted(os.environ):
+            self._context.load_verify_locations(cadata=authorities)
+        super().__init__()
+
+    def build_connection_pool_key_attributes(self, request: Any, *_: Any, **__: Any) -> Any:
+        host, _defaults = super().build_connection_pool_key_attributes(request, True)
+        return host, {"ssl_context": self._context, "cert_reqs": "CERT_REQUIRED"}
+
+    def proxy_manager_for(self, proxy: str, **options: Any) -> Any:
+        if proxy.lower().startswith("https:"):
+            options["proxy_ssl_context"] = self._context
+        return super().proxy_manager_for(proxy, **options)
+
+    def cert_verify(self, *_: Any, **__: Any) -> None:
+        """Adds no bundle of requests' own: the context has all that is trusted."""
 
 
 def seconds_to_wait(retry_after: str, server_date: str | None) -> float | None:

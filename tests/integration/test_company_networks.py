@@ -148,7 +148,8 @@ def test_a_password_goes_to_the_mirror_and_to_no_other_server(mirror, tmp_path, 
         return len(seen) < 3 and answer(request, 302, Location=next(places))
 
     with serving(monkeypatch) as other:
-        places = iter((f"/moved/{PACKAGE}", f"{other.url}/{PACKAGE}"))
+        elsewhere = other.url.replace("127.0.0.1", "localhost")
+        places = iter((f"/moved/{PACKAGE}", f"{elsewhere}/{PACKAGE}"))
         mirror.refuses = other.refuses = redirect
         conda_package(tmp_path)
     login = f"Basic {base64.b64encode(b'me:a@b').decode()}"

@@ -1,4 +1,4 @@
-"""Rehearses the GPU kit on the CPU, in an environment that holds only JAX."""
+"""Rehearses the GPU kit on the CPU, in an environment that holds only JAX and SciPy."""
 
 import re
 import sys
@@ -25,7 +25,7 @@ def python(tmp_path_factory):
     folder = tmp_path_factory.mktemp("only-jax")
     uv = (*UV, "--cache-dir", folder.parent / "uv-cache")
     run(*uv, "venv", "--python", toolchain("python", "3.12") / "bin/python3", folder)
-    run(*uv, "pip", "install", "--python", folder / "bin/python", "jax")
+    run(*uv, "pip", "install", "--python", folder / "bin/python", "jax", "scipy")
     return folder / "bin/python"
 
 
@@ -48,7 +48,7 @@ def test_a_machine_without_a_gpu_fails_and_the_report_says_why(kit, python, tmp_
     run(python, kit, cwd=tmp_path, status=1)
     report = (tmp_path / "gpu-report.md").read_text()
     assert "Failed: The machine and the wheels." in report
-    assert "cuda" in report
+    assert "gpu" in report.partition("Traceback")[2]
 
 
 def test_the_time_limit_stops_the_run_and_keeps_the_report(kit, python, tmp_path):

@@ -1,7 +1,7 @@
 """Packs one file that tests and times the kernels on a GPU machine with no network.
 
-Run that file there with a Python that has JAX: `python gpu-kit.pyz`. Flags that this command does
-not know go to each build.
+Run that file there with a Python that has JAX and SciPy: `python gpu-kit.pyz`. Flags that this
+command does not know go to each build.
 """
 
 import argparse

@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 DESCRIBE = """
-import json, platform, sys, jax, jaxlib_kernels, my_kernels
+import json, platform, sys, scipy, jax, jaxlib_kernels, my_kernels
 print(f"Python {platform.python_version()}, jax {jax.__version__}, {jax.devices(sys.argv[1])}")
 print(*{device.device_kind for device in jax.devices(sys.argv[1])})
 print(json.dumps(jaxlib_kernels.build_info(), indent=1))

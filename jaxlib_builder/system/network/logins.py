@@ -1,43 +1,47 @@
-"""Finds the user's login for a conda mirror: in its URL, in py-rattler's file or in .netrc."""
+"""Finds the user's login for a conda mirror, in its URL or in py-rattler's file."""
 
-import base64
 import json
-import netrc
 import os
 import re
-import urllib.request
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from urllib.parse import quote, unquote, urlsplit
+from urllib.parse import unquote, urlsplit
+
+from requests import PreparedRequest
+from requests.auth import HTTPBasicAuth
+
+Login = Callable[[PreparedRequest], PreparedRequest]
 
 _USER = re.compile(r"(?<=://)([^/]*)@")
-_URL_PUNCTUATION = "%/:?#[]@!$&'()*+,;="
 
 
-def request_with_login(url: str) -> urllib.request.Request:
-    """Returns a request for `url` whose login, if there is one, no redirect passes on by itself."""
-    user = _USER.search(url)
-    parts = urlsplit(_USER.sub("", url, count=1))
-    host, authorization = parts.hostname or "", None
-    match {} if user or not host else _rattler_login(host):
+def with_login(url: str) -> tuple[str, Login | None]:
+    """Returns the URL to request, and its login. Where that is None, requests reads .netrc."""
+    if user := _USER.search(url):
+        name, _, password = user[1].partition(":")
+        return _USER.sub("", url, count=1), _basic(unquote(name), unquote(password))
+    parts = urlsplit(url)
+    match _rattler_login(parts.hostname or ""):
         case {"BearerToken": str(token)}:
-            authorization = f"Bearer {token}"
+            return url, _bearer(token)
         case {"BasicHTTP": {"username": str(name), "password": str(password)}}:
-            authorization = _basic(f"{name}:{password}")
+            return url, _basic(name, password)
         case {"CondaToken": str(token)}:
-            parts = parts._replace(path=f"/t/{token}{parts.path}")
-        case _:
-            if login := unquote(user[1]) if user else _netrc_login(host):
-                authorization = _basic(login if ":" in login else f"{login}:")
-    parts = parts._replace(path=quote(parts.path, _URL_PUNCTUATION))
-    request = urllib.request.Request(parts.geturl())
-    if authorization:
-        request.add_unredirected_header("Authorization", authorization)
-    return request
+            return parts._replace(path=f"/t/{token}{parts.path}").geturl(), None
+    return url, None
 
 
-def _basic(login: str) -> str:
-    return f"Basic {base64.b64encode(login.encode()).decode()}"
+def _basic(name: str, password: str) -> Login:
+    return HTTPBasicAuth(name.encode(), password.encode())  # Text would be sent as Latin-1.
+
+
+def _bearer(token: str) -> Login:
+    def add_to(request: PreparedRequest) -> PreparedRequest:
+        request.headers["Authorization"] = f"Bearer {token}"
+        return request
+
+    return add_to
 
 
 def _rattler_login(host: str) -> object:
@@ -49,12 +53,4 @@ def _rattler_login(host: str) -> object:
             entries = json.loads(Path(file).expanduser().read_bytes())
             if found := [entries[name] for name in names if name in entries]:
                 return found[0]
-    return None
-
-
-def _netrc_login(host: str) -> str | None:
-    with suppress(OSError, ValueError, netrc.NetrcParseError):
-        file = os.environ.get("NETRC") or os.path.expanduser("~/.netrc")  # noqa: PTH111
-        if entry := netrc.netrc(file).hosts.get(host):
-            return f"{entry[0]}:{entry[2]}"
     return None

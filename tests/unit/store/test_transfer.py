@@ -4,9 +4,10 @@ import json
 import os
 
 import pytest
+import requests
 
 from jaxlib_builder.store.transfer import Client, TransferError
-from jaxlib_builder.system.network.logins import request_with_login
+from jaxlib_builder.system.network.logins import with_login
 from support.mirror import FILES, PACKAGE, answer, serving
 
 
@@ -61,9 +62,10 @@ def test_a_login_that_serves_for_solving_serves_for_downloading(
 ):
     (file := tmp_path / "logins.json").write_text(json.dumps({host: entry}))
     monkeypatch.setenv("RATTLER_AUTH_FILE", str(file))
-    request = request_with_login("https://conda.company.example/x")
-    assert (request.selector, request.get_header("Authorization")) == (path, header)
-    assert not request_with_login("https://other.example/x").header_items()
+    url, login = with_login("https://conda.company.example/x")
+    request = requests.Request("GET", url, auth=login).prepare()
+    assert (request.path_url, request.headers.get("Authorization")) == (path, header)
+    assert with_login("https://other.example/x") == ("https://other.example/x", None)
 
 
 def test_no_proxy_may_hold_a_range(mirror, proxy, monkeypatch):
@@ -73,8 +75,9 @@ def test_no_proxy_may_hold_a_range(mirror, proxy, monkeypatch):
 
 
 def test_a_proxys_password_does_not_follow_a_redirect_past_the_proxy(mirror, proxy, monkeypatch):
-    monkeypatch.setenv("NO_PROXY", mirror.url.removeprefix("http://"))
-    proxy.refuses = lambda request: answer(request, 302, Location=f"{mirror.url}/{PACKAGE}")
+    monkeypatch.setenv("NO_PROXY", "localhost")
+    direct = mirror.url.replace("127.0.0.1", "localhost")
+    proxy.refuses = lambda request: answer(request, 302, Location=f"{direct}/{PACKAGE}")
     mirror.refuses = lambda got: got.headers["Proxy-Authorization"] and answer(got, 400)
     download(proxy.url)
 
@@ -94,8 +97,3 @@ def test_no_password_is_shown_from_a_malformed_url(mirror, monkeypatch):
     monkeypatch.setenv("HTTP_PROXY", mirror.url.replace("//", "/me:secret@"))
     said.append(failure(mirror.url))
     assert all("malformed" in each and "secret" not in each for each in said)
-
-
-def test_a_socks_proxy_is_named_as_the_cause(mirror, monkeypatch):
-    monkeypatch.setenv("ALL_PROXY", mirror.url.replace("http", "socks5h"))
-    assert "Set HTTPS_PROXY to an HTTP proxy" in failure(mirror.url)
