@@ -17,6 +17,7 @@ from jaxlib_builder.store.locks import Lock
 from jaxlib_builder.store.rules import Rules
 from jaxlib_builder.targets.cuda import Capability
 from jaxlib_builder.targets.gpu_code import GpuCode
+from jaxlib_builder.targets.platform import Platform
 from jaxlib_builder.targets.python import Python
 
 
@@ -162,6 +163,8 @@ class Plan:
     overlay: Path | None = None
     # The wheels from which those of a build over a prebuilt XLA take all that is not compiled.
     bases: tuple[Path, ...] = ()
+    # The platform of a kernel workspace's wheels, if it is not that of this machine.
+    cross_target: Platform | None = None
     clang: ClangChoice | None = None
     cuda: CudaChoice | None = None
     rocm: RocmChoice | None = None

@@ -4,7 +4,7 @@
 """
 
 load("//toolchains:components.bzl", _component = "component")
-load("//toolchains:platform.bzl", _PLATFORM = "PLATFORM")
+load("//toolchains:platform.bzl", _PLATFORM = "PLATFORM", _PLATFORMS = "PLATFORMS")
 load("//toolchains:staging.bzl", _unconfigured = "unconfigured")
 load("//toolchains/cuda:library.bzl", _cuda_library = "cuda_library")
 load("//toolchains/cuda:toolchain.bzl", _clang_cuda_toolchain = "clang_cuda_toolchain", _nvcc_linker = "nvcc_linker", _nvcc_toolchain = "nvcc_toolchain")
@@ -17,6 +17,7 @@ load("//toolchains/rocm:toolchain.bzl", _hip_toolchain = "hip_toolchain")
 visibility("public")
 
 PLATFORM = _PLATFORM
+PLATFORMS = _PLATFORMS
 clang_cuda_toolchain = _clang_cuda_toolchain
 component = _component
 conda_packages = _conda_packages

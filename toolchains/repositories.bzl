@@ -1,6 +1,6 @@
 """Presents toolchains, from jaxlib-builder's store or the machine, to Bazel as repositories."""
 
-load("//toolchains/cc:repository.bzl", "clang_repository")
+load("//toolchains/cc:repository.bzl", "clang_repository", "cross_clang_repository")
 load("//toolchains/cuda:libraries.bzl", "repository_of", CUDA_LIBRARIES = "LIBRARIES")
 load("//toolchains/cuda:repository.bzl", "cuda_library_repository", "cuda_repository")
 load("//toolchains/libraries:packages.bzl", "libraries_repository")
@@ -29,6 +29,13 @@ def _host_repositories():
     clang_repository(
         name = "hermetic_clang",
         root = "HERMETIC_CLANG_ROOT",
+        build_file = Label("//toolchains/cc:clang.BUILD"),
+    )
+    cross_clang_repository(
+        name = "hermetic_cross_clang",
+        root = "HERMETIC_SYSROOT_ROOT",
+        advice = "Choose the platform with jaxlib-builder's --target_cpu.",
+        optional_targets = ["cc_toolchain"],
         build_file = Label("//toolchains/cc:clang.BUILD"),
     )
     _store_repository(

@@ -77,7 +77,11 @@ def link_toolchain(ctx, root):
     """
     for entry in root.readdir():
         ctx.symlink(entry, entry.basename)
-    return {"VERSION": json.decode(ctx.read(root.get_child("toolchain.json")))["version"]}
+    return {"VERSION": locked_version(ctx, root)}
+
+def locked_version(ctx, root):
+    """Returns the version of the toolchain that the store keeps in `root`."""
+    return json.decode(ctx.read(root.get_child("toolchain.json")))["version"]
 
 def defined_in(header, macro):
     """Returns the value that a header's text gives a macro."""

@@ -68,7 +68,8 @@ def _update_toolchain_locks(
     folder: Path, names: Sequence[str], emit: Emit, *, dry_run: bool
 ) -> list[Path]:
     if dry_run:
-        return [folder / f"{name}.json" for name in names] or sorted(folder.glob("*.json"))
+        named = [(folder.parent if "/" in name else folder) / f"{name}.json" for name in names]
+        return named or sorted(folder.parent.glob("*/*.json"))
     from jaxlib_builder.store.solve import update_locks
 
     return update_locks(folder, names, emit)

@@ -163,7 +163,7 @@ def _toolchain_records(plan: Plan, settings: Settings) -> list[dict[str, Any]]:
     """Describes each toolchain, with the hash of its lock or, for a local one, of its program."""
     locked = [
         {
-            "name": lock.name,
+            "name": lock.full_name,
             "version": lock.version,
             "sha256": hashlib.sha256(lock.to_json().encode()).hexdigest(),
             "archives": {archive.file: archive.sha256 for archive in lock.archives},

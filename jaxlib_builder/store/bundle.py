@@ -69,7 +69,7 @@ def import_bundle(store: Store, path: Path, emit: Emit) -> list[Lock]:
 
 def _index_entry(lock: Lock) -> dict[str, object]:
     packages = {"conda": list(map(asdict, lock.conda))} if lock.name == LIBRARIES else {}
-    return {"name": lock.name, "version": lock.version, "lock": lock.digest, **packages}
+    return {"name": lock.full_name, "version": lock.version, "lock": lock.digest, **packages}
 
 
 def _member_name(archive: Archive) -> str:
@@ -141,7 +141,7 @@ def _locks_in(bundle: tarfile.TarFile, path: Path, emit: Emit) -> list[Lock]:
         raise RefusedError(f"Cannot read the bundle {path}: {error}.", _EXPORT_AGAIN) from error
     locks = [lock for lock in current_locks() if listed.get(lock.title) == lock.digest]
     locks += of_projects
-    if others := sorted(listed.keys() - {f"{lock.name} {lock.version}" for lock in locks}):
+    if others := sorted(listed.keys() - {f"{lock.full_name} {lock.version}" for lock in locks}):
         message = f"This jaxlib-builder has other locks than the bundle for {', '.join(others)}."
         advice = "Export and import with the same version of jaxlib-builder."
         if not locks:

@@ -19,14 +19,13 @@ from jaxlib_builder.events import Emit, Notice
 from jaxlib_builder.store.locks import OLDEST_GLIBC, CondaPackage
 from jaxlib_builder.store.transfer import MOST_WAITS, Client, TransferError
 from jaxlib_builder.system.network.certificates import trusted_bundle
-from jaxlib_builder.targets.platform import LOCKED_PLATFORM
+from jaxlib_builder.targets.platform import LOCKED_PLATFORM, Platform
 
 T = TypeVar("T")
 
 CHANNEL = "conda-forge"
 
 _SECONDS_BETWEEN_ATTEMPTS = 0.5
-_SUBDIRS = (rattler.Subdir(LOCKED_PLATFORM.conda_subdir), rattler.Subdir("noarch"))
 
 
 def channel_url(name: str, mirror: str | None) -> str:
@@ -37,14 +36,19 @@ def channel_url(name: str, mirror: str | None) -> str:
     return f"{root.rstrip('/')}/{name}"
 
 
-def query(work: Callable[["Channel"], Coroutine[Any, Any, T]], mirror: str | None, emit: Emit) -> T:
+def query(
+    work: Callable[["Channel"], Coroutine[Any, Any, T]],
+    mirror: str | None,
+    emit: Emit,
+    platform: Platform = LOCKED_PLATFORM,
+) -> T:
     """Runs `work` on the channel, again after any pause that the server asks for.
 
     Raises TransferError if the channel's index cannot be read.
     """
     for waits in count():
         try:
-            return awaited(work(Channel(mirror)))
+            return awaited(work(Channel(mirror, platform)))
         except (BuilderError, InvalidMatchSpecError, SolverError):
             raise
         except Exception as error:  # py-rattler's errors share no base class.
@@ -83,7 +87,9 @@ def _client() -> rattler.Client:
 
 
 class Channel:
-    def __init__(self, mirror: str | None = None) -> None:
+    def __init__(self, mirror: str | None = None, platform: Platform = LOCKED_PLATFORM) -> None:
+        self._machine = platform.machine
+        self._subdirs = (rattler.Subdir(platform.conda_subdir), rattler.Subdir("noarch"))
         self._sources = [channel_url(CHANNEL, mirror)]
         self._gateway = rattler.Gateway(client=_client())
 
@@ -91,7 +97,9 @@ class Channel:
         """Returns every build that matches one of `specs`, without its dependencies."""
         if not specs:
             return []
-        found = await self._gateway.query(self._sources, _SUBDIRS, list(specs), recursive=False)
+        found = await self._gateway.query(
+            self._sources, self._subdirs, list(specs), recursive=False
+        )
         return [record for subdir in found for record in subdir]
 
     async def solve(
@@ -102,7 +110,7 @@ class Channel:
     ) -> list[rattler.RepoDataRecord]:
         # Some packages have builds for newer processors, which not every machine has.
         machine = {
-            "__archspec": ("1", LOCKED_PLATFORM.machine),
+            "__archspec": ("1", self._machine),
             "__glibc": (glibc, "0"),
             "__linux": ("4.18", "0"),
             "__unix": ("0", "0"),
@@ -117,7 +125,7 @@ class Channel:
             self._sources,
             [rattler.MatchSpec(spec) for spec in specs],
             self._gateway,
-            platforms=_SUBDIRS,
+            platforms=self._subdirs,
             locked_packages=preferred,
             virtual_packages=virtual_packages,
         )

@@ -13,7 +13,12 @@ from packaging.version import Version
 from jaxlib_builder.errors import RefusedError
 from jaxlib_builder.settings.host import Host
 from jaxlib_builder.store.rules import HOME
-from jaxlib_builder.targets.platform import LOCKED_PLATFORM
+from jaxlib_builder.targets.platform import (
+    KERNEL_PLATFORMS,
+    LINUX_X86_64,
+    LOCKED_PLATFORM,
+    Platform,
+)
 
 _SCHEMA = 1
 RESTORE = "Restore it from version control, or reinstall jaxlib-builder."
@@ -65,6 +70,8 @@ class Lock:
     links: Mapping[str, str] = field(default_factory=dict)
     # Files to write over those whose packages expect an installer to edit them: path -> text.
     files: Mapping[str, str] = field(default_factory=dict)
+    # The platform of its packages, as conda names it.
+    subdir: str = LINUX_X86_64.conda_subdir
 
     @staticmethod
     def read(path: Path) -> "Lock":
@@ -74,8 +81,13 @@ class Lock:
             raise RefusedError(f"Cannot read the lock file {path}: {error}.", RESTORE) from error
 
     @property
+    def full_name(self) -> str:
+        """The name that tells it from the same toolchain of another platform."""
+        return self.name if self.subdir == Lock.subdir else f"{self.subdir}/{self.name}"
+
+    @property
     def title(self) -> str:
-        return self.name if self.name == LIBRARIES else f"{self.name} {self.version}"
+        return self.full_name if self.name == LIBRARIES else f"{self.full_name} {self.version}"
 
     @property
     def archives(self) -> tuple[Archive, ...]:
@@ -91,8 +103,11 @@ class Lock:
 
     def to_json(self) -> str:
         document = {"schema": _SCHEMA, **asdict(self)}
+        # Written with their defaults, these keys would change the digests of existing locks.
         if not self.files:
-            del document["files"]  # An empty key would change the digests of existing locks.
+            del document["files"]
+        if self.subdir == Lock.subdir:
+            del document["subdir"]
         return json.dumps(document, indent=1) + "\n"
 
 
@@ -125,24 +140,40 @@ def obstacle_to_locks(host: Host) -> str | None:
     return f"The toolchains need {needed}; found {found}."
 
 
-def locked_versions(name: str) -> list[str]:
+def locks_dir_of(platform: Platform) -> Path:
+    """Returns the folder with the locks of a platform's packages, for a host or for a target."""
+    return LOCKS_DIR if platform == LOCKED_PLATFORM else LOCKS_DIR.parent / platform.conda_subdir
+
+
+def locked_versions(name: str, platform: Platform = LOCKED_PLATFORM) -> list[str]:
     """Returns the versions of a toolchain that have a lock file, oldest first."""
-    paths = LOCKS_DIR.glob(f"{name}-[0-9]*.json")
+    paths = locks_dir_of(platform).glob(f"{name}-[0-9]*.json")
     return sorted((path.stem.removeprefix(f"{name}-") for path in paths), key=Version)
 
 
 def all_locks() -> list[Lock]:
-    locks = map(Lock.read, LOCKS_DIR.glob("*.json"))
-    return sorted(locks, key=lambda lock: (lock.name, Version(lock.version)))
+    paths = (path for each in KERNEL_PLATFORMS for path in locks_dir_of(each).glob("*.json"))
+    return sorted(map(Lock.read, paths), key=lambda lock: (lock.full_name, Version(lock.version)))
 
 
-def find_lock(name: str, version: str | None = None, advice: str = RESTORE) -> Lock:
+def find_lock(
+    name: str,
+    version: str | None = None,
+    advice: str = RESTORE,
+    platform: Platform = LOCKED_PLATFORM,
+) -> Lock:
     """Returns the lock of a toolchain: that of `version`, or else the newest."""
-    versions = locked_versions(name)
+    folder, versions = locks_dir_of(platform), locked_versions(name, platform)
+    where = "" if platform == LOCKED_PLATFORM else f" on {platform}"
+    if where and not versions:
+        raise RefusedError(
+            f"There is no build of {name} for {platform}.", "Leave out --target_cpu."
+        )
     if not versions:
-        raise RefusedError(f"{LOCKS_DIR} has no lock file for {name}.", RESTORE)
+        raise RefusedError(f"{folder} has no lock file for {name}.", RESTORE)
     if version is not None and version not in versions:
         raise RefusedError(
-            f"There is no lock file for {name} {version!r}, only for {', '.join(versions)}.", advice
+            f"There is no lock file for {name} {version!r}{where}, only for {', '.join(versions)}.",
+            advice,
         )
-    return Lock.read(LOCKS_DIR / f"{name}-{version or versions[-1]}.json")
+    return Lock.read(folder / f"{name}-{version or versions[-1]}.json")

@@ -12,6 +12,9 @@ Each table of a request file says what one toolchain is made of:
     links    stable names for folders inside the toolchain
     files    texts to write over files that name the place where their package was built
     like     another table, which gives the keys that this one lacks
+
+The requests for another platform than linux-64 are in a folder that is named after it, and their
+names start with that folder, as in linux-aarch64/sysroot-2.28.
 """
 
 import tempfile
@@ -33,10 +36,11 @@ from jaxlib_builder.store.channel import CHANNEL, Channel, lock_entries, query
 from jaxlib_builder.store.locks import CondaPackage, Lock, PypiWheel
 from jaxlib_builder.store.transfer import TransferError
 from jaxlib_builder.system.files import atomic_write, sha256_of
-from jaxlib_builder.targets.platform import LOCKED_PLATFORM
+from jaxlib_builder.targets.platform import KERNEL_PLATFORMS, LINUX_X86_64, Platform
 
 # In order of preference. pip does not take one of these to include the older ones.
-_PLATFORMS = [f"manylinux{each}_{LOCKED_PLATFORM.machine}" for each in ("2014", "_2_27", "_2_28")]
+_MANYLINUX = ("manylinux2014", "manylinux_2_27", "manylinux_2_28")
+_BY_SUBDIR = {platform.conda_subdir: platform for platform in KERNEL_PLATFORMS}
 
 
 def update_locks(locks_dir: Path, names: Sequence[str], emit: Emit) -> list[Path]:
@@ -50,7 +54,8 @@ def update_locks(locks_dir: Path, names: Sequence[str], emit: Emit) -> list[Path
     for stem in names or requests:
         with step(f"Solving {stem}", emit):
             lock = _solve(stem, requests[stem], emit)
-        written.append(locks_dir / f"{stem}.json")
+        written.append((locks_dir.parent if "/" in stem else locks_dir) / f"{stem}.json")
+        written[-1].parent.mkdir(exist_ok=True)
         with atomic_write(written[-1]) as file:
             file.write(lock.to_json().encode())
         emit(Notice(f"{stem}: {lock.download_size / 2**20:.1f} MiB to fetch"))
@@ -59,23 +64,27 @@ def update_locks(locks_dir: Path, names: Sequence[str], emit: Emit) -> list[Path
 
 def _read_requests(folder: Path) -> dict[str, dict[str, Any]]:
     tables: dict[str, Any] = {}
-    for path in sorted(folder.glob("*.toml")):
+    for path in sorted(folder.rglob("*.toml")):
+        prefix = "" if path.parent == folder else f"{path.parent.name}/"
         try:
-            tables |= tomllib.loads(path.read_text())
+            tables |= {prefix + stem: t for stem, t in tomllib.loads(path.read_text()).items()}
         except ValueError as error:
             raise RefusedError(f"Cannot read {path}: {error}.", "Correct the file.") from error
     return {stem: tables.get(table.get("like"), {}) | table for stem, table in tables.items()}
 
 
 def _solve(stem: str, request: dict[str, Any], emit: Emit) -> Lock:
-    name, version = stem.rsplit("-", 1)
+    subdir, _, short_stem = stem.rpartition("/")
+    platform = _BY_SUBDIR.get(subdir, LINUX_X86_64)
+    name, version = short_stem.rsplit("-", 1)
     members = request.get("members", "*")
-    platforms = [request["platform"]] if "platform" in request else _PLATFORMS
+    linux = [f"{policy}_{platform.machine}" for policy in _MANYLINUX]
+    platforms = [request["platform"]] if "platform" in request else linux
     as_wheel = ("--python-version=3.12", *(f"--platform={tag}" for tag in platforms))
     return Lock(
         name,
         version,
-        conda=_pin_packages(stem, request, emit) if "conda" in request else (),
+        conda=_pin_packages(stem, request, platform, emit) if "conda" in request else (),
         pypi=tuple(
             _pin_download(requirement, form, members, emit)
             for key, form in (("pypi", as_wheel), ("sdists", pypi.AS_SDIST))
@@ -83,13 +92,16 @@ def _solve(stem: str, request: dict[str, Any], emit: Emit) -> Lock:
         ),
         links=request.get("links", {}),
         files=request.get("files", {}),
+        subdir=platform.conda_subdir,
     )
 
 
-def _pin_packages(stem: str, request: dict[str, Any], emit: Emit) -> tuple[CondaPackage, ...]:
+def _pin_packages(
+    stem: str, request: dict[str, Any], platform: Platform, emit: Emit
+) -> tuple[CondaPackage, ...]:
     solving = partial(_solve_conda, request["conda"], request.get("without", []))
     try:
-        records = query(solving, Host.current().conda_mirror, emit)
+        records = query(solving, Host.current().conda_mirror, emit, platform)
     except (InvalidMatchSpecError, SolverError, TransferError) as error:
         cause = error if isinstance(error, TransferError) else TransferError(str(error))
         advice = "Check its request and the network. Its lock is unchanged."

@@ -1,8 +1,10 @@
-"""Instruction sets for x86_64."""
+"""The instruction sets that the compiler may use."""
 
 import re
 from collections.abc import Iterable
 from typing import Literal
+
+from jaxlib_builder.targets.platform import LINUX_X86_64, Platform
 
 CpuFeatures = Literal["release", "native", "default"]
 
@@ -20,7 +22,10 @@ _CONFIGS: dict[CpuFeatures, tuple[str, ...]] = {
 }
 
 
-def feature_options(features: CpuFeatures) -> tuple[str, ...]:
+def feature_options(features: CpuFeatures, platform: Platform = LINUX_X86_64) -> tuple[str, ...]:
+    """Returns Bazel's options. A release for aarch64 needs none, since every such CPU has NEON."""
+    if features == "release" and platform != LINUX_X86_64:
+        return ()
     return _CONFIGS[features]
 
 

@@ -1,6 +1,9 @@
 """Operating systems and CPUs, with the names that Bazel, conda and NVIDIA give them."""
 
+import re
 from typing import NamedTuple
+
+from jaxlib_builder.errors import RefusedError
 
 
 class Platform(NamedTuple):
@@ -29,8 +32,25 @@ PLATFORMS = (
     Platform("Darwin", "x86_64", "darwin_x86_64", "osx-64"),
 )
 
-# The one that the toolchains are locked for, and so the one that kernel wheels are built for.
+# Those that kernel wheels can be built for. toolchains/platform.bzl lists the same.
+KERNEL_PLATFORMS = (LINUX_X86_64, LINUX_AARCH64)
+
+# The machine that the locked compilers and tools run on.
 LOCKED_PLATFORM = LINUX_X86_64
+
+_OTHER_NAMES = {"64": "x86_64", "amd64": "x86_64", "arm64": "aarch64", "x64": "x86_64"}
+
+
+def kernel_platform_named(text: str) -> Platform:
+    """Returns the platform that a --target_cpu means, such as aarch64, ARM64 or linux/amd64."""
+    name = re.sub(r"^linux_", "", re.sub(r"[-/]", "_", text.strip().lower()))
+    for platform in KERNEL_PLATFORMS:
+        if _OTHER_NAMES.get(name, name) in (platform.machine, platform.bazel_cpu):
+            return platform
+    raise RefusedError(
+        f"--target_cpu={text!r} is not a CPU that kernel wheels can be built for.",
+        f"Choose {' or '.join(each.machine for each in KERNEL_PLATFORMS)}, both for Linux.",
+    )
 
 
 def is_x86_64(machine: str) -> bool:

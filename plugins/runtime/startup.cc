@@ -5,12 +5,14 @@
 
 #if defined(__x86_64__)
 #include <cpuid.h>
+#elif defined(__aarch64__)
+#include <sys/auxv.h>
 #endif
 
 using Initializer = void (*)();
 extern "C" const Initializer jaxlib_builder_initializers[], jaxlib_builder_initializers_end[];
 
-// The linker defines these around the names that toolchains/cc/cpu_note.h put in the objects.
+// The linker defines these around the names that toolchains/cc/cpu_note_*.h put in the objects.
 extern "C" [[gnu::weak, gnu::visibility("hidden")]] const char __start_jaxlib_builder_cpu[];
 extern "C" [[gnu::weak, gnu::visibility("hidden")]] const char __stop_jaxlib_builder_cpu[];
 
@@ -26,8 +28,9 @@ namespace jaxlib_builder {
   }();
 }
 
-#if defined(__x86_64__)
 namespace {
+
+#if defined(__x86_64__)
 
 enum Register { kEax, kEbx, kEcx, kEdx };
 
@@ -43,7 +46,7 @@ struct Feature {
   unsigned saved_state = 0;
 };
 
-// Each name in cpu_note.h, with its place in the answer to CPUID.
+// Each name in cpu_note_x86_64.h, with its place in the answer to CPUID.
 constexpr Feature kFeatures[] = {
     {"SSE3", 1, 0, kEcx, 0},
     {"SSSE3", 1, 0, kEcx, 9},
@@ -96,6 +99,46 @@ JAXLIB_BUILDER_ANY_CPU unsigned SavedState() {
   return low;
 }
 
+JAXLIB_BUILDER_ANY_CPU bool IsUsable(const Feature& feature) {
+  const bool in_cpu = Cpuid(feature.leaf, feature.subleaf, feature.reg) >> feature.bit & 1;
+  return in_cpu && !(feature.saved_state & ~SavedState());
+}
+
+#elif defined(__aarch64__)
+
+struct Feature {
+  const char* name;
+  unsigned long entry;
+  int bit;
+};
+
+// Each name in cpu_note_aarch64.h, with its place in what Linux tells a process of the CPU.
+constexpr Feature kFeatures[] = {
+    {"CRC32", AT_HWCAP, 7},
+    {"ATOMICS", AT_HWCAP, 8},
+    {"FPHP", AT_HWCAP, 9},
+    {"ASIMDHP", AT_HWCAP, 10},
+    {"ASIMDRDM", AT_HWCAP, 12},
+    {"JSCVT", AT_HWCAP, 13},
+    {"FCMA", AT_HWCAP, 14},
+    {"LRCPC", AT_HWCAP, 15},
+    {"SHA3", AT_HWCAP, 17},
+    {"ASIMDDP", AT_HWCAP, 20},
+    {"SVE", AT_HWCAP, 22},
+    {"ASIMDFHM", AT_HWCAP, 23},
+    {"SVE2", AT_HWCAP2, 1},
+    {"FRINT", AT_HWCAP2, 8},
+    {"I8MM", AT_HWCAP2, 13},
+    {"BF16", AT_HWCAP2, 14},
+    {"SME", AT_HWCAP2, 23},
+};
+
+JAXLIB_BUILDER_ANY_CPU bool IsUsable(const Feature& feature) {
+  return getauxval(feature.entry) >> feature.bit & 1;
+}
+
+#endif
+
 JAXLIB_BUILDER_ANY_CPU bool IsRequired(const char* name) {
   const char* noted = __start_jaxlib_builder_cpu;
   for (; noted < __stop_jaxlib_builder_cpu; noted += strlen(noted) + 1) {
@@ -109,19 +152,14 @@ JAXLIB_BUILDER_ANY_CPU void Append(char* list, const char* name) {
 }
 
 }  // namespace
-#endif
 
 JAXLIB_BUILDER_ANY_CPU void CheckCpu(CpuFeatures& features) {
   features.required[0] = features.missing[0] = '\0';
-#if defined(__x86_64__)
-  const unsigned saved = SavedState();
   for (const Feature& feature : kFeatures) {
     if (!IsRequired(feature.name)) continue;
     Append(features.required, feature.name);
-    const bool in_cpu = Cpuid(feature.leaf, feature.subleaf, feature.reg) >> feature.bit & 1;
-    if (!in_cpu || (feature.saved_state & ~saved)) Append(features.missing, feature.name);
+    if (!IsUsable(feature)) Append(features.missing, feature.name);
   }
-#endif
 }
 
 }  // namespace jaxlib_builder

@@ -8,6 +8,8 @@
 #if defined(__x86_64__)
 #define JAXLIB_BUILDER_ANY_CPU \
   __attribute__((target("no-sse3,no-bmi,no-bmi2,no-lzcnt,no-movbe,no-popcnt,no-tbm")))
+#elif defined(__aarch64__)
+#define JAXLIB_BUILDER_ANY_CPU __attribute__((target("nosve")))
 #else
 #define JAXLIB_BUILDER_ANY_CPU
 #endif

@@ -21,7 +21,7 @@ from jaxlib_builder.verify import Expectations, verify_wheels
 from support import BOTH, STORED, members_of, snapshot, write_zip
 from support.projects import write_files
 
-LOCK_FILES = sorted(LOCKS_DIR.glob("*.json"))
+LOCK_FILES = sorted(LOCKS_DIR.parent.glob("*/*.json"))
 (WHEEL,) = (STORED / "release").glob("*.whl")
 
 
@@ -30,16 +30,19 @@ def stored_json(name):
 
 
 def test_each_request_has_a_lock():
-    files = (LOCKS_DIR.parent / "requests").glob("*.toml")
-    requests = [name for path in files for name in tomllib.loads(path.read_text())]
-    assert sorted(requests) == sorted(path.stem for path in LOCK_FILES)
+    requests = [
+        (path.parent.name.replace("requests", "linux-64"), name)
+        for path in (LOCKS_DIR.parent / "requests").rglob("*.toml")
+        for name in tomllib.loads(path.read_text())
+    ]
+    assert sorted(requests) == sorted((path.parent.name, path.stem) for path in LOCK_FILES)
 
 
 @pytest.mark.parametrize("path", LOCK_FILES, ids=lambda path: path.stem)
 def test_locks_pin_by_hash_and_name_no_host(path):
     lock = Lock.read(path)
     assert lock.to_json() == path.read_text()
-    assert path.stem == f"{lock.name}-{lock.version}"
+    assert (path.parent.name, path.stem) == (lock.subdir, f"{lock.name}-{lock.version}")
     assert {len(bytes.fromhex(archive.sha256)) for archive in lock.archives} == {32}
     assert "://" not in path.read_text()
 

@@ -1,8 +1,10 @@
 load("@bazel_tools//tools/cpp:unix_cc_toolchain_config.bzl", "cc_toolchain_config")
-load("@jaxlib_builder//toolchains:for_repositories.bzl", "PLATFORM", "component")
-load(":constants.bzl", "COMPILER", "COMPILER_VERSION")
+load("@jaxlib_builder//toolchains:for_repositories.bzl", "PLATFORMS", "component")
+load(":constants.bzl", "COMPILER", "COMPILER_VERSION", "MACHINE")
 
 package(default_visibility = ["@jaxlib_builder//toolchains:rules"])
+
+PLATFORM = PLATFORMS[MACHINE]
 
 ROOT = package_relative_label(":all").workspace_root
 
@@ -107,6 +109,7 @@ filegroup(
     ] + LOCAL_CLANG + glob([
         GCC + "/*.a",
         GCC + "/*.o",
+        "sysroot/lib/ld-linux-%s.so*" % PLATFORM.machine,
         "sysroot/lib64/*.so*",
         "sysroot/usr/lib64/*.a",
         "sysroot/usr/lib64/*.o",

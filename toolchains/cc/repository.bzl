@@ -1,6 +1,7 @@
 """The locked clang, or the machine's own clang over the locked sysroot, C++ library and linker."""
 
-load("//toolchains:staging.bzl", "ATTRS", "link_toolchain", "stage")
+load("//toolchains:platform.bzl", "host_of", "target_of")
+load("//toolchains:staging.bzl", "ATTRS", "link_toolchain", "locked_version", "stage")
 
 visibility("//toolchains/...")
 
@@ -40,16 +41,30 @@ def _stage_for_clangd(ctx, root):
     ctx.symlink(headers, "clangd/include")
     ctx.symlink(headers.get_child("cuda_wrappers/bits"), "clangd/cuda/bits")
 
-def _stage_clang(ctx, root):
-    locked = link_toolchain(ctx, root)
+def _stage_compiler(ctx, root, platform):
     _stage_for_clangd(ctx, root)
-    ctx.symlink(Label(":cpu_note.h"), "cpu_note.h")
+    ctx.symlink(Label(":cpu_note_%s.h" % platform.machine), "cpu_note.h")
+    local = ctx.getenv("HERMETIC_CLANG_LOCAL_PATH")
+    compiler = _stage_local_clang(ctx, local) if local else {"COMPILER": "bin/clang", "COMPILER_VERSION": locked_version(ctx, root)}
+    return compiler | {"MACHINE": platform.machine}
+
+def _stage_clang(ctx, root):
+    link_toolchain(ctx, root)
     sanitizers = ctx.getenv("HERMETIC_SANITIZERS_ROOT")
     if sanitizers:
         ctx.symlink(sanitizers + "/resources", "sanitizers")
-    local = ctx.getenv("HERMETIC_CLANG_LOCAL_PATH")
-    if local:
-        return _stage_local_clang(ctx, local)
-    return {"COMPILER": "bin/clang", "COMPILER_VERSION": locked["VERSION"]}
+    return _stage_compiler(ctx, root, host_of(ctx))
+
+def _stage_cross_clang(ctx, sysroot):
+    """Lays out the host's clang as if it had been installed with the target's C and C++ libraries."""
+    clang = ctx.path(ctx.getenv("HERMETIC_CLANG_ROOT"))
+    ctx.symlink(clang.get_child("bin"), "bin")
+    for entry in clang.get_child("lib").readdir():
+        if entry.basename != "gcc":
+            ctx.symlink(entry, "lib/" + entry.basename)
+    for part in ("lib/gcc", "sysroot"):
+        ctx.symlink(sysroot.get_child(part), part)
+    return _stage_compiler(ctx, clang, target_of(ctx))
 
 clang_repository = repository_rule(lambda ctx: stage(ctx, _stage_clang), attrs = ATTRS)
+cross_clang_repository = repository_rule(lambda ctx: stage(ctx, _stage_cross_clang), attrs = ATTRS)

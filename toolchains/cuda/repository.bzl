@@ -1,37 +1,39 @@
 """A CUDA toolkit, locked or local, in the classic layout that clang expects; and its libraries."""
 
-load("//toolchains:platform.bzl", "PLATFORM")
+load("//toolchains:platform.bzl", "host_of", "target_of")
 load("//toolchains:staging.bzl", "ATTRS", "defined_in", "license_in", "link_toolchain", "stage")
 
 visibility("//toolchains/...")
 
-_LIB = [PLATFORM.cuda_folder + "/lib", "lib64", "lib"]
+_REQUIRED = ["bin", "include", "lib/libcudart_static.a", "nvvm"]
 
-# Where a toolkit may keep each part.
-_PARTS = {
-    "bin": ["bin"],
-    "include": [PLATFORM.cuda_folder + "/include", "include"],
-    "lib/libcudart_static.a": [folder + "/libcudart_static.a" for folder in _LIB],
-    "nvvm": ["nvvm"],
-}
-
-_OPTIONAL_PARTS = {
-    "lib/libcudadevrt.a": [folder + "/libcudadevrt.a" for folder in _LIB],
-    "link_stubs": [folder + "/stubs" for folder in _LIB],
-}
-
-_LICENSES = ["licenses/cccl/LICENSE", "licenses/cuda-cudart-static_%s/LICENSE" % PLATFORM.conda_subdir, "EULA.txt"]
+def _places_of_parts(ctx, root):
+    """Returns where each part of the toolkit may be. Its libraries must be the target's."""
+    host, target = host_of(ctx), target_of(ctx)
+    folders = [target.cuda_folder + "/lib"] + (["lib64", "lib"] if target == host else [])
+    libraries = [root.get_child(folder) for folder in folders]
+    if ctx.getenv("HERMETIC_CUDA_RUNTIME_ROOT"):
+        libraries = [ctx.path(ctx.getenv("HERMETIC_CUDA_RUNTIME_ROOT")).get_child("lib")]
+    return {
+        "bin": [root.get_child("bin")],
+        "include": [root.get_child(each.cuda_folder, "include") for each in (target, host)] + [root.get_child("include")],
+        "lib/libcudadevrt.a": [folder.get_child("libcudadevrt.a") for folder in libraries],
+        "lib/libcudart_static.a": [folder.get_child("libcudart_static.a") for folder in libraries],
+        "link_stubs": [folder.get_child("stubs") for folder in libraries],
+        "nvvm": [root.get_child("nvvm")],
+    }
 
 def _stage_toolkit(ctx, root):
-    for part, places in (_PARTS | _OPTIONAL_PARTS).items():
-        found = [place for place in places if root.get_child(place).exists]
+    for part, places in _places_of_parts(ctx, root).items():
+        found = [place for place in places if place.exists]
         if found:
-            ctx.symlink(root.get_child(found[0]), part)
-        elif part in _PARTS:
+            ctx.symlink(found[0], part)
+        elif part in _REQUIRED:
             fail("%s has no %s." % (root, part))
     header = ctx.read(ctx.path("include/cuda_runtime_api.h").realpath)
 
-    licenses = [name for name in _LICENSES if root.get_child(name).exists]
+    known = ["licenses/cccl/LICENSE", "licenses/cuda-cudart-static_%s/LICENSE" % host_of(ctx).conda_subdir, "EULA.txt"]
+    licenses = [name for name in known if root.get_child(name).exists]
     for name in licenses:
         ctx.symlink(root.get_child(name), name)
     if not licenses:

@@ -50,7 +50,7 @@ def list_(output: Output, /, **_: object) -> None:
     """Show each locked toolchain, and what the store holds."""
     store = Store(Host.current())
     locks = {store.path_of(lock): lock for lock in (*all_locks(), *contents.installed(store))}
-    render.show(output, store, sorted(locks.values(), key=lambda lock: lock.name))
+    render.show(output, store, sorted(locks.values(), key=lambda lock: lock.full_name))
 
 
 @toolchains.command(cls=ReportingCommand, params=setting_flags())

@@ -68,7 +68,7 @@ def as_json(plans: Sequence[Plan], outcome: Outcome | None) -> dict[str, object]
         **workspace_json(first.kind.name, first.workspace),
         **_invocations(first),
         "toolchains": [
-            {"name": lock.name, "version": lock.version} for lock in toolchains_of(plans)
+            {"name": lock.full_name, "version": lock.version} for lock in toolchains_of(plans)
         ],
     }
     if len(plans) > 1:

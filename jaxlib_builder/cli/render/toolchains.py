@@ -58,7 +58,7 @@ def describe(store: Store, locks: Sequence[Lock]) -> list[Toolchain]:
     current = current_locks()
     return [
         Toolchain(
-            name=lock.name,
+            name=lock.full_name,
             version=lock.version,
             state=_state_of(store, lock, current),
             installed=store.has(lock),

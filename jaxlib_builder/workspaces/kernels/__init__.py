@@ -21,7 +21,7 @@ from jaxlib_builder.targets.accelerator import CUDA, ROCM
 from jaxlib_builder.targets.cuda import gpu_code_of
 from jaxlib_builder.targets.gpu_code import GpuCode
 from jaxlib_builder.wheels.project import Project
-from jaxlib_builder.workspaces.kernels import cpu, cuda, project, rocm
+from jaxlib_builder.workspaces.kernels import cpu, cross, cuda, project, rocm
 from jaxlib_builder.workspaces.kernels.bazel_options import adopting_bazel_options
 from jaxlib_builder.workspaces.kernels.checks import CHECKS
 from jaxlib_builder.workspaces.kernels.installed_rules import with_installed_rules
@@ -60,6 +60,7 @@ class KernelWorkspace:
             self._refuse_unknown(settings.wheels)
         settings = replace(settings, wheels=tuple(s for s in settings.wheels if s in self.targets))
 
+        settings = cross.set_up_target(setup, settings, self.root)
         clang = cpu.set_up_clang(setup, settings, host)
         cpu.set_up_features(setup, settings, host, self.root)
         cpu.set_up_mkl(setup, settings)
@@ -72,7 +73,7 @@ class KernelWorkspace:
         if CUDA in settings.vendors:
             with setup.collecting_problems():
                 setup.cuda = cuda.set_up_cuda(setup, settings, clang)
-        if ROCM in settings.vendors:
+        if ROCM in settings.vendors and not setup.is_cross:
             setup.rocm = rocm.set_up_rocm(setup, settings, host)
         _warn_of_flags_for_jax(setup, settings)
 
@@ -89,6 +90,7 @@ class KernelWorkspace:
             wheels=tuple(self._wheel(s, setup, settings.editable) for s in settings.wheels),
             output_dir=settings.output_path or self.root / "dist",
             stamp=stamp,
+            cross_target=setup.target if setup.is_cross else None,
             clang=clang,
             cuda=setup.cuda,
             rocm=setup.rocm,

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from jaxlib_builder.bazel.cache.options import cpu_identity
 from jaxlib_builder.bazel.sanitizers import ASAN, options_in_effect, runtime_variables
-from jaxlib_builder.errors import RefusedError
+from jaxlib_builder.errors import Problem, RefusedError
 from jaxlib_builder.plan import ClangChoice
 from jaxlib_builder.settings.host import Host
 from jaxlib_builder.settings.model import Settings
@@ -41,17 +41,26 @@ def locked_clang_major() -> int:
 
 
 def set_up_features(setup: Setup, settings: Settings, host: Host, root: Path) -> None:
-    setup.options += cpu.feature_options(settings.target_cpu_features)
+    setup.options += cpu.feature_options(settings.target_cpu_features, setup.target)
     launcher = ("bazel", *settings.bazel_startup_options)
     given = (*setup.options, *settings.bazel_options)
-    if cpu.asking_for_native(options_in_effect(root, launcher, given, host.environment)):
+    native = cpu.asking_for_native(options_in_effect(root, launcher, given, host.environment))
+    if native and setup.is_cross:
+        asked = "--target_cpu_features=native" if settings.target_cpu_features == "native" else None
+        setup.problems.append(
+            Problem(
+                f"{asked or native[0]} describes this CPU, and the build is for {setup.target}.",
+                "Leave it out, or name a CPU, as in --bazel_options=--copt=-mcpu=neoverse-v2.",
+            )
+        )
+    elif native:
         # A cache key holds the word "native", and not what it meant.
         setup.options.append(f"--copt=-D{cpu.NATIVE_CPU_MACRO}=0x{cpu_identity()}")
         setup.compile_here(_COMPILERS)
 
 
 def set_up_mkl(setup: Setup, settings: Settings) -> None:
-    if not settings.disable_mkl_dnn:
+    if not settings.disable_mkl_dnn and locked_versions("mkl", setup.target):
         setup.use(find_lock("mkl"))
         setup.configure("mkl_open_source_only")
 

@@ -8,22 +8,10 @@ from jaxlib_builder.settings.model import Settings
 from jaxlib_builder.store.locks import Lock, find_lock, locked_versions
 from jaxlib_builder.system.versions import version_numbers
 from jaxlib_builder.targets import cuda
-from jaxlib_builder.targets.platform import LOCKED_PLATFORM
 from jaxlib_builder.workspaces.kernels.setup import Setup
 
 _BEFORE_BLACKWELL = "sm_75,compute_80,compute_90"
 
-# What a local toolkit needs, and where it may be. toolchains/cuda/repository.bzl stages it.
-_TARGET = f"targets/{LOCKED_PLATFORM.cuda_target}"
-_INCLUDE = (f"{_TARGET}/include", "include")
-_TOOLKIT = {
-    "cuda.h": _INCLUDE,
-    "cuda_runtime_api.h": _INCLUDE,
-    "libcudart_static.a": (f"{_TARGET}/lib", "lib64", "lib"),
-    "libdevice.10.bc": ("nvvm/libdevice",),
-    "fatbinary": ("bin",),
-    "ptxas": ("bin",),
-}
 _NVCC = {"nvcc": ("bin",), "cudafe++": ("bin",), "cicc": ("nvvm/bin",)}
 
 # The repositories that each label of //libs needs. toolchains/cuda/libraries.bzl describes them.
@@ -100,15 +88,32 @@ def _use_locked_toolkit(setup: Setup, settings: Settings) -> str:
     release = cuda.DEFAULT_RELEASES.get(asked, cuda.release_of(asked))
     advice = "Choose one with --cuda_version, or name a local toolkit with --cuda_path."
     setup.use(find_lock("cuda", release, advice))
+    if setup.is_cross:
+        # The compilers and headers serve every target, and the static runtime only one.
+        setup.use(find_lock("cuda-runtime", release, advice, setup.target))
     if asked.count(".") > 1:
         setup.notes.append(f"Using the locked CUDA {release} for --cuda_version={asked}.")
     return release
 
 
+def _parts_of_toolkit(setup: Setup) -> dict[str, tuple[str, ...]]:
+    """Returns what a local toolkit needs, and where toolchains/cuda/repository.bzl looks for it."""
+    target = f"targets/{setup.target.cuda_target}"
+    includes = (f"{target}/include", "include")
+    return {
+        "cuda.h": includes,
+        "cuda_runtime_api.h": includes,
+        "libcudart_static.a": (f"{target}/lib", *(() if setup.is_cross else ("lib64", "lib"))),
+        "libdevice.10.bc": ("nvvm/libdevice",),
+        "fatbinary": ("bin",),
+        "ptxas": ("bin",),
+    }
+
+
 def _use_local_toolkit(setup: Setup, settings: Settings) -> str:
     root = settings.cuda_path
     assert root is not None
-    needed = _TOOLKIT if settings.build_cuda_with_clang else _TOOLKIT | _NVCC
+    needed = _parts_of_toolkit(setup) | ({} if settings.build_cuda_with_clang else _NVCC)
     found = {name: _first(root, folders, name) for name, folders in needed.items()}
     header = found["cuda.h"]
     if missing := [f"{needed[name][-1]}/{name}" for name, path in found.items() if not path]:

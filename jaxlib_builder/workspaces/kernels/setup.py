@@ -14,6 +14,7 @@ from jaxlib_builder.settings.model import Settings
 from jaxlib_builder.store.choose import ChosenBazel
 from jaxlib_builder.store.locks import Lock
 from jaxlib_builder.store.store import Store
+from jaxlib_builder.targets.platform import LOCKED_PLATFORM, Platform
 
 _MOUNT_TMP = "--sandbox_add_mount_pair=/tmp"
 
@@ -37,6 +38,12 @@ class Setup:
     rocm: RocmChoice | None = None
     # The labels of //libs that the workspace's BUILD files may be using.
     named_libraries: frozenset[str] = frozenset()
+    # The platform that the wheels are for.
+    target: Platform = LOCKED_PLATFORM
+
+    @property
+    def is_cross(self) -> bool:
+        return self.target != LOCKED_PLATFORM
 
     def option_set(
         self, bazel: ChosenBazel, settings: Settings, state_dir: Path, stamp: Sequence[str] = ()

@@ -2,7 +2,7 @@
 
 import re
 
-from jaxlib_builder.targets.platform import LOCKED_PLATFORM
+from jaxlib_builder.targets.platform import KERNEL_PLATFORMS
 from support import CHECKOUT
 
 RULES = CHECKOUT / "toolchains"
@@ -25,9 +25,10 @@ def test_only_three_files_can_be_loaded_from_outside():
     assert public == {"defs.bzl", "for_repositories.bzl", "jax/macros.bzl"}
 
 
-def test_one_file_names_the_platform_and_it_is_the_locked_one():
-    assert files_matching(r"x86|linux-64|\bk8\b") == {"platform.bzl"}
-    table = dict(re.findall(r'(\w+) = "(.*)",', TEXTS["platform.bzl"]))
-    for name in ("machine", "bazel_cpu", "conda_subdir"):
-        assert table[name] == getattr(LOCKED_PLATFORM, name)
-    assert table["cuda_folder"] == f"targets/{LOCKED_PLATFORM.cuda_target}"
+def test_one_file_names_the_platforms_as_the_tool_does():
+    assert files_matching(r"x86|aarch64|linux-64|\bk8\b") == {"platform.bzl"}
+    rows = re.findall(r"_linux\((\".*)\),", TEXTS["platform.bzl"])
+    assert [re.findall(r'"(.*?)"', row) for row in rows] == [
+        [each.machine, each.bazel_cpu, each.conda_subdir, f"targets/{each.cuda_target}"]
+        for each in KERNEL_PLATFORMS
+    ]
