@@ -35,7 +35,7 @@ class SharedLibrary(NamedTuple):
 
     @property
     def cpu_features(self) -> set[str]:
-        """The instruction sets that toolchains/cc/cpu_note.h noted in its objects."""
+        """The instruction sets that toolchains/cc/cpu_note_*.h noted in its objects."""
         return set(self._section("jaxlib_builder_cpu").decode().lower().split("\0")) - {""}
 
     @property

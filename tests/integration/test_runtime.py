@@ -147,7 +147,7 @@ def cpu_check(march, folder):
         "-fno-exceptions",
         "-fno-threadsafe-statics",
         "-O3",
-        f"-include{CHECKOUT}/toolchains/cc/cpu_note.h",
+        f"-include{CHECKOUT}/toolchains/cc/cpu_note_x86_64.h",
         f"-march={march}",
     )
     run(*driver, *paths, *options, "-xc++", "-", "-o", folder / "check", input=CHECK)

@@ -12,6 +12,7 @@ from jaxlib_builder.settings.host import Host
 from jaxlib_builder.settings.model import Settings
 from jaxlib_builder.settings.stamp import Stamp
 from jaxlib_builder.store import probes
+from jaxlib_builder.targets.platform import KERNEL_PLATFORMS
 from jaxlib_builder.workspaces import find_workspace
 from jaxlib_builder.workspaces.matrix import plan_matrix
 from support import CHECKOUT
@@ -23,7 +24,10 @@ NATIVE = ["build --copt=-march=native", "build --per_file_copt=a.cc@-march=nativ
 
 
 def test_the_check_on_import_knows_every_feature_that_is_noted():
-    noted = re.findall(r"NOTE\((\w+)\);", (CHECKOUT / "toolchains/cc/cpu_note.h").read_text())
+    headers = [CHECKOUT / f"toolchains/cc/cpu_note_{each.machine}.h" for each in KERNEL_PLATFORMS]
+    noted = re.findall(
+        r"^JAXLIB_BUILDER_NOTE\((\w+)", "".join(h.read_text() for h in headers), re.M
+    )
     known = re.findall(r'\{"(\w+)", ', (CHECKOUT / "plugins/runtime/startup.cc").read_text())
     assert noted == known
 
