@@ -114,23 +114,12 @@ struct Feature {
 
 // Each name in cpu_note_aarch64.h, with its place in what Linux tells a process of the CPU.
 constexpr Feature kFeatures[] = {
-    {"CRC32", AT_HWCAP, 7},
-    {"ATOMICS", AT_HWCAP, 8},
-    {"FPHP", AT_HWCAP, 9},
-    {"ASIMDHP", AT_HWCAP, 10},
-    {"ASIMDRDM", AT_HWCAP, 12},
-    {"JSCVT", AT_HWCAP, 13},
-    {"FCMA", AT_HWCAP, 14},
-    {"LRCPC", AT_HWCAP, 15},
-    {"SHA3", AT_HWCAP, 17},
-    {"ASIMDDP", AT_HWCAP, 20},
-    {"SVE", AT_HWCAP, 22},
-    {"ASIMDFHM", AT_HWCAP, 23},
-    {"SVE2", AT_HWCAP2, 1},
-    {"FRINT", AT_HWCAP2, 8},
-    {"I8MM", AT_HWCAP2, 13},
-    {"BF16", AT_HWCAP2, 14},
-    {"SME", AT_HWCAP2, 23},
+    {"CRC32", AT_HWCAP, 7},    {"ATOMICS", AT_HWCAP, 8},   {"FPHP", AT_HWCAP, 9},
+    {"ASIMDHP", AT_HWCAP, 10}, {"ASIMDRDM", AT_HWCAP, 12}, {"JSCVT", AT_HWCAP, 13},
+    {"FCMA", AT_HWCAP, 14},    {"LRCPC", AT_HWCAP, 15},    {"SHA3", AT_HWCAP, 17},
+    {"ASIMDDP", AT_HWCAP, 20}, {"SVE", AT_HWCAP, 22},      {"ASIMDFHM", AT_HWCAP, 23},
+    {"SVE2", AT_HWCAP2, 1},    {"FRINT", AT_HWCAP2, 8},    {"I8MM", AT_HWCAP2, 13},
+    {"BF16", AT_HWCAP2, 14},   {"SME", AT_HWCAP2, 23},
 };
 
 JAXLIB_BUILDER_ANY_CPU bool IsUsable(const Feature& feature) {

@@ -8,10 +8,12 @@
 /* The compiler leaves the macro's name as it is, unless it may use that instruction set. */
 #define JAXLIB_BUILDER_TEXT(text) #text
 #define JAXLIB_BUILDER_VALUE(macro) JAXLIB_BUILDER_TEXT(macro)
-#define JAXLIB_BUILDER_NOTE(name, macro) \
-  __asm__(".ifnc " JAXLIB_BUILDER_VALUE(__ARM_FEATURE_##macro) ",__ARM_FEATURE_" #macro "\n" \
-          ".pushsection jaxlib_builder_cpu,\"aR\",@progbits\n" \
-          ".asciz \"" #name "\"\n.popsection\n.endif")
+#define JAXLIB_BUILDER_NOTE(name, macro)                                          \
+  __asm__(".ifnc " JAXLIB_BUILDER_VALUE(                                          \
+      __ARM_FEATURE_##macro) ",__ARM_FEATURE_" #macro                             \
+                             "\n"                                                 \
+                             ".pushsection jaxlib_builder_cpu,\"aR\",@progbits\n" \
+                             ".asciz \"" #name "\"\n.popsection\n.endif")
 
 JAXLIB_BUILDER_NOTE(CRC32, CRC32);
 JAXLIB_BUILDER_NOTE(ATOMICS, ATOMICS);
