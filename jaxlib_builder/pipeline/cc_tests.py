@@ -1,15 +1,18 @@
 """Finds and runs the Bazel tests of a kernel workspace."""
 
 import posixpath
+import shlex
 from collections.abc import Sequence
 
 from jaxlib_builder.events import Emit, step
 from jaxlib_builder.pipeline.build import ConfiguredBazel
 from jaxlib_builder.project import KernelProject
 from jaxlib_builder.project.mentions import BUILD_FILES, REPOSITORY_FILES
+from jaxlib_builder.verify.emulator import Emulator
 
 # A test of device code is skipped, like its wheel, unless that vendor is configured.
 SKIP_INCOMPATIBLE = "--skip_incompatible_explicit_targets"
+NOT_RUN = "not_run"
 
 _SOME_FAILED, _NONE_RAN = 3, 4
 
@@ -34,11 +37,19 @@ def find_cc_tests(bazel: ConfiguredBazel, project: KernelProject) -> list[str]:
     return bazel.query(f"let found = tests(set({patterns})) in $found except {manual}")
 
 
-def run_cc_tests(bazel: ConfiguredBazel, labels: Sequence[str], emit: Emit) -> dict[str, str]:
-    """Returns each test's status: `passed`, `skipped`, or Bazel's word for its failure."""
+def run_cc_tests(
+    bazel: ConfiguredBazel, labels: Sequence[str], emit: Emit, emulator: Emulator | None = None
+) -> dict[str, str]:
+    """Returns each test's status: `passed`, `skipped`, `not_run`, or Bazel's word for a failure."""
+    statuses = dict.fromkeys(labels, NOT_RUN)
+    options = [SKIP_INCOMPATIBLE, "--test_output=errors", "--test_summary=none"]
+    if emulator and labels:
+        # qemu runs compiled programs only. Without binfmt_misc, a script could not start one.
+        quoted = " ".join(f'"{label}"' for label in labels)
+        labels = bazel.query(f"kind(cc_test, set({quoted}))")
+        options.append(f"--run_under={shlex.join(emulator.command)}")
     if not labels:
-        return {}
-    options = (SKIP_INCOMPATIBLE, "--test_output=errors", "--test_summary=none")
-    with step("Running the cc_tests", emit):
+        return statuses
+    with step(f"Running the cc_tests{' under qemu' if emulator else ''}", emit):
         events = bazel.run("test", *options, *labels, accepted=(_SOME_FAILED, _NONE_RAN))
-    return {label: events.tests.get(label, "skipped").lower() for label in labels}
+    return statuses | {label: events.tests.get(label, "skipped").lower() for label in labels}

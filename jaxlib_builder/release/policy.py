@@ -2,11 +2,13 @@
 
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from itertools import chain
 from pathlib import Path
 
+from packaging.utils import parse_wheel_filename
 from packaging.version import InvalidVersion, Version
 
 from jaxlib_builder.bazel.sanitizers import options_in_effect, sanitizer_options
@@ -101,17 +103,36 @@ class Checker:
             emit(Notice(text, is_warning=True))
         self.host, self.emit, self.smokes = host, emit, smokes and not offline
 
+    def smokes_files(self, names: Iterable[str]) -> bool:
+        """Says whether a cell with files of these names gets a smoke test on this machine."""
+        return self.smokes and not self._obstacle(names)
+
+    def _obstacle(self, names: Iterable[str]) -> Problem | None:
+        from jaxlib_builder.verify.emulator import obstacle_to_running
+
+        tags = (parse_wheel_filename(name)[3] for name in names if name.endswith(".whl"))
+        found = (
+            obstacle_to_running(sorted({t.platform for t in each}), self.host) for each in tags
+        )
+        return next(filter(None, found), None)
+
     def check(self, wheels: Sequence[Path], python: str) -> dict[Path, list[str]]:
         """Raises if the set fails on that Python, and returns each wheel's outside libraries."""
-        from jaxlib_builder.store.choose import find_python
+        from jaxlib_builder.pipeline.emulation import find_python_for
+        from jaxlib_builder.store.store import Store
         from jaxlib_builder.verify import Expectations, verify_wheels
         from jaxlib_builder.verify.smoke import smoke_test
 
         report = verify_wheels(dict.fromkeys(wheels, Expectations()))
         if report.ok and self.smokes:
-            report = smoke_test(
-                report, lambda _: find_python(python, self.host, self.emit), self.emit
-            )
+            if obstacle := self._obstacle(path.name for path in wheels):
+                text = f"A cell was not smoke-tested, because {obstacle.message}. {obstacle.advice}"
+                self.emit(Notice(text, is_warning=True))
+            else:
+                find = partial(find_python_for, python, store=Store(self.host), emit=self.emit)
+                report = smoke_test(
+                    report, lambda _, emulated: find(emulated), self.host, self.emit
+                )
         report.raise_if_failed()
         for warning in report.warnings:
             if warning.check == "smoke":  # The build has shown the others.

@@ -11,13 +11,14 @@ from contextlib import suppress
 from pathlib import Path
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
-from packaging.tags import platform_tags
 from packaging.utils import canonicalize_name
 
 from jaxlib_builder.binaries.manylinux import vendor_libraries
 from jaxlib_builder.events import Emit, step
+from jaxlib_builder.settings.host import Host
 from jaxlib_builder.targets.python import Python
 from jaxlib_builder.verify import smoke_probe
+from jaxlib_builder.verify.emulator import EmulatedPython, is_native, obstacle_to_running
 from jaxlib_builder.verify.facts import WheelFacts
 from jaxlib_builder.verify.findings import Defect, Finding
 from jaxlib_builder.verify.matching import (
@@ -30,12 +31,14 @@ from jaxlib_builder.verify.report import Report
 from jaxlib_builder.verify.venv import Venv, VenvError
 
 # Returns the interpreter of a version such as `3.13-ft`, or of any version if given None.
-PythonFinder = Callable[[str | None], Path]
+# The second argument says whether it must be the emulated one.
+PythonFinder = Callable[[str | None, bool], Path | EmulatedPython]
 
+_SECONDS_FOR_A_TASK, _SECONDS_FOR_AN_EMULATED_TASK = 180, 1800
 _UNSAFE_TO_INSTALL = ("archive", "limits", "unsafe-path")
 
 
-def smoke_test(report: Report, find_python: PythonFinder, emit: Emit) -> Report:
+def smoke_test(report: Report, find_python: PythonFinder, host: Host, emit: Emit) -> Report:
     """Adds to the report what happens when its wheels are used.
 
     Each group of wheels that go together gets an environment. pip fetches what else they need.
@@ -44,17 +47,18 @@ def smoke_test(report: Report, find_python: PythonFinder, emit: Emit) -> Report:
     wheels = [
         w for w in report.wheels.values() if w.is_readable and w.name and w.path not in unsafe
     ]
-    here = {"any", *platform_tags()}
-    native, findings = [], []
+    runnable, findings = [], []
     for wheel in wheels:
-        if here.intersection(wheel.platforms):
-            native.append(wheel)
+        if obstacle := obstacle_to_running(wheel.platforms, host):
+            message = f"was not run, because {obstacle.message}"
+            findings.append(Defect("smoke", "", message, obstacle.advice).of(wheel.path))
         else:
-            advice = f"Run --smoke on {' or '.join(wheel.platforms)}."
-            findings.append(Defect("smoke", "", "is not for this machine", advice).of(wheel.path))
-    for group in installable_groups(native):
-        python = find_python(_python_for(group))
-        title = f"Smoke test of {', '.join(wheel.distribution for wheel in group)}"
+            runnable.append(wheel)
+    for group in installable_groups(runnable):
+        is_emulated = not all(is_native(wheel.platforms) for wheel in group)
+        python = find_python(_python_for(group), is_emulated)
+        names = ", ".join(wheel.distribution for wheel in group)
+        title = f"Smoke test of {names}{' under qemu' if is_emulated else ''}"
         with step(title, emit), tempfile.TemporaryDirectory(prefix="smoke-") as folder:
             findings += _install_and_run(group, python, Path(folder), emit)
     return report.with_findings(dict.fromkeys(findings))
@@ -93,7 +97,7 @@ def _python_for(group: list[WheelFacts]) -> str | None:
 
 
 def _install_and_run(
-    group: list[WheelFacts], python: Path, folder: Path, emit: Emit
+    group: list[WheelFacts], python: Path | EmulatedPython, folder: Path, emit: Emit
 ) -> Iterator[Finding]:
     venv = Venv(folder, emit)
     try:
@@ -104,8 +108,9 @@ def _install_and_run(
         yield Defect("smoke", "", f"cannot be installed: {failure.cause}", advice).of(group[0].path)
         return
     modules = {name: (w, member) for w in group for name, member in _modules_to_import(w).items()}
+    seconds = _SECONDS_FOR_A_TASK if isinstance(python, Path) else _SECONDS_FOR_AN_EMULATED_TASK
     status, lines = venv.run(
-        ["-I", smoke_probe.__file__, *modules], folder, {"JAX_PLATFORMS": "cpu"}
+        ["-I", smoke_probe.__file__, str(seconds), *modules], folder, {"JAX_PLATFORMS": "cpu"}
     )
     for name, error in _failures(status, lines).items():
         owners = [wheel for wheel in group if wheel.distribution == "jaxlib"] or group

@@ -1,6 +1,7 @@
-"""`smoke_probe.py MODULE...` runs a computation and imports modules, without jaxlib-builder.
+"""`smoke_probe.py SECONDS MODULE...` runs a computation and imports modules, without this tool.
 
 It prints each task's name with null when it starts, then with its error, or "" if there is none.
+A task that takes longer than SECONDS ends the process.
 """
 
 import functools
@@ -13,7 +14,6 @@ from collections.abc import Callable
 
 MARK = "smoke-probe: "
 COMPUTATION = "a jitted computation"
-_SECONDS_FOR_A_TASK = 180
 
 
 def compute() -> None:
@@ -23,9 +23,9 @@ def compute() -> None:
         raise ArithmeticError(f"0 + 1 + 4 + 9 came to {total}")
 
 
-def attempt(name: str, task: Callable[[], object]) -> None:
+def attempt(name: str, task: Callable[[], object], seconds: int) -> None:
     _print_outcome(name, None)
-    signal.alarm(_SECONDS_FOR_A_TASK)  # Its default action ends even a hang in native code.
+    signal.alarm(seconds)  # Its default action ends even a hang in native code.
     try:
         task()
     except Exception as error:
@@ -42,7 +42,8 @@ def _print_outcome(name: str, outcome: str | None) -> None:
 
 
 if __name__ == "__main__":
+    seconds = int(sys.argv[1])
     # This comes before the modules are imported, as in a user's program.
-    attempt(COMPUTATION, compute)
-    for module in sys.argv[1:]:
-        attempt(module, functools.partial(importlib.import_module, module))
+    attempt(COMPUTATION, compute, seconds)
+    for module in sys.argv[2:]:
+        attempt(module, functools.partial(importlib.import_module, module), seconds)

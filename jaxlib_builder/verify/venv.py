@@ -12,6 +12,7 @@ from jaxlib_builder.system import process
 from jaxlib_builder.system.network import certificates
 from jaxlib_builder.system.network.pip_variables import pip_variables, suits_a_new_environment
 from jaxlib_builder.system.secrets import without_secrets
+from jaxlib_builder.verify.emulator import PIP_PYTHON, EmulatedPython
 
 # These are blanked, so that no module comes from outside the environment.
 _NOT_INHERITED = {"PYTHONHOME": "", "PYTHONPATH": ""}
@@ -51,7 +52,10 @@ class Venv:
     def site_packages(self) -> Path:
         return next(self.folder.glob("lib/python*/site-packages"))
 
-    def create(self, python: Path) -> None:
+    def create(self, python: Path | EmulatedPython) -> None:
+        if isinstance(python, EmulatedPython):
+            python.write_environment(self.folder)
+            return
         self._run_or_raise([str(python), "-I", "-m", "venv", "--without-pip", str(self.folder)], {})
 
     def install(self, *arguments: str) -> list[str]:
@@ -59,7 +63,9 @@ class Venv:
 
     def pip(self, *arguments: str) -> list[str]:
         """Runs pip on this environment, and returns the lines that it prints."""
-        pip = (sys.executable, "-I", "-m", "pip", f"--python={self.python}")
+        for_pip = self.python.with_name(PIP_PYTHON)
+        python = for_pip if for_pip.exists() else self.python
+        pip = (sys.executable, "-I", "-m", "pip", f"--python={python}")
         command = [*pip, "--no-input", "--disable-pip-version-check", *arguments]
         with pip_variables(arguments[0], suits_a_new_environment) as variables:
             return self._run_or_raise(command, variables)

@@ -125,10 +125,12 @@ def _rocm_code(lists: Sequence[str]) -> GpuCode:
 
 
 def _with_smoke_test(report: Report, output: Output) -> Report:
+    from jaxlib_builder.pipeline.emulation import find_python_for
     from jaxlib_builder.settings.host import Host
-    from jaxlib_builder.store.choose import find_python
+    from jaxlib_builder.store.store import Store
     from jaxlib_builder.verify.smoke import smoke_test
 
+    host = Host.current()
     with output.progress() as emit:
-        finder = functools.partial(find_python, host=Host.current(), emit=emit)
-        return smoke_test(report, finder, emit)
+        finder = functools.partial(find_python_for, store=Store(host), emit=emit)
+        return smoke_test(report, finder, host, emit)

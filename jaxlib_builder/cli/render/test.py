@@ -38,6 +38,7 @@ def _run_as_json(run: PytestRun) -> dict[str, object]:
         "python": environment.python_version,
         "jax": environment.jax,
         "jaxlib": environment.jaxlib,
+        "emulated_cpu": environment.emulated_cpu,
         "notes": environment.notes,
         "environment": str(environment.venv.folder),
         "exit_status": run.status,
@@ -56,4 +57,4 @@ def _lines(results: Results) -> Iterator[str]:
 
 
 def _format_counts(counts: Mapping[str, int]) -> str:
-    return ", ".join(f"{count} {word}" for word, count in counts.items())
+    return ", ".join(f"{count} {word.replace('_', ' ')}" for word, count in counts.items())

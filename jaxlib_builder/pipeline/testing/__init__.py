@@ -7,8 +7,9 @@ from jaxlib_builder.bazel.compile_commands import COMPILE_COMMANDS
 from jaxlib_builder.errors import BuilderError, InterruptedRunError, RefusedError
 from jaxlib_builder.events import Emit, Notice
 from jaxlib_builder.pipeline.build import ConfiguredBazel, Outcome, Pipeline
-from jaxlib_builder.pipeline.cc_tests import find_cc_tests, run_cc_tests
+from jaxlib_builder.pipeline.cc_tests import NOT_RUN, find_cc_tests, run_cc_tests
 from jaxlib_builder.pipeline.compile_commands import refresh_compile_commands
+from jaxlib_builder.pipeline.emulation import find_emulator
 from jaxlib_builder.pipeline.testing.environment import KeptEnvironment
 from jaxlib_builder.pipeline.testing.pytest_run import PytestRun, run_pytest
 from jaxlib_builder.pipeline.testing.requirements import Requirements
@@ -17,9 +18,10 @@ from jaxlib_builder.settings.host import Host
 from jaxlib_builder.settings.model import Settings
 from jaxlib_builder.settings.selectors import CUDA_PLUGIN, JAXLIB
 from jaxlib_builder.store.store import Store
+from jaxlib_builder.verify.emulator import obstacle_to_running
 from jaxlib_builder.workspaces.kernels import KernelWorkspace
 
-_ACCEPTED_STATUSES = ("passed", "skipped", "flaky")
+_ACCEPTED_STATUSES = ("passed", "skipped", "flaky", NOT_RUN)
 
 
 @dataclass(frozen=True)
@@ -65,6 +67,9 @@ def build_and_test(request: Request, host: Host, emit: Emit) -> Results:
     """Builds the wheels and runs every test. A failed test is in the results, and is not raised."""
     workspace, project = request.workspace, request.workspace.project
     pipeline = Pipeline(workspace, _with_main_wheel(request), host, emit)
+    cross = pipeline.plans[0].cross_target
+    if cross and (obstacle := obstacle_to_running([f"linux_{cross.machine}"], host)):
+        raise RefusedError(f"No test ran, because {obstacle.message}.", obstacle.advice)
     requirements = Requirements.of(project, oldest_jax=request.oldest_jax)
     offline = request.settings.offline
     environments = [
@@ -76,7 +81,8 @@ def build_and_test(request: Request, host: Host, emit: Emit) -> Results:
     with pipeline.bazel() as bazel:
         labels = find_cc_tests(bazel, project)
         _refresh_for_clangd(bazel, labels, workspace, emit)
-        cc_tests = run_cc_tests(bazel, labels, emit)
+        emulator = find_emulator(Store(host, offline), emit) if cross and labels else None
+        cc_tests = run_cc_tests(bazel, labels, emit, emulator)
     outcome, runs = pipeline.build(), []
     for plan, environment in zip(pipeline.plans, environments, strict=True):
         names = outcome.by_python[plan.python_version]

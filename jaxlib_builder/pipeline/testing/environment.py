@@ -14,11 +14,11 @@ from packaging.version import Version
 
 from jaxlib_builder.errors import BuilderError, RefusedError
 from jaxlib_builder.events import Emit, Notice, step
+from jaxlib_builder.pipeline.emulation import emulation_locks, find_python_for
 from jaxlib_builder.pipeline.testing import installed_first
 from jaxlib_builder.pipeline.testing.requirements import Requirements
 from jaxlib_builder.plan import Plan, state_dir_of
 from jaxlib_builder.settings.host import Host
-from jaxlib_builder.store.choose import find_python
 from jaxlib_builder.store.store import Store
 from jaxlib_builder.system.files import locked, write_private
 from jaxlib_builder.targets.python import Python
@@ -40,10 +40,12 @@ class Environment:
     jax: str
     jaxlib: str
     notes: Sequence[str]
+    emulated_cpu: str | None = None
 
     def __str__(self) -> str:
         jaxlib = f", jaxlib {self.jaxlib}" if self.jaxlib != self.jax else ""
-        return f"Python {self.python_version}, jax {self.jax}{jaxlib}"
+        emulated = f" for {self.emulated_cpu} under qemu" if self.emulated_cpu else ""
+        return f"Python {self.python_version}{emulated}, jax {self.jax}{jaxlib}"
 
 
 @dataclass(frozen=True)
@@ -67,7 +69,10 @@ class KeptEnvironment:
         self._workspace = plan.workspace
         self._choice = "oldest" if requirements.oldest_jax else "newest"
         folder = state_dir_of(plan.workspace, host) / "environments"
-        self._venv = Venv(folder / f"{self._python}-{self._choice}", emit)
+        self._cpu = plan.cross_target.machine if plan.cross_target else None
+        name = "-".join(filter(None, (self._python, self._choice, self._cpu)))
+        self._venv, self._store = Venv(folder / name, emit), Store(host, offline)
+        self._emulation_locks = emulation_locks(self._python) if self._cpu else []
         self._declared = [*requirements.asked, *requirements.implied]
 
     def refuse_if_missing_offline(self) -> None:
@@ -85,10 +90,12 @@ class KeptEnvironment:
         # Marked as in use, the store's Python is not pruned from under the environment.
         pythons = [lock_of(self._python)] if self._python != self._host.python_version else []
         with (
-            Store(self._host, self._offline).using(pythons, self._workspace, self._emit),
+            self._store.using([*pythons, *self._emulation_locks], self._workspace, self._emit),
             locked(Path(f"{venv.folder}.lock"), "another run of these tests", self._emit),
         ):
             record = self._read_record()
+            if record and self._cpu:
+                self._set_up_python()  # qemu or this tool may have moved since.
             if record and not self._offline and _is_check_due(record):
                 record = self._check_for_updates(record, paths)
             if record:
@@ -98,7 +105,11 @@ class KeptEnvironment:
             self._save(replace(record, wheels=_names_of(paths)))
             self._prefer_installed(_names_of(paths))
             versions = self._versions()
-            yield Environment(venv, self._python, versions["jax"], versions["jaxlib"], record.notes)
+            jax, jaxlib = versions["jax"], versions["jaxlib"]
+            yield Environment(venv, self._python, jax, jaxlib, record.notes, self._cpu)
+
+    def _set_up_python(self) -> None:
+        self._venv.create(find_python_for(self._python, bool(self._cpu), self._store, self._emit))
 
     def _read_record(self) -> _Record | None:
         """Returns the environment's record, if it is complete and its requirements are current."""
@@ -117,7 +128,7 @@ class KeptEnvironment:
         with step(f"Installing the {self._choice} jax for Python {self._python}", self._emit):
             (venv.folder / _RECORD).unlink(missing_ok=True)
             shutil.rmtree(venv.folder, ignore_errors=True)
-            venv.create(find_python(self._python, self._host, self._emit))
+            self._set_up_python()
             venv.install("--prefer-binary", *wheels, *self._pip_requirements())
             return _Record(self._declared, time.time(), self._notes())
 
