@@ -63,7 +63,10 @@ jobs:
           key: bazel-${{ matrix.cell.name }}-${{ github.sha }}
           restore-keys: |
             bazel-${{ matrix.cell.name }}-
-            bazel-${{ matrix.cell.accelerator }}-
+            bazel-${{ matrix.cell.accelerator }}-${{ matrix.cell.target_cpu == 'aarch64' && 'aarch64-' || '' }}py
+      # The smoke test of an aarch64 cell runs under qemu.
+      - if: matrix.cell.target_cpu == 'aarch64'
+        run: sudo apt-get update && sudo apt-get install --yes --no-install-recommends qemu-user
       - env:
           CELL: ${{ matrix.cell.name }}
           # These fix a nightly's date, for cells that start after midnight.

@@ -13,7 +13,8 @@ def summary(manifest: dict[str, Any]) -> Iterator[str]:
     yield f"Type `{manifest['wheel_type']}`, from commit `{manifest['commit']}`{changes}.\n"
     yield "| Cell | Checks passed |\n|---|---|"
     for cell in manifest["cells"]:
-        yield f"| `{cell['name']}` | Verification{', smoke test' * cell['smoke_tested']} |"
+        smoke = ", smoke test" if cell["smoke_tested"] else " only"
+        yield f"| `{cell['name']}` | Verification{smoke} |"
     yield "\n| File | MiB | SHA-256 |\n|---|--:|---|"
     for file in manifest["files"]:
         yield f"| `{file['name']}` | {file['size'] / 2**20:.2f} | `{file['sha256']}` |"

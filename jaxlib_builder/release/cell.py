@@ -72,13 +72,15 @@ class CellJob:
         version = self.product.version(self.cell.settings)
         return self._identity(str(version)) if version else None
 
-    def finished(self, *, smoke_tested: bool) -> Part | None:
+    def finished(self, checker: Checker) -> Part | None:
         """Returns the result of an earlier run, if this run would make the same."""
         part = Part.intact_cells(self.plan.output_dir)
         if part is None or (digest := self._inputs_digest) is None:
             return None
         record = part.manifest.cells[0]
-        if record.inputs != digest or (smoke_tested and not record.smoke_tested):
+        if record.inputs != digest or (
+            checker.smokes_files(record.files) and not record.smoke_tested
+        ):
             return None
         if not self.inputs.matches_saved_digest(part.folder):
             return None
@@ -102,7 +104,7 @@ class CellJob:
             path.name: FileRecord(path.name, sha256_of(path), path.stat().st_size, libraries)
             for path, libraries in needed.items()
         }
-        record = self._record(list(files), checker.smokes)
+        record = self._record(list(files), checker.smokes_files(files))
         manifest = Manifest(self._identity(files[wheels[0].name].version), [record.public()], files)
         self.inputs.save_digest(folder)
         manifest.write(folder)
@@ -156,6 +158,7 @@ class CellJob:
             xla_revision=local_xla[0].commit if local_xla else pinned_xla,
             options=list(self.plan.options.shared),
             toolchains=_toolchain_records(self.plan, self.cell.settings),
+            target_cpu=self.cell.settings.target_cpu,
         )
 
 

@@ -71,7 +71,7 @@ class Release:
         parts, built = [], []
         with locked(self._state_dir / "lock", "another release in this workspace", self._emit):
             for number, job in enumerate(self.jobs, start=1):
-                part = job.finished(smoke_tested=checker.smokes)
+                part = job.finished(checker)
                 title = f"[{number}/{len(self.jobs)}] {job.cell.name}"
                 self._emit(Notice(f"{title}: finished in an earlier run" if part else title))
                 if part is None:
@@ -109,7 +109,7 @@ def _publish(
         emit(Notice(f"{cell.name} gets a wheel from another cell's build, and is checked again."))
         wheels = [joined.paths[name] for name in cell.files if manifest.files[name].is_wheel]
         checker.check(wheels, cell.python)
-        cells[cells.index(cell)] = replace(cell, smoke_tested=checker.smokes)
+        cells[cells.index(cell)] = replace(cell, smoke_tested=checker.smokes_files(cell.files))
     manifest = replace(manifest, cells=cells)
     with step("Writing the release folder", emit):
         folder.write(manifest, joined.paths)

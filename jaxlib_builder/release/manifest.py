@@ -72,6 +72,11 @@ class CellRecord:
     xla_revision: str | None
     options: list[str]
     toolchains: list[dict[str, Any]]
+    target_cpu: str | None = None
+
+    def as_json(self) -> dict[str, object]:
+        # An empty key would change the digests of existing manifests.
+        return {key: value for key, value in asdict(self).items() if value or key != "target_cpu"}
 
     def public(self) -> Self:
         """Returns a copy with no private values in its options, and no folders in its programs."""
@@ -100,7 +105,7 @@ class Manifest:
             **asdict(self.identity),
             "complete": not self.missing,
             "files": [asdict(self.files[name]) for name in sorted(self.files)],
-            "cells": [asdict(cell) for cell in self.cells],
+            "cells": [cell.as_json() for cell in self.cells],
         }
 
     @classmethod

@@ -1,9 +1,10 @@
-"""The cells of a release. A cell is one accelerator and one Python: a set that installs whole."""
+"""The cells of a release. A cell is one accelerator, CPU and Python: a set that installs whole."""
 
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
+from itertools import product
 from typing import Any
 
 from jaxlib_builder.errors import RefusedError
@@ -17,8 +18,10 @@ from jaxlib_builder.settings.stamp import Stamp
 from jaxlib_builder.store.locks import locked_versions
 from jaxlib_builder.targets.accelerator import CUDA, VENDORS, Accelerator, vendor_of_wheel
 from jaxlib_builder.targets.lists import split_list
+from jaxlib_builder.targets.platform import LINUX_X86_64, kernel_platform_named
 from jaxlib_builder.targets.python import Python
 from jaxlib_builder.workspaces import Workspace
+from jaxlib_builder.workspaces.kernels import KernelWorkspace
 
 
 @dataclass(frozen=True)
@@ -26,10 +29,12 @@ class Cell:
     accelerator: str
     python: str
     settings: Settings
+    # Set only where the name needs it: for each CPU but x86_64, in a matrix with several.
+    cpu_in_name: str | None = None
 
     @property
     def name(self) -> str:
-        return f"{self.accelerator}-py{self.python}"
+        return "-".join(filter(None, (self.accelerator, self.cpu_in_name, f"py{self.python}")))
 
 
 @dataclass(frozen=True)
@@ -42,7 +47,7 @@ class Matrix:
         return tuple(cell.name for cell in self.cells)
 
     def select(self, patterns: Sequence[str]) -> tuple[Cell, ...]:
-        """Returns the cells that match a name, glob, accelerator or Python; by default, all."""
+        """Returns the cells that match a name, glob, accelerator, CPU or Python, or else all."""
         for pattern in patterns:
             if not any(_matches(cell, pattern) for cell in self.cells):
                 advice = f"The cells are {', '.join(self.names)}."
@@ -61,17 +66,36 @@ def read_matrix(workspace: Workspace, sources: Sources, host: Host) -> Matrix:
         settings = _stamped(sources.release_settings(str(accelerator)), stamp)
         settings = _narrowed(settings, accelerator, accelerators)
         settings = replace(settings, wheels=_wheels(workspace, settings, accelerator))
-        for python in settings.python_versions(host.python_version):
+        cpus = _target_cpus(workspace, settings)
+        for cpu, python in product(cpus, settings.python_versions(host.python_version)):
             if not re.fullmatch(r"[\w.-]+", python):
                 raise RefusedError(f"{python!r} is no Python version.", "Check --python_version.")
-            for_python = replace(settings, python_version=python)
-            cells.append(Cell(str(accelerator), python, for_python))
+            for_cell = replace(settings, python_version=python, target_cpu=cpu)
+            cells.append(Cell(str(accelerator), python, for_cell))
+    if len({cell.settings.target_cpu for cell in cells}) > 1:
+        cells = list(map(_with_cpu_in_name, cells))
     return Matrix(stamp, tuple(cells))
+
+
+def _target_cpus(workspace: Workspace, settings: Settings) -> Sequence[str | None]:
+    """Returns each CPU that --target_cpu names, once. If it names none, the list holds None."""
+    names = split_list(settings.target_cpu or "")
+    if isinstance(workspace, KernelWorkspace):
+        return list(dict.fromkeys(kernel_platform_named(name).machine for name in names)) or [None]
+    if odd := [name for name in names if not re.fullmatch(r"\w+", name)]:
+        raise RefusedError(f"{odd[0]!r} is no CPU.", "Check --target_cpu.")
+    return list(dict.fromkeys(names)) or [None]
+
+
+def _with_cpu_in_name(cell: Cell) -> Cell:
+    cpu = cell.settings.target_cpu
+    return cell if cpu == LINUX_X86_64.machine else replace(cell, cpu_in_name=cpu)
 
 
 def _matches(cell: Cell, pattern: str) -> bool:
     word = Python.parse(pattern.lower())
-    return fnmatchcase(cell.name, word) or word in (cell.accelerator, cell.python)
+    parts = (cell.accelerator, cell.settings.target_cpu, cell.python)
+    return fnmatchcase(cell.name, word) or word in parts
 
 
 def _accelerators(named: str | None, settings: Settings) -> list[Accelerator]:

@@ -99,7 +99,9 @@ class Settings:
     target_cpu_features: CpuFeatures = _setting(
         "release", "release: AVX on x86_64. native: all that this CPU has. default: none."
     )
-    target_cpu: str | None = _setting(None, "The CPU to cross-compile for, such as aarch64.", "CPU")
+    target_cpu: Words = _setting(
+        None, "The CPU to cross-compile for, such as aarch64. `release` takes a list.", "CPU"
+    )
     disable_mkl_dnn: bool = _setting(False, "Leave out the MKL code paths.")
     clang_path: Program = _setting(None, "A local clang to compile with.", "FILE")
     local_xla_path: Folder = _setting(

@@ -1,5 +1,6 @@
 """What `release` prints, for people and as JSON."""
 
+import platform
 import shlex
 from collections.abc import Sequence
 
@@ -27,6 +28,7 @@ def _cell_fields(cell: Cell, matrix: Matrix) -> dict[str, object]:
     return {
         "name": cell.name,
         "accelerator": cell.accelerator,
+        "target_cpu": cell.settings.target_cpu,
         "python": cell.python,
         "wheels": cell.settings.wheels,
         "arguments": [f"--only={cell.name}", *(f"--{k}={v}" for k, v in stamp.items() if v)],
@@ -54,11 +56,14 @@ def show_released(output: Output, released: Released) -> None:
     console.print(f"\n{identity.project} {identity.version} in {released.folder}", style="bold")
     for name, file in sorted(manifest.files.items()):
         console.print(f"  {format_size(file.size):>10}  {name}")
+    if untested := [cell.name for cell in manifest.cells if not cell.smoke_tested]:
+        console.print(f"Not smoke-tested: {', '.join(untested)}")
     if manifest.missing:
         console.print(f"Still to build, here or for --merge: {', '.join(manifest.missing)}")
         return
     # The last cell is a GPU's if there is one, and its wheels install together.
-    files = (manifest.files[name] for name in manifest.cells[-1].files)
+    here = [cell for cell in manifest.cells if cell.target_cpu in (None, platform.machine())]
+    files = (manifest.files[name] for name in (here or manifest.cells)[-1].files)
     # By path, since pip would look for a name on PyPI too, where anyone could hold it.
     paths = (str(released.folder / file.name) for file in files if file.is_wheel)
     console.print(f"To try it: pip install {shlex.join(paths)}")
@@ -76,5 +81,6 @@ def _released_fields(released: Released) -> dict[str, object]:
         "commit": manifest.identity.commit,
         "cells": [{"name": c.name, "built": c.name in released.built} for c in manifest.cells],
         "missing": manifest.missing,
+        "not_smoke_tested": [cell.name for cell in manifest.cells if not cell.smoke_tested],
         **files,
     }
