@@ -13,6 +13,9 @@ namespace {
 // An eigensolver's workspace is several times its matrices.
 constexpr std::int64_t kMostEighElements = 1 << 24;
 
+// The batched Jacobi routine is made for small matrices. Divide and conquer is for larger ones.
+constexpr int kMostJacobiRows = 32;
+
 // `count` column-major matrices on the device, each with its int in `info`.
 template <typename T>
 struct Problem {
@@ -88,6 +91,20 @@ void SyevjBatched(const Device& device, const Problem<T>& problem, T* values) {
   });
 }
 
+template <typename T>
+void SyevdOneByOne(const Device& device, const Problem<T>& problem, T* values) {
+  const int n = problem.rows;
+  const Solver handle(device.stream);
+  int size = 0;
+  Call(ForType<T>(solver::Ssyevd_bufferSize, solver::Dsyevd_bufferSize), handle, kWithVectors,
+       kLower, n, problem.matrices, n, values, &size);
+  T* const workspace = device.Allocate<T>(size);
+  for (std::int64_t i = 0; i < problem.count; ++i) {
+    Call(ForType<T>(solver::Ssyevd, solver::Dsyevd), handle, kWithVectors, kLower, n,
+         problem.matrix(i), n, values + i * n, workspace, size, problem.info + i);
+  }
+}
+
 #if defined(JAXLIB_BUILDER_CUDA)
 template <typename T>
 void XsyevBatched(const Device& device, const Problem<T>& problem, T* values) {
@@ -125,7 +142,7 @@ void Syev(const Device& device, const Problem<T>& problem, T* values) {
 #if defined(JAXLIB_BUILDER_CUDA)
   if (solver::XsyevBatched.available()) return XsyevBatched(device, problem, values);
 #endif
-  SyevjBatched(device, problem, values);
+  (problem.rows <= kMostJacobiRows ? SyevjBatched<T> : SyevdOneByOne<T>)(device, problem, values);
 }
 
 }  // namespace

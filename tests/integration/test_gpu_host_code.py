@@ -45,6 +45,22 @@ def test_results(environment, cusolver, wanted):
     run(*pytest_there, *chosen, cwd=CHECKOUT / "tests" / "kernels", env=environment)
 
 
+def test_without_syevbatched_jacobi_stops_at_32_rows(environment):
+    """Each of the mock's two routines refuses the sizes that belong to the other."""
+    code = """
+import numpy as np
+from jaxlib_kernels import solver
+for rows, dtype in [(32, "f4"), (33, "f4"), (33, "f8")]:
+    halves = np.random.default_rng(0).normal(size=(3, rows, rows)).astype(dtype)
+    matrices = halves + halves.swapaxes(1, 2)
+    values, vectors = map(np.asarray, solver.eigh(matrices))
+    np.testing.assert_allclose(values, np.linalg.eigvalsh(matrices), atol=1e-3)
+    np.testing.assert_allclose(matrices @ vectors, vectors * values[:, None], atol=1e-3)
+"""
+    environment = environment | {"MOCK_CUSOLVER": "old", "JAX_ENABLE_X64": "1"}
+    run(sys.executable, "-c", code, env=environment)
+
+
 def test_each_stream_has_one_handle_for_calls_in_turn(environment):
     code = """
 import numpy as np

@@ -1,5 +1,5 @@
 // cuBLAS and cuSOLVER as their manuals describe them, on SciPy's LAPACK. MOCK_CUSOLVER says which:
-// "new" has syevBatched, "old" has the Jacobi routine, and without it there are no libraries.
+// "new" has syevBatched, "old" has syevjBatched and syevd. Without it there are no libraries.
 
 #include <algorithm>
 #include <cmath>
@@ -22,6 +22,7 @@ cudaStream_t StreamFor(std::size_t float_size);
 namespace {
 
 constexpr int kMostPerCall = 32768;
+constexpr int kMostJacobiRows = 32;
 constexpr std::size_t kBytesPerMatrix = 20'000;  // Too much for a whole call's worth of matrices.
 
 // A handle is the stream that it was set to.
@@ -65,10 +66,9 @@ int GetrfBatched(cudaStream_t* handle, int n, T* const* a, int lda, int* pivots,
 }
 
 template <typename T>
-int SyevjBatched(cudaStream_t* handle, cusolverEigMode_t mode, cublasFillMode_t, int n, T* a,
-                 int lda, T* values, T* work, int size, int* info, int* options, int count) {
-  DEMAND(*handle == StreamFor(sizeof(T)) && mode == CUSOLVER_EIG_MODE_VECTOR && lda == n &&
-         options);
+int SolveEach(cudaStream_t* handle, cusolverEigMode_t mode, int n, T* a, int lda, T* values,
+              T* work, int size, int* info, int count) {
+  DEMAND(*handle == StreamFor(sizeof(T)) && mode == CUSOLVER_EIG_MODE_VECTOR && lda == n);
   DEMAND(count > 0 && count <= kMostPerCall && size >= n * count);
   // Finite, and of a size that can be squared.
   DEMAND(std::all_of(a, a + count * n * n, [](T x) { return std::abs(x) < 2; }));
@@ -80,22 +80,41 @@ int SyevjBatched(cudaStream_t* handle, cusolverEigMode_t mode, cublasFillMode_t,
   return 0;
 }
 
+template <typename T>
+int SyevjBatched(cudaStream_t* handle, cusolverEigMode_t mode, cublasFillMode_t, int n, T* a,
+                 int lda, T* values, T* work, int size, int* info, int* options, int count) {
+  DEMAND(options && n <= kMostJacobiRows);
+  return SolveEach(handle, mode, n, a, lda, values, work, size, info, count);
+}
+
+template <typename T>
+int Syevd(cudaStream_t* handle, cusolverEigMode_t mode, cublasFillMode_t, int n, T* a, int lda,
+          T* values, T* work, int size, int* info) {
+  DEMAND(n > kMostJacobiRows && size >= 2 * n * n);
+  return SolveEach(handle, mode, n, a, lda, values, work, size, info, 1);
+}
+
+int SyevdSize(cudaStream_t*, int, int, int n, void*, int, void*, int* size) {
+  *size = 2 * n * n;
+  return 0;
+}
+
 int SyevjSize(cudaStream_t*, int, int, int n, void*, int, void*, int* size, int*, int count) {
   *size = n * count;
   return 0;
 }
 
-int Xsyev(cudaStream_t* handle, int* options, cusolverEigMode_t mode, cublasFillMode_t half,
-          int64_t n, cudaDataType type, void* a, int64_t lda, cudaDataType values_type,
-          void* values, cudaDataType compute_type, char* device, size_t device_bytes, char* host,
+int Xsyev(cudaStream_t* handle, int* options, cusolverEigMode_t mode, cublasFillMode_t, int64_t n,
+          cudaDataType type, void* a, int64_t lda, cudaDataType values_type, void* values,
+          cudaDataType compute_type, char* device, size_t device_bytes, char* host,
           size_t host_bytes, int* info, int64_t count) {
-  DEMAND(type == values_type && type == compute_type && host && host_bytes == 1);
+  DEMAND(options && type == values_type && type == compute_type && host && host_bytes == 1);
   DEMAND(device_bytes >= kBytesPerMatrix * count && device_bytes <= 256 << 20);
   DEMAND(device[0] == 0 && device[device_bytes - 1] == 0);
   const auto solve = [&](auto* typed) {
     using Pointer = decltype(typed);
-    return SyevjBatched(handle, mode, half, n, typed, lda, Pointer(values), Pointer(device),
-                        n * count, info, options, count);
+    return SolveEach(handle, mode, n, typed, lda, Pointer(values), Pointer(device), n * count, info,
+                     count);
   };
   return type == CUDA_R_32F ? solve(static_cast<float*>(a)) : solve(static_cast<double*>(a));
 }
@@ -129,6 +148,10 @@ int XsyevSize(cudaStream_t*, int*, int, int, int64_t, int, void*, int64_t, int, 
     PROVIDE(solver, XsyevBatched, Xsyev);
     PROVIDE(solver, XsyevBatched_bufferSize, XsyevSize);
   } else {
+    PROVIDE(solver, Ssyevd, Syevd<float>);
+    PROVIDE(solver, Dsyevd, Syevd<double>);
+    PROVIDE(solver, Ssyevd_bufferSize, SyevdSize);
+    PROVIDE(solver, Dsyevd_bufferSize, SyevdSize);
     PROVIDE(solver, CreateSyevjInfo, CreateOptions);
     PROVIDE(solver, DestroySyevjInfo, DestroyOptions);
     PROVIDE(solver, SsyevjBatched, SyevjBatched<float>);
