@@ -79,9 +79,10 @@ _served_by: dict[tuple[str, str], str] = {}
 def _plugins() -> list[importlib.metadata.EntryPoint]:
     """Returns the installed plugins: first those that JAX has a plugin for, then the newest."""
 
-    def preference(plugin: importlib.metadata.EntryPoint) -> tuple[bool, str]:
-        found = importlib.metadata.distributions(name=f"jax-{plugin.name}-plugin")
-        return bool(list(found)), plugin.name
+    def preference(plugin: importlib.metadata.EntryPoint) -> tuple[bool, list[int], str]:
+        name = "rocm60" if plugin.name == "rocm6" else plugin.name  # As JAX spells it.
+        found = importlib.metadata.distributions(name=f"jax-{name}-plugin")
+        return bool(list(found)), _release(plugin.name), plugin.name
 
     plugins = importlib.metadata.entry_points(group=f"{_PACKAGE}.plugins")
     return sorted(plugins, key=preference, reverse=True)

@@ -15,7 +15,7 @@ _IN_A_NAME = {
         r"(?:(?<![a-z\d])|(?<=pt\d\d)|(?<=\.\d))cu(?:da)?[-.]?(1\d)[\dx]?"
         r"(?:(?![a-z\d])|(?=torch|cxx|cudnn))"
     ),
-    ROCM: re.compile(r"(?<![a-z\d])rocm[-.]?([5-9])\d?(?![a-z\d])"),
+    ROCM: re.compile(r"(?<![a-z\d])rocm[-.]?([5-9]|1\d)\d?(?![a-z\d])"),
 }
 _SONAME = re.compile(r"lib(\w+?)(?:[-.][0-9a-f]{8})*\.so\.(\d+)[.\d]*")
 # The libraries that have their toolkit's major version as their own.
@@ -32,7 +32,9 @@ _NUMBERED_APART: dict[Vendor, dict[str, dict[int, tuple[int, ...]]]] = {
     },
     ROCM: {"rocblas": {4: (6,), 5: (7,)}, "hipblas": {2: (6,), 3: (7,)}},
 }
-_NEWEST_IN_THE_TABLE = {CUDA: 13, ROCM: 7}
+_NEWEST_IN_THE_TABLE = {CUDA: 13, ROCM: 10}
+# ROCm 10 follows ROCm 7, and keeps HIP 7 and the sonames of the libraries.
+_KEPT_BY = {(ROCM, 7): (10,)}
 
 
 def check_toolkit_version(wheel: WheelFacts) -> Iterator[Defect]:
@@ -45,10 +47,11 @@ def check_toolkit_version(wheel: WheelFacts) -> Iterator[Defect]:
             linked = {each: _majors(vendor, each, named) for each in binary.elf.needed}
             linked = {library: majors for library, majors in linked.items() if majors}
             if named and (wrong := [each for each in linked if named.isdisjoint(linked[each])]):
+                owners = " or ".join(map(str, linked[wrong[0]]))
                 yield Defect(
                     "toolkit-version",
                     member,
-                    f"needs {wrong[0]}, of {vendor.title} {linked[wrong[0]][-1]}, "
+                    f"needs {wrong[0]}, of {vendor.title} {owners}, "
                     f"but the wheel is named for {vendor.title} {min(named)}",
                     "Build it with the toolkit that the name promises, or correct the name.",
                 )
@@ -68,8 +71,10 @@ def _majors(vendor: Vendor, library: str, named: set[int]) -> tuple[int, ...]:
     if is_later and stem != "cudart":
         return ()
     if _NUMBERED_ALIKE[vendor].fullmatch(stem):
-        return (number,)
-    return _NUMBERED_APART[vendor].get(stem, {}).get(number, ())
+        majors: tuple[int, ...] = (number,)
+    else:
+        majors = _NUMBERED_APART[vendor].get(stem, {}).get(number, ())
+    return majors + tuple(later for major in majors for later in _KEPT_BY.get((vendor, major), ()))
 
 
 CHECKS = Checks(order=66, ids=("toolkit-version",), of_wheel=(check_toolkit_version,))

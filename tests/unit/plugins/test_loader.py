@@ -57,8 +57,24 @@ def load(registered, monkeypatch, tmp_path):
         loader = importlib.util.module_from_spec(spec)
         spec.loader.exec_module(loader)
         loader.register_handlers("1")
+        return loader
 
     return load
+
+
+@pytest.mark.parametrize(
+    ("of_jax", "first"), [("cuda12", "rocm10"), ("rocm7", "rocm7"), ("rocm60", "rocm6")]
+)
+def test_the_plugin_that_suits_jax_or_else_the_newest_is_first(load, monkeypatch, of_jax, first):
+    loader = load()
+    plugins = [SimpleNamespace(name=name) for name in ("rocm6", "rocm10", "rocm7")]
+    metadata = SimpleNamespace(
+        EntryPoint=SimpleNamespace,
+        entry_points=lambda group: plugins,
+        distributions=lambda name: [name] * (name == f"jax-{of_jax}-plugin"),
+    )
+    monkeypatch.setattr(loader, "importlib", SimpleNamespace(metadata=metadata))
+    assert loader._plugins()[0].name == first
 
 
 def test_stages_join_the_handler_of_their_kernel_and_platform(load, registered):

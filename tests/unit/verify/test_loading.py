@@ -91,6 +91,8 @@ def test_undefined_symbols_are_named_in_one_finding(tmp_path):
         ("ops-1+torch2.4cu121", "libcudart.so.12", "libcudart.so.13"),
         ("ops_cuda14-1", "libcusparse.so.12", "libcudart.so.13"),
         ("jax_rocm7_plugin-1", "libamdhip64.so.7", "libamdhip64.so.6"),
+        ("jax_rocm10_plugin-1", "libamdhip64.so.7", "libamdhip64.so.6"),
+        ("ops-1+rocm10.1", "libhipblas.so.3", "libhipblas.so.2"),
         ("jax_rocm60_plugin-1", "libhipblas.so.2", "libhipblas.so.3"),
     ],
 )
