@@ -80,11 +80,17 @@ def _cuda_repositories():
 
 def _rocm_repositories():
     _store_repository(
-        name = "hermetic_hip",
-        root = "HERMETIC_HIP_ROOT",
+        name = "hermetic_rocm_device_libs",
+        root = "HERMETIC_ROCM_DEVICE_LIBS_ROOT",
+        optional_targets = ["bitcode", "rocm_device_libs_component"],
+        build_file = Label("//toolchains/rocm:device_libs.BUILD"),
+    )
+    _store_repository(
+        name = "hermetic_hip_clang",
+        root = "HERMETIC_HIP_CLANG_ROOT",
         settings = ["TF_ROCM_AMDGPU_TARGETS"],
-        optional_targets = ["clang", "rocm_device_libs_component"],
-        build_file = Label("//toolchains/rocm:hip.BUILD"),
+        optional_targets = ["clang"],
+        build_file = Label("//toolchains/rocm:clang.BUILD"),
     )
     rocm_repository(
         name = "local_rocm",

@@ -57,7 +57,7 @@ class BuildInputs:
         self._product, self._plan, self._host = product, plan, host
         self._root = product.workspace.root
         self._roots = [tree.root for tree in trees if tree.commit]
-        toolkits = (settings.clang_path, settings.cuda_path, settings.rocm_path)
+        toolkits = (settings.clang_path, settings.cuda_path, plan.rocm and plan.rocm.path)
         self._toolkits = [path.resolve() for path in toolkits if path]
         self._outside: set[Path] = set()
 

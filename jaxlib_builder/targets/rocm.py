@@ -5,8 +5,15 @@ import re
 from jaxlib_builder.errors import RefusedError
 from jaxlib_builder.targets.lists import split_list
 
-# MI200, MI300, and the Radeon RX 7900. A JAX checkout has a list of its own.
-DEFAULT_TARGETS = "gfx90a,gfx942,gfx1100"
+# A kernel wheel's default GPUs, by the first major version of HIP that it is built with for them.
+# A JAX checkout has a list of its own.
+_DEFAULTS_FROM_HIP = {
+    5: "gfx90a gfx942 gfx1100",  # MI200, MI300 and Radeon RX 7900.
+    6: "gfx1101 gfx1151 gfx1200 gfx1201",  # RX 7700 and 7800, Ryzen AI Max, RX 9060, RX 9070.
+    7: "gfx950",  # MI350.
+}
+# A generic target needs version 6 of the code object format, which older runtimes do not load.
+FIRST_HIP_FOR_GENERIC = "6.4"
 
 _ADDED_IN = {
     13: "600 601 602 700 701 702 703 704 705 801 802 803 805 810 900 902 904 906 908 909 90a 90c "
@@ -37,10 +44,16 @@ def parse_targets(text: str) -> tuple[str, ...]:
         if not (match := _SPELLING.fullmatch(word.lower())):
             raise RefusedError(
                 f"{word!r} in --rocm_amdgpu_targets is not an AMD GPU target.",
-                f"Write them as in {DEFAULT_TARGETS}. `rocminfo` names those of this machine.",
+                "Write them as in gfx942,gfx1100. `rocminfo` names those of this machine.",
             )
         targets.append(f"gfx{match[1]}")
     return tuple(dict.fromkeys(targets))
+
+
+def default_targets(hip_major: int) -> tuple[str, ...]:
+    """Returns the current Instinct and Radeon GPUs that a major version of HIP can drive."""
+    rows = (names for first, names in _DEFAULTS_FROM_HIP.items() if first <= hip_major)
+    return tuple(name for names in rows for name in names.split())
 
 
 def processor_of(target: str) -> str:

@@ -1,9 +1,16 @@
 """The stubs that stand in for libamdhip64, against a small library that reports its calls."""
 
 import os
+import shutil
+import sys
 
 import pytest
 
+from jaxlib_builder.settings.host import Host
+from jaxlib_builder.store.locks import find_lock
+from jaxlib_builder.store.store import Store
+from jaxlib_builder.targets.rocm import FIRST_CLANG, clang_knows
+from jaxlib_builder.workspaces.kernels.rocm import hip_clang_major
 from support.packages import FILL, package
 from support.processes import run
 from support.rocm import rocm_path
@@ -11,6 +18,7 @@ from support.rocm import rocm_path
 RULES = """
 gpu_library(name = "launch", srcs = ["launch.cu"], deps = ["//plugins/runtime:vendor"])
 cc_binary(name = "main", deps = [":launch"])
+cc_binary(name = "libmain.so", deps = [":launch"], linkopts = ["-Wl,-u,Idles"], linkshared = True)
 cc_binary(name = "libamdhip64.so.5", srcs = ["library.cc"], linkshared = True)
 """
 
@@ -20,8 +28,11 @@ LAUNCH = f"""
 namespace gpu = jaxlib_builder::gpu;
 {FILL}
 struct Idle {{ __host__ __device__ void operator()(long) const {{}} }};
+extern "C" [[gnu::visibility("default")]] int Idles() {{
+  return gpu::ForEach(gpu::Stream(9), 1, Idle{{}});
+}}
 int main(int count, char**) {{
-  if (count > 1) return gpu::ForEach(gpu::Stream(9), 1, Idle{{}});
+  if (count > 1) return Idles();
   std::puts("started");
   Fill<<<3, 5, 0, gpu::Stream(9)>>>(reinterpret_cast<int*>(42));
   std::puts(gpu::Describe(gpu::LastStatus()));
@@ -55,7 +66,6 @@ int hipGetLastError() { static int calls; return std::getenv("STALE_ERROR") && !
 const char* hipGetErrorString(int) { return "no error"; }
 }
 """  # noqa: E501
-pytestmark = pytest.mark.thorough
 
 
 @pytest.fixture(scope="module")
@@ -81,6 +91,21 @@ def test_the_first_call_loads_the_library_and_registers_the_code(built):
 
 def test_an_error_that_other_code_left_does_not_fail_a_launch(built):
     run(built / "main", "for each", env={"LD_LIBRARY_PATH": str(built), "STALE_ERROR": "1"})
+
+
+def test_the_library_is_found_in_amds_python_package(built, tmp_path):
+    folder = tmp_path / "_rocm_sdk_core" / "lib"
+    folder.mkdir(parents=True)
+    shutil.copy(built / "libamdhip64.so.5", folder)
+    code = "import ctypes, sys; sys.exit(ctypes.CDLL(sys.argv[1]).Idles())"
+    done = run(sys.executable, "-c", code, built / "libmain.so", env={"PYTHONPATH": str(tmp_path)})
+    assert "__CLANG_OFFLOAD_BUNDLE__" in done.stdout
+
+
+def test_the_device_libraries_cover_each_target_that_preflight_accepts(built):
+    folder = Store(Host.current()).path_of(find_lock("rocm-device-libs")) / "lib/amdgcn/bitcode"
+    covered = {"gfx" + file.stem.rpartition("_")[2] for file in folder.glob("oclc_isa_version_*")}
+    assert {each for each in FIRST_CLANG if clang_knows(hip_clang_major(), each)} <= covered
 
 
 def test_a_library_that_cannot_be_loaded_is_named(built, tmp_path):

@@ -17,7 +17,7 @@ from support.servers import two_workers
 from support.small import CPU, DEVICE, GPU, make_small, small_clone, touched_up
 
 RUNTIME = [f"plugins/runtime/{name}.cc" for name in ("lazy_library", "module", "startup")]
-HIP_STUBS = ["toolchains/rocm/lazy_runtime.cc"]
+HIP_STUBS = ["toolchains/rocm/lazy_runtime.cc", "toolchains/vendor/python_path.cc"]
 PYTHONS = ["3.11", "3.12", "3.13", "3.14", "3.15", "3.13-ft", "3.14-ft"]
 CUDA, ROCM = "jax-cuda-plugin", "jax-rocm-plugin"
 

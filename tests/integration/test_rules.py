@@ -72,7 +72,7 @@ def test_each_setting_reaches_only_its_own_actions(all_actions):
     assert all(source.startswith("cpu/") for source in sources_mentioning("mkl", all_actions))
     assert sources_mentioning("compute_120", all_actions) == {"gpu/launch.cu"}
     assert all(source.startswith("gpu/") for source in sources_mentioning("cuda", all_actions))
-    assert sources_mentioning("python", all_actions) == set()
+    assert sources_mentioning("python", all_actions) == {"toolchains/vendor/python_path.cc"}
 
 
 def test_every_source_that_names_the_precompiled_header_can_use_it(all_actions):

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shlex
 import shutil
 import sys
@@ -74,23 +75,32 @@ def platforms_on_import(wheels, plugin, folder):
 def test_rocm_joins_cuda_in_one_run_and_compiles_only_its_own_sources(
     clone, build, wheels, tmp_path
 ):
-    targets = "--rocm_amdgpu_targets=gfx1100,gfx90a"
+    targets = "--rocm_amdgpu_targets=gfx1201,gfx950"
     (cpu, cuda, rocm), compiled, done = build(ALL, f"--rocm_path={rocm_path()}", targets, NO_CACHE)
     assert "warning" not in done.stderr
     assert "plugins/gpu/launch.cu" in compiled
     assert len(compiled) == len(set(compiled))
-    assert all("gpu/" in source or "rocm/" in source for source in compiled), compiled
+    assert all(re.search("gpu/|rocm/|python_path", source) for source in compiled), compiled
     assert members_of(cpu) == members_of(wheels["jaxlib"])
     assert members_of(cuda) == members_of(wheels["jax-cuda-plugin"])
 
     assert "/jaxlib_kernels_rocm5-" in rocm
-    assert set(verified_code(clone, cpu, rocm)["gfx"]) == {"gfx90a", "gfx1100"}
+    assert set(verified_code(clone, cpu, rocm)["gfx"]) == {"gfx950", "gfx1201"}
     assert record_of(rocm)["options"]["rocm_math_headers"] == "present"
     assert platforms_on_import([cpu, rocm], "rocm5", tmp_path) == ["ROCM"]
 
     alone = ("--wheels=jax-rocm-plugin", f"--rocm_path={rocm_path()}", targets, NO_CACHE)
     assert build(*alone)[1] == []
     assert build(*alone, "--rocm_amdgpu_targets=gfx942")[1] == ["plugins/gpu/launch.cu"]
+
+    # With the same HIP, a later ROCm changes the wheel's name and not its code.
+    later = shutil.copytree(rocm_path(), tmp_path / "_rocm_sdk_devel", symlinks=True)
+    (later / ".info").mkdir()
+    (later / ".info" / "version").write_text("10.1.0\n")
+    (renamed,), compiled, _ = build(*alone, "--rocm_amdgpu_targets=gfx942", f"--rocm_path={later}")
+    assert "/jaxlib_kernels_rocm10-" in renamed
+    assert compiled == []
+    assert record_of(renamed)["options"]["hip_version"] == "5.7"
 
 
 def test_debian_12s_usr_lends_only_hips_files_and_lacks_the_math_headers(build, wheels, tmp_path):

@@ -33,7 +33,7 @@ CXX_LIBRARY_FLAGS = [
 
 LOCAL_CLANG = glob(["local/**"])
 
-exports_files(["bin/clang"])
+exports_files(["bin/llvm-objcopy"])
 
 config_setting(
     name = "is_sanitized",

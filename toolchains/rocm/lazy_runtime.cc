@@ -6,6 +6,7 @@
 
 #include <dlfcn.h>
 #include <hip/hip_version.h>
+#include <unistd.h>
 
 #include <atomic>
 #include <cstdint>
@@ -14,6 +15,8 @@
 #include <functional>
 #include <string>
 #include <vector>
+
+#include "toolchains/vendor/python_path.h"
 
 #define JAXLIB_BUILDER_PARAMETERS Word a, Word b, Word c, Word d, Word e, Word f, double x, double y
 #define JAXLIB_BUILDER_ARGUMENTS a, b, c, d, e, f, x, y
@@ -41,16 +44,29 @@ struct Library {
   std::string error;
 };
 
+// The files to try, in order: AMD's Python package, the system's folders, AMD's installation.
+std::vector<std::string> Candidates(const std::string& soname) {
+  std::vector<std::string> files;
+  for (const std::string& folder : jaxlib_builder::PythonPath()) {
+    const std::string file = folder + "/_rocm_sdk_core/lib/" + soname;
+    if (access(file.c_str(), F_OK) == 0) files.push_back(file);
+  }
+  files.push_back(soname);
+  if (const char* rocm = std::getenv("ROCM_PATH")) files.push_back(rocm + ("/lib/" + soname));
+  files.push_back("/opt/rocm/lib/" + soname);
+  return files;
+}
+
 Library Open() {
   Library library;
-  const char* rocm = std::getenv("ROCM_PATH");
-  // The bare name finds a copy that JAX's own plugin has loaded, wherever that came from.
-  for (const auto& folder : {std::string(), std::string(rocm ? rocm : "/opt/rocm") + "/lib/"}) {
-    if ((library.handle = dlopen((folder + library.name).c_str(), RTLD_NOW | RTLD_LOCAL))) {
-      for (const auto& registration : Registrations()) registration(library.handle);
-      return library;
-    }
-    if (folder.empty()) library.error = dlerror();
+  // XLA's streams mean nothing to a second copy of the runtime, so JAX's own comes first.
+  library.handle = dlopen(library.name.c_str(), RTLD_NOW | RTLD_NOLOAD);
+  for (const std::string& file : Candidates(library.name)) {
+    if (!library.handle) library.handle = dlopen(file.c_str(), RTLD_NOW | RTLD_LOCAL);
+    if (!library.handle && library.error.empty()) library.error = dlerror();
+  }
+  if (library.handle) {
+    for (const auto& registration : Registrations()) registration(library.handle);
   }
   return library;
 }

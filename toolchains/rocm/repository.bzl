@@ -9,6 +9,9 @@ _MATH_HEADERS = ["hipblas/hipblas.h", "hipsolver/hipsolver.h"]
 # The folders of those headers, and of what they include in any ROCm version.
 _MATH_FOLDERS = ["hipblas", "hipblas-common", "hipsolver", "hipsparse"]
 
+# As in workspaces/kernels/rocm.py, which names the wheel beforehand.
+_VERSION_FILES = [".info/version", "core/.info/version"]
+
 def _runtime_functions(header):
     """Returns each name in a header that may be a HIP function. Unused stubs are not linked."""
     names = {}
@@ -28,6 +31,15 @@ def _link_math_headers(ctx, include):
             if include.get_child(folder).exists:
                 ctx.symlink(include.get_child(folder), "include/" + folder)
 
+def _rocm_version(ctx, root):
+    """Returns ROCm's major and minor version, or None for a distribution's packages, which omit it."""
+    for file in [root.get_child(name) for name in _VERSION_FILES]:
+        ctx.watch(file)
+        parts = ctx.read(file).strip().split(".")[:2] if file.exists else []
+        if len(parts) == 2 and all([part.isdigit() for part in parts]):
+            return ".".join(parts)
+    return None
+
 def _stage_headers(ctx, root):
     include = root.get_child("include")
     ctx.symlink(include.get_child("hip"), "include/hip")
@@ -39,7 +51,7 @@ def _stage_headers(ctx, root):
     ctx.file("include/hip_runtime_functions.inc", "".join(stubs))
 
     version = ctx.read(include.get_child("hip/hip_version.h"))
-    parts = [defined_in(version, "HIP_VERSION_" + part) for part in ("MAJOR", "MINOR")]
-    return {"VERSION": ".".join(parts)}
+    hip = ".".join([defined_in(version, "HIP_VERSION_" + part) for part in ("MAJOR", "MINOR")])
+    return {"HIP_VERSION": hip, "VERSION": _rocm_version(ctx, root) or hip}
 
 rocm_repository = repository_rule(lambda ctx: stage(ctx, _stage_headers), attrs = ATTRS)

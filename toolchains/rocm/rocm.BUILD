@@ -1,5 +1,5 @@
 load("@jaxlib_builder//toolchains:for_repositories.bzl", "component")
-load(":constants.bzl", "VERSION")
+load(":constants.bzl", "HIP_VERSION", "VERSION")
 
 package(default_visibility = ["@jaxlib_builder//toolchains:rules"])
 
@@ -35,7 +35,10 @@ filegroup(
 component(
     name = "rocm_component",
     license_files = ["LICENSE"],
-    options = {"rocm_math_headers": "present" if MATH_HEADERS else "missing"},
+    options = {
+        "hip_version": HIP_VERSION,
+        "rocm_math_headers": "present" if MATH_HEADERS else "missing",
+    },
     plugin = "rocm" + VERSION.partition(".")[0],
     version = VERSION,
 )

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from jaxlib_builder.errors import Problem
 from jaxlib_builder.preflight import gpus, programs
 from jaxlib_builder.preflight.check import Check, Request
-from jaxlib_builder.workspaces.kernels.cpu import locked_clang_major
+from jaxlib_builder.workspaces.kernels.rocm import hip_clang_major
 
 # The workspace lends a local compiler its C++ library, so only the compiler's own headers count.
 _C = "#include <stddef.h>\nsize_t size;\n"
@@ -24,10 +24,10 @@ def clang_suits_cuda(request: Request) -> Iterator[Problem]:
 
 
 def compiler_knows_the_amd_targets(request: Request) -> Iterator[Problem]:
-    """Checks them against the locked clang, which compiles HIP whatever --clang_path names."""
+    """Checks them against the locked clang for HIP, whose targets all have device libraries."""
     if request.plan.rocm:
-        yield from gpus.targets_beyond_clang(request, locked_clang_major())
-        yield from gpus.unlisted_targets(request, locked_clang_major())
+        yield from gpus.targets_beyond_clang(request, hip_clang_major())
+        yield from gpus.unlisted_targets(request, hip_clang_major())
 
 
 CHECKS: tuple[Check, ...] = (

@@ -166,8 +166,8 @@ def test_a_kernel_workspace_has_its_amd_targets_checked_against_the_locked_clang
     write(tmp_path / "rocm/include/hip/hip_runtime_api.h")
     version = "#define HIP_VERSION_MAJOR 6\n#define HIP_VERSION_MINOR 4\n"
     write(tmp_path / "rocm/include/hip/hip_version.h", version)
-    done = run(ROCM, f"--rocm_path={tmp_path / 'rocm'}", "--rocm_amdgpu_targets=gfx950,gfx9999")
-    assert_refused(done, "clang 19 cannot compile for gfx950", "error: clang 19 is not known")
+    done = run(ROCM, f"--rocm_path={tmp_path / 'rocm'}", "--rocm_amdgpu_targets=gfx1250,gfx9999")
+    assert_refused(done, "clang 20 cannot compile for gfx1250", "error: clang 20 is not known")
 
 
 def test_a_compiler_must_be_clang_and_have_cxx_headers(jax, run, programs):

@@ -259,9 +259,9 @@ def test_a_choice_that_cannot_work_is_refused(run, workspace, places, arguments,
 
 def test_faults_in_several_toolchains_are_reported_together(run, places):
     cuda = ("--cuda_version=10", "--cuda_compute_capabilities=banana")
-    others = ("--python_version=3.9", "--rocm_amdgpu_targets=gfx950")
+    others = ("--python_version=3.9", "--rocm_amdgpu_targets=gfx1250")
     done = run(f"{BOTH},jax-rocm-plugin,nope", "--dry_run", *cuda, *others)
-    faults = ("'nope'", "'3.9'", "cuda '10'", "'banana'", "HIP headers", "gfx950")
+    faults = ("'nope'", "'3.9'", "cuda '10'", "'banana'", "HIP headers", "gfx1250")
     assert [fault for fault in faults if fault in done.err] == list(faults)
 
 
@@ -278,10 +278,9 @@ def test_where_rocm_is_looked_for(plan, places, tmp_path, monkeypatch):
     assert found(f"--rocm_path={system}") == str(system)
 
 
-def test_rocms_defaults_and_its_missing_math_headers(run, places):
+def test_rocms_missing_math_headers(run, places):
     hip(places[0])
     done = run(ROCM, "--dry_run", "--json")
-    assert variables(done.json)["TF_ROCM_AMDGPU_TARGETS"] == "gfx1100,gfx90a,gfx942"
     assert "without hipBLAS and hipSOLVER" in done.err
     write(places[0], {"include/hipblas/hipblas.h": "", "include/hipsolver/hipsolver.h": ""})
     assert "warning" not in run(ROCM, "--dry_run").err
