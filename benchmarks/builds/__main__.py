@@ -22,15 +22,23 @@ from benchmarks.builds.trials import Figures
 # The figures that each row needs.
 ROWS = {row: (race.ours, race.theirs) for row, race in RACES.items()} | {
     "together": ("ours cold", "apart cold"),
+    "cross": ("cross aarch64", "cross native"),
     "scale": ("scale overhead",),
 }
 DEFAULT_ROWS = [row for row in RACES if not row.startswith("celerite2")]  # Those take minutes.
 _PEERS = ("modules", "plain", "sdist")
+_OWN_TRIALS = {
+    "apart": trials.wheel_by_wheel,
+    "cross": trials.cross_and_native,
+    "scale": trials.growing,
+}
 
 
 def measure_kernels(tools: Tools | None, repeats: int, scratch: Path, figures: Figures) -> None:
     kernels = copy_checkout(scratch / "sources")
     fetch_toolchains(kernels, scratch)
+    if figures.wants("cross"):
+        fetch_toolchains(kernels, scratch, "--target_cpu=aarch64")
     peers: dict[str, PeerProject] = {}
     for repeat in range(repeats):
         folder = scratch / str(repeat)
@@ -41,7 +49,7 @@ def measure_kernels(tools: Tools | None, repeats: int, scratch: Path, figures: F
         for name, project in peers.items():
             if tools and figures.wants(name):
                 trials.with_the_peer(project, tools, folder, figures.under(name))
-        for name, trial in (("apart", trials.wheel_by_wheel), ("scale", trials.growing)):
+        for name, trial in _OWN_TRIALS.items():
             if figures.wants(name):
                 trial(kernels, folder, figures.under(name))
 
@@ -94,7 +102,7 @@ def main() -> None:
         scratch = Path(temporary).resolve()
         has_peer = any(map(figures.wants, _PEERS))
         tools = install((arguments.scratch or scratch) / "tools") if has_peer else None
-        if figures.wants("ours") or figures.wants("scale"):
+        if any(map(figures.wants, ("ours", *_OWN_TRIALS))):
             measure_kernels(tools, repeats, scratch / "kernels", figures)
         if tools and figures.wants("sdist"):
             measure_celerite2(tools, repeats, scratch / "celerite2", figures)

@@ -90,6 +90,6 @@ def fresh_clone(project: Project, scratch: Path, disk_cache: Path | None) -> Ite
         shutil.rmtree(clone.state_dir, ignore_errors=True)
 
 
-def fetch_toolchains(project: Project, scratch: Path) -> None:
+def fetch_toolchains(project: Project, scratch: Path, *flags: str) -> None:
     with fresh_clone(project, scratch, None) as clone:
-        clone.build("--configure_only")
+        clone.build("--configure_only", *flags)

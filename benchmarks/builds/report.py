@@ -48,6 +48,10 @@ def tables(rows: set[str], medians: Mapping[str, float]) -> Iterator[str]:
                 for way in (f"ours {name}", f"apart {name}")
             )
             yield f"| {title} | {' | '.join(cells)} |"
+    if "cross" in rows:
+        cross, native = medians["cross aarch64"], medians["cross native"]
+        yield "\n| Build | For aarch64 | Native | Ratio |\n|---|---|---|---|"
+        yield f"| Cold | {cross:.1f} s | {native:.1f} s | {_as_ratio(cross / native)} |"
     if "scale" in rows:
         few, many = SOURCE_COUNTS
         yield f"\n| Time outside Bazel | {few} sources | {many} sources | Growth |"

@@ -138,6 +138,13 @@ def wheel_by_wheel(project: Project, scratch: Path, figures: Figures) -> None:
             figures.add(f"{name} compiles", sum(len(r["actions"]["compiled"]) for r in reports))
 
 
+def cross_and_native(project: Project, scratch: Path, figures: Figures) -> None:
+    """Times a cold build for aarch64 and one for this machine, each in a clone of its own."""
+    for name, flags in (("aarch64", ["--target_cpu=aarch64"]), ("native", [])):
+        with fresh_clone(project, scratch, None) as clone, figures.timed(name):
+            clone.build(*flags)
+
+
 def growing(project: Project, scratch: Path, figures: Figures) -> None:
     """Measures the time outside Bazel as the number of sources grows."""
     with fresh_clone(project, scratch, scratch / "disk") as clone:

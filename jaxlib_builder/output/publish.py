@@ -27,6 +27,7 @@ from jaxlib_builder.plan import Plan
 from jaxlib_builder.system.files import sha256_of
 from jaxlib_builder.targets.accelerator import Accelerator
 from jaxlib_builder.targets.gpu_code import GpuCode
+from jaxlib_builder.targets.platform import KERNEL_PLATFORMS
 from jaxlib_builder.wheels.dist_info import BUILD_RECORD, dist_info_file
 from jaxlib_builder.wheels.sbom import WHEEL_SBOM, copyleft_in
 from jaxlib_builder.wheels.sources import recorded_sources, source_digest
@@ -184,6 +185,7 @@ class _KernelWheel:
     """What tells whether a wheel is stale. `release` is its project and public version."""
 
     distribution: str
+    machines: frozenset[str]  # Empty if it suits any.
     release: tuple[str, Version]
     sources: dict[str, str] | None  # The digest of each, by its path in the workspace.
     package_files: dict[str, int]  # The checksum of each file that was copied in as it was.
@@ -192,7 +194,7 @@ class _KernelWheel:
     def read(cls, path: Path) -> Self | None:
         """Reads a wheel that has our build record. Returns None for any other file."""
         try:
-            name, version, _, _ = parse_wheel_filename(path.name)
+            name, version, _, tags = parse_wheel_filename(path.name)
             record = json.loads(dist_info_file(path, BUILD_RECORD) or b"")
             with zipfile.ZipFile(path) as archive:
                 checksums = {info.filename: info.CRC for info in archive.infolist()}
@@ -204,6 +206,9 @@ class _KernelWheel:
         project = name.removesuffix(f"-{accelerator}") if accelerator.major else name
         return cls(
             name,
+            frozenset(
+                p.machine for p in KERNEL_PLATFORMS for t in tags if t.platform.endswith(p.machine)
+            ),
             (project, Version(version.public)),
             recorded_sources(record) if "sources" in record else None,
             {n: crc for n, crc in checksums.items() if not _BUILT_FILE.search(n)},
@@ -243,7 +248,9 @@ def _is_stale(
         return False
     if wheel.sources is None:  # An earlier jaxlib-builder made it, and recorded no sources.
         return any(each.sources is not None for each in fresh)
-    namesakes = (each for each in fresh if each.distribution == wheel.distribution)
+    # A generated file may differ from one CPU to another, however fresh both wheels are.
+    for_its_cpu = (each for each in fresh if len(each.machines | wheel.machines) < 2)
+    namesakes = (each for each in for_its_cpu if each.distribution == wheel.distribution)
     if any(each.package_files != wheel.package_files for each in namesakes):
         return True
     for place in wheel.package_files.keys() & package_files.keys():

@@ -31,7 +31,10 @@ CXX_LIBRARY_FLAGS = [
     if BEFORE_16
 ]
 
-LOCAL_CLANG = glob(["local/**"])
+WRAPPERS = glob([
+    "cross/**",
+    "local/**",
+])
 
 exports_files(["bin/llvm-objcopy"])
 
@@ -90,7 +93,7 @@ filegroup(
         "cpu_note.h",
         ":llvm_libraries",
         ":sanitizer_files",
-    ] + LOCAL_CLANG + glob([
+    ] + WRAPPERS + glob([
         GCC + "/crtbegin.o",  # How clang recognises a GCC installation.
         GCC + "/include/**",
         "lib/clang/*/include/**",
@@ -106,7 +109,7 @@ filegroup(
         "bin/lld",
         ":llvm_libraries",
         ":sanitizer_files",
-    ] + LOCAL_CLANG + glob([
+    ] + WRAPPERS + glob([
         GCC + "/*.a",
         GCC + "/*.o",
         "sysroot/lib/ld-linux-%s.so*" % PLATFORM.machine,

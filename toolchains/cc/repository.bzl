@@ -10,6 +10,12 @@ _WRAPPER = """#!/bin/sh
 PATH="$PATH:/usr/bin:/bin" exec '{clang}' --driver-mode=gcc -resource-dir "${{0%/*}}" "$@"
 """
 
+# nvcc learns the target by running the compiler with no options. Without this script, it would
+# compile device code with the host's `char` and `wchar_t`.
+_CROSS_WRAPPER = """#!/bin/sh
+exec "${{0%/cross/clang}}/{compiler}" --target={triple} "$@"
+"""
+
 def _run_clang(ctx, clang, *arguments):
     done = ctx.execute([clang] + list(arguments))
     if done.return_code:
@@ -42,7 +48,6 @@ def _stage_for_clangd(ctx, root):
     ctx.symlink(headers.get_child("cuda_wrappers/bits"), "clangd/cuda/bits")
 
 def _stage_compiler(ctx, root, platform):
-    _stage_for_clangd(ctx, root)
     ctx.symlink(Label(":cpu_note_%s.h" % platform.machine), "cpu_note.h")
     local = ctx.getenv("HERMETIC_CLANG_LOCAL_PATH")
     compiler = _stage_local_clang(ctx, local) if local else {"COMPILER": "bin/clang", "COMPILER_VERSION": locked_version(ctx, root)}
@@ -50,6 +55,7 @@ def _stage_compiler(ctx, root, platform):
 
 def _stage_clang(ctx, root):
     link_toolchain(ctx, root)
+    _stage_for_clangd(ctx, root)
     sanitizers = ctx.getenv("HERMETIC_SANITIZERS_ROOT")
     if sanitizers:
         ctx.symlink(sanitizers + "/resources", "sanitizers")
@@ -64,7 +70,10 @@ def _stage_cross_clang(ctx, sysroot):
             ctx.symlink(entry, "lib/" + entry.basename)
     for part in ("lib/gcc", "sysroot"):
         ctx.symlink(sysroot.get_child(part), part)
-    return _stage_compiler(ctx, clang, target_of(ctx))
+    target = target_of(ctx)
+    constants = _stage_compiler(ctx, clang, target)
+    ctx.file("cross/clang", _CROSS_WRAPPER.format(compiler = constants["COMPILER"], triple = target.conda_triple))
+    return constants | {"COMPILER": "cross/clang"}
 
 clang_repository = repository_rule(lambda ctx: stage(ctx, _stage_clang), attrs = ATTRS)
 cross_clang_repository = repository_rule(lambda ctx: stage(ctx, _stage_cross_clang), attrs = ATTRS)

@@ -60,9 +60,14 @@ def set_up_features(setup: Setup, settings: Settings, host: Host, root: Path) ->
 
 
 def set_up_mkl(setup: Setup, settings: Settings) -> None:
+    """Adds MKL's headers, on a platform that has MKL."""
     if not settings.disable_mkl_dnn and locked_versions("mkl", setup.target):
         setup.use(find_lock("mkl"))
         setup.configure("mkl_open_source_only")
+    elif (option := "--config=mkl_open_source_only") in settings.bazel_options:
+        setup.problems.append(
+            Problem(f"MKL has no build for {setup.target}.", f"Leave out {option}.")
+        )
 
 
 def lock_of(python: Python) -> Lock:

@@ -71,6 +71,13 @@ def test_wheels_of_earlier_sources_are_moved_whole(dist):
     assert len(list(dist.glob("*.whl"))) == 1
 
 
+@pytest.mark.parametrize(("digest", "is_stale"), [(NOW, False), (BEFORE, True)])
+def test_a_wheel_for_another_cpu_may_have_other_generated_files(dist, digest, is_stale):
+    tag = "py3-none-manylinux_2_17_aarch64"
+    other = wheel(dist, "k-1", {"shared.h": digest}, {"k/a.py": b"for Arm"}, tag=tag)
+    assert after_a_cpu_build(dist) == [other.name] * is_stale
+
+
 def test_current_wheels_and_all_others_stay(dist):
     wheel(dist, "k_cuda12-1", {"shared.h": NOW, "gpu.cu": NOW})
     wheel(dist, "k-1", {"shared.h": NOW}, {"k/a.py": b"now", "k/_m.so": b""}, tag="py3-none-any")
