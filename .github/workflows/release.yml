@@ -97,4 +97,5 @@ jobs:
         with:
           name: release
           path: dist/release
+          include-hidden-files: true # For symbols/.build-id.
           if-no-files-found: error

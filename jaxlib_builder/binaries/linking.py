@@ -13,6 +13,7 @@ from jaxlib_builder.binaries.manylinux import outside_libraries
 # What toolchains/python/ renames a module's own PyInit_ function to.
 RENAMED_INIT = "JaxlibBuilderInit"
 
+_BUILD_ID_OFFSET = 16  # After the note's three words and its owner, "GNU".
 _INIT_FUNCTION = re.compile(rb"(PyInit_\w+)\0")
 # XLA_FFI_DEFINE_HANDLER_SYMBOL(Name) makes a C function whose lambda has a static `handler`.
 _HANDLER_VARIABLE = re.compile(rb"_ZGVZZ(\d+)(\w+)ENK?\d+\$_\d+clEP17XLA_FFI_CallFrameE7handler")
@@ -32,6 +33,11 @@ class SharedLibrary(NamedTuple):
         with self.path.open("rb") as file:
             found = (each for each in dynamic_symbols(file) if each.is_defined == defined)
             return {each.name for each in found if defined or not each.is_weak}
+
+    @property
+    def build_id(self) -> str:
+        """The id by which debuggers find its symbols, in hexadecimal, or else empty."""
+        return self._section(".note.gnu.build-id")[_BUILD_ID_OFFSET:].hex()
 
     @property
     def cpu_features(self) -> set[str]:

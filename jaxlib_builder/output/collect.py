@@ -1,9 +1,10 @@
 """Copies what Bazel made out of its reach, so that what is verified is what is published."""
 
 import os
+import re
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
@@ -11,6 +12,7 @@ from jaxlib_builder.errors import BuilderError
 from jaxlib_builder.plan import Plan, PlannedWheel
 
 _CHECK_THE_TARGET = "Check the target, and that no Bazel option skips building it."
+_SYMBOLS_FILE = re.compile(r"[0-9a-f]{4,128}\.debug")
 
 
 @dataclass(frozen=True)
@@ -18,6 +20,8 @@ class Artifact:
     kind: Literal["wheel", "editable", "sdist"]
     wheel: PlannedWheel
     path: Path
+    # The files of a wheel's separate debug symbols, by build id.
+    symbols: Mapping[str, Path] = field(default_factory=dict)
 
 
 def empty_tool_outputs(plan: Plan) -> None:
@@ -46,7 +50,8 @@ class Collector:
                 self._by_name[whole.name] = Artifact(made.kind, made.wheel, whole)
             elif earlier is None:
                 copy = _copy(made.path, self._scratch / made.path.name)
-                self._by_name[copy.name] = Artifact(made.kind, made.wheel, copy)
+                symbols = {k: _copy(v, self._scratch / v.name) for k, v in made.symbols.items()}
+                self._by_name[copy.name] = Artifact(made.kind, made.wheel, copy, symbols)
             # A wheel that suits every Python is made again for each of a matrix.
             elif earlier.wheel.selector != made.wheel.selector:
                 raise BuilderError(
@@ -61,7 +66,9 @@ def _artifacts_of(wheel: PlannedWheel, outputs: Mapping[str, Sequence[Path]]) ->
     if not wheel.is_packed:
         yield Artifact("editable", wheel, _project_folder(wheel, files))
     else:
-        yield Artifact("wheel", wheel, _only_file(files, ".whl", wheel.target, wheel.selector))
+        packed = _only_file(files, ".whl", wheel.target, wheel.selector)
+        symbols = {file.stem: file for file in files if _SYMBOLS_FILE.fullmatch(file.name)}
+        yield Artifact("wheel", wheel, packed, symbols)
     if target := wheel.sdist_target:
         sdist = _only_file(outputs.get(target, []), ".tar.gz", target, wheel.selector)
         yield Artifact("sdist", wheel, sdist)

@@ -23,6 +23,12 @@ from jaxlib_builder.events import Emit, Notice, step
 from jaxlib_builder.output import editable
 from jaxlib_builder.output.collect import Artifact
 from jaxlib_builder.output.swap import locked_output_folder, staged_swap
+from jaxlib_builder.output.symbols import (
+    SYMBOLS,
+    build_ids_of,
+    symbols_following_wheels,
+    symbols_in,
+)
 from jaxlib_builder.plan import Plan
 from jaxlib_builder.system.files import sha256_of
 from jaxlib_builder.targets.accelerator import Accelerator
@@ -63,7 +69,11 @@ def deliver(
         with step("Verifying", emit):
             artifacts, gpu_code = _verify(artifacts, emit, may_retag=may_retag)
     paths = [_path_to_publish(artifact, plan.output_dir) for artifact in artifacts]
-    publish(paths, plan.output_dir)
+    packed = (artifact for artifact in artifacts if not artifact.wheel.editable_folder)
+    symbols = {build_id: file for each in packed for build_id, file in each.symbols.items()}
+    publish(paths, plan.output_dir, symbols)
+    if symbols:
+        emit(Notice(f"The debug symbols are in {plan.output_dir / SYMBOLS}."))
     if stale := set_aside_stale_wheels(paths, plan.output_dir, plan.workspace, plan.package_files):
         text = f"Moved {', '.join(stale)} to {plan.output_dir / _STALE_FOLDER}"
         emit(Notice(f"{text}: built from earlier sources.", is_warning=True))
@@ -143,10 +153,12 @@ def _other_versions(published: Sequence[Path], folder: Path) -> list[str]:
     return sorted("-".join(each) for each in present - ours if each[0] in names)
 
 
-def publish(wheels: Sequence[Path], folder: Path) -> None:
+def publish(
+    wheels: Sequence[Path], folder: Path, symbols: Mapping[str, Path] | None = None
+) -> None:
     """Puts all the files or editable folders in `folder`, or none, and touches no others."""
     try:
-        with locked_output_folder(folder):
+        with locked_output_folder(folder), symbols_following_wheels(folder, symbols or {}):
             if changed := [wheel for wheel in wheels if not _is_published(wheel, folder)]:
                 _swap_in(changed, folder)
     except OSError as error:
@@ -230,14 +242,20 @@ def set_aside_stale_wheels(
                 path for path in others if ours and _is_stale(path, ours, workspace, package_files)
             ]
             for path in stale:
-                (folder / _STALE_FOLDER).mkdir(exist_ok=True)
-                path.replace(folder / _STALE_FOLDER / path.name)
+                _move_with_symbols(path, folder / _STALE_FOLDER)
     except OSError as error:
         raise BuilderError(
             f"Cannot move an outdated wheel to {folder / _STALE_FOLDER}: {error}.",
             "The new wheels are in place. Move the old one yourself, or build it too.",
         ) from error
     return [path.name for path in stale]
+
+
+def _move_with_symbols(wheel: Path, folder: Path) -> None:
+    folder.mkdir(exist_ok=True)
+    symbols = symbols_in(wheel.parent, build_ids_of([wheel]))
+    with symbols_following_wheels(wheel.parent, {}), symbols_following_wheels(folder, symbols):
+        wheel.replace(folder / wheel.name)
 
 
 def _is_stale(

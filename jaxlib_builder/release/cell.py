@@ -15,11 +15,18 @@ from packaging.version import Version
 from jaxlib_builder import __version__
 from jaxlib_builder.errors import BuilderError
 from jaxlib_builder.events import Emit, step
+from jaxlib_builder.output.symbols import build_ids_of, symbols_in
 from jaxlib_builder.pipeline.build import Pipeline
 from jaxlib_builder.plan import Plan
 from jaxlib_builder.project.repository import ProjectRepository
 from jaxlib_builder.release.inputs import BuildInputs
-from jaxlib_builder.release.manifest import CellRecord, FileRecord, Identity, Manifest
+from jaxlib_builder.release.manifest import (
+    CellRecord,
+    FileRecord,
+    Identity,
+    Manifest,
+    SymbolsRecord,
+)
 from jaxlib_builder.release.matrix import Cell, Matrix
 from jaxlib_builder.release.parts import Part
 from jaxlib_builder.release.policy import Checker
@@ -100,10 +107,7 @@ class CellJob:
         sdists = [*outcome.sdists, *self.product.write_sdists(settings, folder)]
         self._refuse_changed_sources()
         needed = {**checker.check(wheels, self.cell.python), **{path: [] for path in sdists}}
-        files = {
-            path.name: FileRecord(path.name, sha256_of(path), path.stat().st_size, libraries)
-            for path, libraries in needed.items()
-        }
+        files = {path.name: file_record(path, libraries) for path, libraries in needed.items()}
         record = self._record(list(files), checker.smokes_files(files))
         manifest = Manifest(self._identity(files[wheels[0].name].version), [record.public()], files)
         self.inputs.save_digest(folder)
@@ -160,6 +164,15 @@ class CellJob:
             toolchains=_toolchain_records(self.plan, self.cell.settings),
             target_cpu=self.cell.settings.target_cpu,
         )
+
+
+def file_record(path: Path, needed: list[str]) -> FileRecord:
+    """Describes a wheel or an sdist, with the debug symbols that its folder has for it."""
+    symbols = [
+        SymbolsRecord(build_id, sha256_of(file), file.stat().st_size)
+        for build_id, file in symbols_in(path.parent, build_ids_of([path])).items()
+    ]
+    return FileRecord(path.name, sha256_of(path), path.stat().st_size, needed, symbols)
 
 
 def _toolchain_records(plan: Plan, settings: Settings) -> list[dict[str, Any]]:

@@ -13,6 +13,7 @@ from packaging.version import Version
 from jaxlib_builder.errors import BuilderError, RefusedError
 from jaxlib_builder.output.release_folder import MANIFEST, is_release_folder
 from jaxlib_builder.output.swap import staged_swap
+from jaxlib_builder.output.symbols import symbols_following_wheels
 from jaxlib_builder.release.listings import (
     CHECKSUMS,
     INDEX,
@@ -21,7 +22,7 @@ from jaxlib_builder.release.listings import (
     page_names,
     sbom_without_tool_version,
 )
-from jaxlib_builder.release.manifest import Catalogue, Identity, Manifest, files_of
+from jaxlib_builder.release.manifest import Catalogue, FileRecord, Identity, Manifest, files_of
 from jaxlib_builder.system.files import obstacle_to_writing, sha256_of
 
 
@@ -36,7 +37,9 @@ class ReleaseFolder:
         """Refuses if writing would lose anything. `new` is what is known of the release so far."""
         folder, catalogue = self.path, self._catalogue()
         files = new.files.values() if new else ()
-        arriving = [file.name for file in files if not file.is_in(folder)]
+        arriving = [
+            each.name for file in files for each in file.with_symbols if not each.is_in(folder)
+        ]
         _refuse_foreign_files(folder, _names_in(catalogue.releases), arriving)
         if obstacle := obstacle_to_writing(folder):
             raise RefusedError(obstacle, "Choose another folder with --output_path.")
@@ -47,7 +50,8 @@ class ReleaseFolder:
             _refuse_replacing_a_final(folder, catalogue.releases, new)
             for old in catalogue.releases:
                 if _is_same_version(old.identity, new.identity):
-                    present = (f for f in old.files.values() if os.path.lexists(folder / f.name))
+                    listed = (each for file in old.files.values() for each in file.with_symbols)
+                    present = (each for each in listed if os.path.lexists(folder / each.name))
                     changed += (file.name for file in present if not file.is_in(folder))
         if changed:
             raise RefusedError(
@@ -61,15 +65,16 @@ class ReleaseFolder:
         return sorted(set(found) - files_of(self._catalogue().releases).keys())
 
     def write(self, manifest: Manifest, paths: Mapping[str, Path]) -> None:
-        """Adds the release. `paths` says where each of the manifest's files is now."""
+        """Adds the release. `paths` says where each of its files and their symbols is now."""
         self.refuse_obstacles(manifest)
         folder, present = self.path, self._catalogue().releases
         releases = [manifest, *_remaining_releases(folder, present, manifest)]
         rivals = [p for p in present if _is_same_version(p.identity, manifest.identity)]
         replaced = sorted(files_of(rivals).keys() - files_of(releases).keys())
+        symbols = {s.build_id: paths[s.name] for f in manifest.files.values() for s in f.symbols}
         try:
             folder.mkdir(parents=True, exist_ok=True)
-            with staged_swap(folder) as swap:
+            with symbols_following_wheels(folder, symbols), staged_swap(folder) as swap:
                 _write_staging(swap.new, folder, releases, paths)
                 # The manifest marks the files as ours, so it arrives first and leaves last. The
                 # checksums and the index promise that all files are there, so they do the reverse.
@@ -101,7 +106,8 @@ def _refuse_foreign_files(folder: Path, ours: Collection[str], arriving: Collect
 
 def _names_in(releases: Sequence[Manifest]) -> list[str]:
     files = files_of(releases)
-    return [MANIFEST, *files, SBOM, CHECKSUMS, *page_names(files.values())] if releases else []
+    names = (each.name for file in files.values() for each in file.with_symbols)
+    return [MANIFEST, *names, SBOM, CHECKSUMS, *page_names(files.values())] if releases else []
 
 
 def _changed_listings(folder: Path, catalogue: Catalogue) -> Iterator[str]:
@@ -171,8 +177,12 @@ def _remaining_releases(
         files = {n: file for n, file in old.files.items() if n in names and file.is_in(folder)}
         cells = [replace(cell, files=[n for n in cell.files if n in files]) for cell in cells]
         if cells := [cell for cell in cells if set(cell.files) - new.files.keys()]:
-            listed = {name: files[name] for cell in cells for name in cell.files}
+            listed = {n: _less_lost_symbols(files[n], folder) for cell in cells for n in cell.files}
             yield Manifest(old.identity, cells, listed)
+
+
+def _less_lost_symbols(file: FileRecord, folder: Path) -> FileRecord:
+    return replace(file, symbols=[each for each in file.symbols if each.is_in(folder)])
 
 
 def _is_same_version(old: Identity, new: Identity) -> bool:

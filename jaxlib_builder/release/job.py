@@ -48,6 +48,7 @@ class Release:
             options = (*product.bazel_options(cell.settings), *cell.settings.bazel_options)
             folder = self._state_dir / cell.name
             settings = replace(cell.settings, bazel_options=options, output_path=folder)
+            settings = replace(settings, debug_symbols=product.wants_debug_symbols(settings))
             (plan,) = plan_matrix(workspace, settings, host)
             refuse_unlocked(plan, "a release")
             preflight([plan], settings, host, self._emit)

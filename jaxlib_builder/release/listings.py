@@ -33,8 +33,9 @@ SBOM = "sbom.cdx.json"
 def listings_of(releases: Sequence[Manifest], paths: Mapping[str, Path]) -> dict[str, bytes]:
     """Returns the checksums, the bill of materials and the index, by their names in the folder."""
     files = list(files_of(releases).values())
+    hashes = {each.name: each.sha256 for file in files for each in file.with_symbols}
     return {
-        CHECKSUMS: "".join(f"{file.sha256}  {file.name}\n" for file in files).encode(),
+        CHECKSUMS: "".join(f"{hashes[name]}  {name}\n" for name in sorted(hashes)).encode(),
         SBOM: _release_sbom(releases, paths),
         **_index_pages(files, paths),
     }

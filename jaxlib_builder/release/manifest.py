@@ -4,7 +4,7 @@ import hashlib
 import json
 import re
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path, PurePath
 from typing import Any, Self
 
@@ -12,6 +12,7 @@ from packaging.version import Version
 
 from jaxlib_builder.errors import RefusedError
 from jaxlib_builder.output.release_folder import FORMAT, MANIFEST, read_manifest_json
+from jaxlib_builder.output.symbols import BUILD_ID, symbols_name
 from jaxlib_builder.system.files import sha256_of
 from jaxlib_builder.wheels.public_options import public_bazel_options
 
@@ -32,6 +33,26 @@ class Identity:
 
 
 @dataclass(frozen=True)
+class SymbolsRecord:
+    """The file with the debug symbols of one of a wheel's libraries."""
+
+    build_id: str
+    sha256: str
+    size: int
+
+    def __post_init__(self) -> None:
+        if not BUILD_ID.fullmatch(self.build_id):
+            raise ValueError(f"{self.build_id!r} is not a build id")
+
+    @property
+    def name(self) -> str:
+        return symbols_name(self.build_id)
+
+    def is_in(self, folder: Path) -> bool:
+        return _has_hash(folder / self.name, self.sha256)
+
+
+@dataclass(frozen=True)
 class FileRecord:
     """A wheel or an sdist. `needed` are the shared libraries that it links and does not hold."""
 
@@ -39,6 +60,20 @@ class FileRecord:
     sha256: str
     size: int
     needed: list[str]
+    symbols: list[SymbolsRecord] = field(default_factory=list)
+
+    def as_json(self) -> dict[str, object]:
+        return {key: value for key, value in asdict(self).items() if key != "symbols" or value}
+
+    @classmethod
+    def from_json(cls, entry: Any) -> Self:
+        fields = {**entry}
+        symbols = [SymbolsRecord(**each) for each in fields.pop("symbols", ())]
+        return cls(**fields, symbols=symbols)
+
+    @property
+    def with_symbols(self) -> "list[FileRecord | SymbolsRecord]":
+        return [self, *self.symbols]
 
     @property
     def is_wheel(self) -> bool:
@@ -55,7 +90,11 @@ class FileRecord:
 
     def is_in(self, folder: Path) -> bool:
         """Says whether the folder holds this file, with the recorded hash."""
-        return (folder / self.name).is_file() and sha256_of(folder / self.name) == self.sha256
+        return _has_hash(folder / self.name, self.sha256)
+
+
+def _has_hash(path: Path, sha256: str) -> bool:
+    return path.is_file() and sha256_of(path) == sha256
 
 
 @dataclass(frozen=True)
@@ -104,7 +143,7 @@ class Manifest:
         return {
             **asdict(self.identity),
             "complete": not self.missing,
-            "files": [asdict(self.files[name]) for name in sorted(self.files)],
+            "files": [self.files[name].as_json() for name in sorted(self.files)],
             "cells": [cell.as_json() for cell in self.cells],
         }
 
@@ -113,7 +152,7 @@ class Manifest:
         identity = Identity(**{key: document[key] for key in Identity.__annotations__})
         Version(identity.version)
         cells = [CellRecord(**entry) for entry in document["cells"]]
-        files = {entry["name"]: FileRecord(**entry) for entry in document["files"]}
+        files = {entry["name"]: FileRecord.from_json(entry) for entry in document["files"]}
         for name in (*files, *(name for cell in cells for name in cell.files)):
             if name not in files or not _FILE_NAME.fullmatch(name):
                 raise ValueError(f"{name!r} is not one of its wheels or sdists")

@@ -21,7 +21,7 @@ class Part:
     @classmethod
     def read(cls, folder: Path) -> Self:
         manifest = Manifest.read(folder)
-        for file in manifest.files.values():
+        for file in (each for f in manifest.files.values() for each in f.with_symbols):
             if not file.is_in(folder):
                 path = folder / file.name
                 raise RefusedError(
@@ -38,7 +38,9 @@ class Part:
         except RefusedError:
             return None
         files = {
-            n: file for n, file in manifest.files.items() if file in spares or file.is_in(folder)
+            name: file
+            for name, file in manifest.files.items()
+            if file in spares or all(each.is_in(folder) for each in file.with_symbols)
         }
         cells = [cell for cell in manifest.cells if files.keys() >= set(cell.files)]
         return cls(folder, Manifest(manifest.identity, cells, files)) if cells else None
@@ -66,10 +68,10 @@ def join(parts: Sequence[Part]) -> Joined:
         if any(files[n].is_wheel and files[n] != part.manifest.files[n] for n in cell.files)
     ]
     manifest = Manifest(identity, [cell for cell, _ in cells], files)
-    paths = {
-        name: next(part.folder / name for part in parts if part.manifest.files.get(name) == file)
-        for name, file in files.items()
-    }
+    paths: dict[str, Path] = {}
+    for name, file in files.items():
+        folder = next(part.folder for part in parts if part.manifest.files.get(name) == file)
+        paths |= {each.name: folder / each.name for each in file.with_symbols}
     return Joined(manifest, paths, mixed)
 
 

@@ -28,6 +28,11 @@ class Product:
         """Returns a kernel project's version. JAX's is certain only once its wheels are built."""
         return self._kernels.stamped_project(settings).version if self._kernels else None
 
+    def wants_debug_symbols(self, settings: Settings) -> bool:
+        """Says whether to write debug symbols, which a kernel project does unless told not to."""
+        is_default = settings.source_of("debug_symbols") == "default"
+        return settings.debug_symbols or (is_default and self._kernels is not None)
+
     def bazel_options(self, settings: Settings) -> tuple[str, ...]:
         """Returns the option by which JAX's releases record their commit in jaxlib.version."""
         flag, commit = "//jaxlib/tools:jaxlib_git_hash", self._tree.commit

@@ -80,6 +80,9 @@ class Settings:
         None, "Where the wheels go. Default: dist in the workspace.", "DIR"
     )
     editable: bool = _setting(False, "Write folders for `pip install -e`, not wheels.")
+    debug_symbols: bool = _setting(
+        False, "Write a kernel project's debug symbols beside its wheels. Default: only in release."
+    )
     prebuilt_xla: Annotated[str | None, Form.FOLDER_OR_SWITCH] = _setting(
         None,
         "Compile only the kernels, over the last release's wheels or those in DIR.",

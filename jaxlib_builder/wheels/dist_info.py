@@ -8,6 +8,8 @@ from pathlib import Path
 from packaging.tags import Tag
 
 BUILD_RECORD = "jaxlib-builder.json"
+# The record's key for the build id of each library that has separate debug symbols.
+DEBUG_SYMBOLS = "debug_symbols"
 
 _HUGE_NUMBER = re.compile(r"(?<![0-9])[0-9]{1000}")  # Python will not read much longer ones.
 

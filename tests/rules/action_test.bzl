@@ -14,16 +14,18 @@ def _collect_actions_impl(target, ctx):
 
 _collect_actions = aspect(implementation = _collect_actions_impl, attr_aspects = _EDGES)
 
+_COPTS = "//command_line_option:copt"
 _MODE = "//command_line_option:compilation_mode"
 _TOOLCHAINS = "//command_line_option:extra_toolchains"
 
 _configure = transition(
     implementation = lambda settings, attr: {
+        _COPTS: settings[_COPTS] + attr.copts,
         _MODE: attr.compilation_mode,
         _TOOLCHAINS: settings[_TOOLCHAINS] + attr.extra_toolchains,
     },
-    inputs = [_TOOLCHAINS],
-    outputs = [_MODE, _TOOLCHAINS],
+    inputs = [_COPTS, _TOOLCHAINS],
+    outputs = [_COPTS, _MODE, _TOOLCHAINS],
 )
 
 def _action_test_impl(ctx):
@@ -44,6 +46,7 @@ _action_test = rule(
     analysis_test = True,
     attrs = {
         "compilation_mode": attr.string(default = "opt"),
+        "copts": attr.string_list(),
         "extra_toolchains": attr.string_list(),
         "has": attr.string_list(doc = "Texts that the command, or the written file, must hold."),
         "lacks": attr.string_list(doc = "Texts that it must not hold."),

@@ -18,10 +18,13 @@ def checked_manifest(folder):
     """The manifest, once the folder has been found to hold exactly what it lists."""
     manifest = json.loads((folder / "manifest.json").read_text())
     releases = (manifest, *manifest["other_releases"])
-    names = sorted({file["name"] for release in releases for file in release["files"]})
+    files = [file for release in releases for file in release["files"]]
+    names = sorted({file["name"] for file in files})
+    ids = {each["build_id"] for file in files for each in file.get("symbols", ())}
+    symbols = [f"symbols/buildid/{build_id}/debuginfo" for build_id in ids]
     passed = run("sha256sum", "--check", "--strict", "SHA256SUMS", cwd=folder).stdout
-    assert passed.splitlines() == [f"{name}: OK" for name in names]
-    others = ["SHA256SUMS", "manifest.json", "sbom.cdx.json", "simple"]
+    assert passed.splitlines() == [f"{name}: OK" for name in sorted([*names, *symbols])]
+    others = ["SHA256SUMS", "manifest.json", "sbom.cdx.json", "simple", *["symbols"] * bool(ids)]
     assert sorted(path.name for path in folder.iterdir()) == sorted([*names, *others])
     return manifest
 

@@ -4,8 +4,21 @@ A capability `sm_90` is machine code. `compute_90` adds PTX, which later GPUs co
 """
 
 load("//toolchains/gpu:device_code.bzl", "clang_command")
+load("//toolchains/symbols:symbols.bzl", "asks_for_lines")
 
 visibility("//toolchains/...")
+
+_PTXAS_ATTRS = {"_ptxas_wrapper": attr.label(default = ":ptxas.sh.in", allow_single_file = True)}
+
+def _reproducible_ptxas(ctx):
+    wrapper = ctx.actions.declare_file(ctx.label.name + ".wrappers/ptxas")
+    ctx.actions.expand_template(
+        template = ctx.file._ptxas_wrapper,
+        output = wrapper,
+        substitutions = {"@PTXAS@": ctx.label.workspace_root + "/bin/ptxas"},
+        is_executable = True,
+    )
+    return wrapper
 
 def _gencode(capability):
     kind, _, number = capability.partition("_")
@@ -38,7 +51,9 @@ def _nvcc_command(ctx, device, host, output):
     # Names in anonymous namespaces and in relocatable code hash this path, by default an absolute one.
     path = "".join([each if each.isalnum() or each in "./" else "_" for each in output.short_path.elems()])
     origin = ["-X%s=--orig_src_path_name,%s" % (stage, path) for stage in ("cicc", "cudafe")]
-    return _nvcc(device, host, output) + seed + origin + ctx.attr.nvcc_opts
+    has_full_debug = "-G" in ctx.attr.nvcc_opts or "--device-debug" in ctx.attr.nvcc_opts
+    lines = ["--generate-line-info"] if asks_for_lines(host.flags) and not has_full_debug else []
+    return _nvcc(device, host, output) + seed + origin + lines + ctx.attr.nvcc_opts
 
 def _nvcc_linker_impl(ctx):
     files = {file.basename: file for file in ctx.files.files}
@@ -66,11 +81,12 @@ nvcc_linker = rule(
 )
 
 def _nvcc_toolchain_impl(ctx):
+    ptxas = _reproducible_ptxas(ctx)
     return platform_common.ToolchainInfo(
         command = _nvcc_command,
         nvcc = ctx.file.nvcc,
         takes_seed = ctx.attr.takes_seed,
-        files = depset([ctx.file.nvcc, ctx.file.cicc, ctx.file.libdevice] + ctx.files.tools),
+        files = depset([ctx.file.nvcc, ctx.file.cicc, ctx.file.libdevice, ptxas] + ctx.files.tools),
         flags = _nvcc_flags(ctx.attr.capabilities) + [
             "--x=cu",
             "--libdevice-directory=" + ctx.file.libdevice.dirname,
@@ -82,14 +98,14 @@ def _nvcc_toolchain_impl(ctx):
         ],
         relocatable_flags = ["--relocatable-device-code=true"],
         linker = ctx.attr.linker[platform_common.ToolchainInfo].linker,
-        env = {"PATH": ctx.file.nvcc.dirname + ":" + ctx.file.cicc.dirname},
+        env = {"PATH": ":".join([ptxas.dirname, ctx.file.nvcc.dirname, ctx.file.cicc.dirname])},
         mnemonic = "CudaCompile",
         options = {"cuda_compiler": "nvcc"},
     )
 
 nvcc_toolchain = rule(
     implementation = _nvcc_toolchain_impl,
-    attrs = {
+    attrs = _PTXAS_ATTRS | {
         "capabilities": attr.string_list(allow_empty = False),
         "cicc": attr.label(allow_single_file = True),
         "libdevice": attr.label(allow_single_file = True),
@@ -101,10 +117,11 @@ nvcc_toolchain = rule(
 )
 
 def _clang_cuda_toolchain_impl(ctx):
-    root = ctx.label.workspace_root
+    root, ptxas = ctx.label.workspace_root, _reproducible_ptxas(ctx)
     flags = [
         "-xcuda",
         "--cuda-path=" + root,
+        "--ptxas-path=" + ptxas.path,
         "-idirafter" + root + "/stand_ins",
         "-Wno-unknown-cuda-version",
         "-D_NV_RSQRT_SPECIFIER=",  # CUDA 13.2 defines it in a header that clang skips.
@@ -118,7 +135,7 @@ def _clang_cuda_toolchain_impl(ctx):
     return platform_common.ToolchainInfo(
         command = clang_command,
         clang = ([f for f in ctx.files.newer_clang if f.dirname.endswith("/bin")] or [None])[0],
-        files = depset(ctx.files.tools + ctx.files.newer_clang),
+        files = depset([ptxas] + ctx.files.tools + ctx.files.newer_clang),
         flags = flags,
         # The objects of clang's new offload driver are for its own linker wrapper, not for nvlink.
         relocatable_flags = ["-fgpu-rdc", "--no-offload-new-driver"],
@@ -130,7 +147,7 @@ def _clang_cuda_toolchain_impl(ctx):
 
 clang_cuda_toolchain = rule(
     implementation = _clang_cuda_toolchain_impl,
-    attrs = {
+    attrs = _PTXAS_ATTRS | {
         "capabilities": attr.string_list(allow_empty = False),
         "linker": attr.label(),
         "newer_clang": attr.label_list(doc = "A clang's files, to use in place of the host's."),

@@ -14,12 +14,16 @@ A device compiler's ToolchainInfo has:
 
 load("//toolchains:components.bzl", "ComponentsInfo")
 load("//toolchains/cc:compiler.bzl", "configure_cc", "cxx_flags", "refuse_unkeyed_native", "use_cc_toolchain")
+load("//toolchains/symbols:symbols.bzl", "asks_for_lines")
 
 visibility("//toolchains/...")
 
 _RELOCATABLE_SUFFIX = ".relocatable.pic.o"
 
 _TOOLCHAIN_TYPE = Label(":toolchain_type")
+
+# nvcc puts this before each source's path in its line tables, and would otherwise name the sandbox.
+_FIXED_FOLDER = {"PWD": "/proc/self/cwd"}
 
 def _response_file(ctx, flags):
     """Writes the host flags to a file, as nvcc would split them at commas and hand them to a shell."""
@@ -75,7 +79,7 @@ def _device_objects_impl(ctx):
         ctx.actions.run(
             executable = command[0],
             arguments = command[1:] + ["-c", source.path, "-o", output.path],
-            env = device.env,
+            env = device.env | _FIXED_FOLDER,
             inputs = depset([source] + ctx.files.additional_compiler_inputs, transitive = [host.inputs, device.files]),
             outputs = [output],
             mnemonic = device.mnemonic,
@@ -105,9 +109,13 @@ device_objects = rule(
     toolchains = use_cc_toolchain() + [_TOOLCHAIN_TYPE],
 )
 
-def clang_command(_ctx, device, host, output):
+def clang_command(ctx, device, host, output):
     """Returns clang's command for device code. Without -cuid its symbols would hash an absolute path."""
-    return [device.clang or host.clang] + host.flags + device.flags + ["-cuid=" + output.short_path]
+
+    # Device code is embedded in the library and cannot be stripped, so it gets only line tables.
+    is_optimised = ctx.var["COMPILATION_MODE"] == "opt"
+    lines = ["-Xarch_device", "-gline-tables-only"] if is_optimised and asks_for_lines(host.flags) else []
+    return [device.clang or host.clang] + host.flags + lines + device.flags + ["-cuid=" + output.short_path]
 
 def _device_linker_impl(ctx):
     return platform_common.ToolchainInfo(linker = getattr(ctx.toolchains[_TOOLCHAIN_TYPE], "linker", None))
@@ -152,7 +160,7 @@ def device_link(ctx, inputs):
     ctx.actions.run(
         executable = command[0],
         arguments = command[1:] + [file.path for file in objects] + ["-o", output.path],
-        env = linker.env,
+        env = linker.env | _FIXED_FOLDER,
         inputs = depset(objects + linker.libraries, transitive = [host.inputs, linker.files]),
         outputs = [output],
         mnemonic = "DeviceLink",

@@ -8,6 +8,7 @@ load("//toolchains/cc:compiler.bzl", "configure_cc")
 load("//toolchains/cc:sources.bzl", "sources_of")
 load("//toolchains/gpu:device_code.bzl", "DEVICE_LINK_ATTRS", "device_link")
 load("//toolchains/project:project.bzl", "ProjectInfo")
+load("//toolchains/symbols:symbols.bzl", "SYMBOL_ATTRS", "split_symbols", "symbol_link_flags")
 load(":abi.bzl", "abi_of")
 
 visibility("//toolchains/...")
@@ -25,7 +26,7 @@ ExtensionInfo = provider(
     },
 )
 
-LINK_ATTRS = DEVICE_LINK_ATTRS | {
+LINK_ATTRS = DEVICE_LINK_ATTRS | SYMBOL_ATTRS | {
     "linkopts": attr.string_list(),
     "_cxx_runtime": attr.label(default = "@hermetic_clang//:gcc_runtime_component"),
     "_project": attr.label(default = "@kernel_project//:project"),
@@ -116,7 +117,8 @@ def link(ctx, deps, inputs, path, exports, flags = []):
       flags: More options for the linker.
 
     Returns:
-      The providers of the library, of its components and sources, and of the linker's report on archives.
+      The providers of the library, of its components and sources, and of its other outputs:
+      the linker's report on archives, and any separate debug symbols.
     """
     cc_toolchain, features = configure_cc(ctx)
     linked = components_of(deps + [ctx.attr._cxx_runtime])
@@ -124,8 +126,7 @@ def link(ctx, deps, inputs, path, exports, flags = []):
     ctx.actions.write(script, "{ %s };\n" % exports)
     use = ctx.actions.declare_file(ctx.label.name + ".archive_use")
     flags = ["-Wl,--version-script=" + script.path, "-Wl,--print-archive-stats=" + use.path] + flags
-    if ctx.var["COMPILATION_MODE"] != "dbg" and "asan" not in ctx.features:
-        flags.append("-Wl,--strip-all")
+    flags += symbol_link_flags(ctx)
     device_code = device_link(ctx, inputs)
     flags += [file.path for file in device_code]
     context = cc_common.create_linking_context(
@@ -142,8 +143,9 @@ def link(ctx, deps, inputs, path, exports, flags = []):
         additional_outputs = [use],
         output_type = "dynamic_library",
     ).library_to_link
-    files = depset([library.resolved_symlink_dynamic_library])
-    return [DefaultInfo(files = files), linked, sources_of(deps), OutputGroupInfo(archive_use = [use])]
+    shipped, symbols = split_symbols(ctx, cc_toolchain, library.resolved_symlink_dynamic_library)
+    others = OutputGroupInfo(archive_use = [use], debug_symbols = symbols)
+    return [DefaultInfo(files = depset([shipped])), linked, sources_of(deps), others]
 
 def link_module(ctx, deps, inputs, path):
     """Links a Python module whose own init function is JaxlibBuilderInit, behind the CPU check."""

@@ -1,6 +1,7 @@
 """The wheel rule's action: `assemble.py RECIPE OUTPUT_FOLDER`. wheel.bzl writes the recipe."""
 
 import json
+import shutil
 import subprocess
 import sys
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -19,7 +20,7 @@ from jaxlib_builder.binaries.manylinux import satisfied_platforms
 from jaxlib_builder.errors import BuilderError, Problem, ProblemsError
 from jaxlib_builder.settings.stamp import Stamp
 from jaxlib_builder.settings.toml import read_toml
-from jaxlib_builder.wheels.dist_info import BUILD_RECORD
+from jaxlib_builder.wheels.dist_info import BUILD_RECORD, DEBUG_SYMBOLS
 from jaxlib_builder.wheels.jaxlib_bound import with_oldest_jaxlib
 from jaxlib_builder.wheels.project import Project
 from jaxlib_builder.wheels.public_options import public_compiler_flags
@@ -39,6 +40,7 @@ SANITIZER_SYMBOLS = ("__asan_", "__lsan_", "__sanitizer_", "__ubsan_")
 class Extension:
     archive_use: str
     archives: list[str]
+    debug_symbols: list[str]
     file: str
     label: str
     module: str | None
@@ -49,6 +51,9 @@ class Extension:
     @property
     def has_runtime(self) -> bool:
         return self.path.startswith(PACKAGE_PLACEHOLDER)
+
+    def place(self, package: str) -> str:
+        return self.path.replace(PACKAGE_PLACEHOLDER, f"{package}/")
 
 
 @dataclass(frozen=True)
@@ -255,11 +260,24 @@ def members_of(recipe: Recipe, package: str) -> dict[str, Content]:
         **({f"{package}/__init__.py": b""} if recipe.has_runtime else {}),
         **{unquote(place): Path(path) for place, path in recipe.files.items()},
         **{f"{package}/{Path(path).name}": Path(path) for path in recipe.loader},
-        **{
-            e.path.replace(PACKAGE_PLACEHOLDER, f"{package}/"): Path(e.file)
-            for e in recipe.extensions
-        },
+        **{each.place(package): Path(each.file) for each in recipe.extensions},
     }
+
+
+def copy_debug_symbols(recipe: Recipe, package: str, output: Path) -> dict[str, str]:
+    """Copies any separate symbols to `output`, and returns each such library's build id."""
+    build_ids = {}
+    for extension in recipe.extensions:
+        for symbols in extension.debug_symbols:
+            if not (build_id := SharedLibrary.read(Path(extension.file)).build_id):
+                raise BuilderError(
+                    f"{extension.label} has no build id, so no debugger could find its symbols.",
+                    "Leave --build-id out of the linker's options, or pass --debug_symbols=false.",
+                )
+            output.mkdir(exist_ok=True)
+            shutil.copyfile(symbols, output / f"{build_id}.debug")
+            build_ids[extension.place(package)] = build_id
+    return build_ids
 
 
 def assemble(recipe: Recipe, output: Path) -> None:
@@ -277,6 +295,8 @@ def assemble(recipe: Recipe, output: Path) -> None:
     members |= {f"{project.package}.libs/{name}": each.path for name, each in carried.items()}
     dist_info = project.dist_info(third_party_licenses(components))
     record = build_record(recipe, components, built)
+    if build_ids := copy_debug_symbols(recipe, project.package, output):
+        record[DEBUG_SYMBOLS] = build_ids
     dist_info[BUILD_RECORD] = as_json(record)
     if recipe.has_runtime:
         # For the loader: rebuilding an editable install renews its package, not its .dist-info.

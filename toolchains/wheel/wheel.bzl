@@ -35,6 +35,7 @@ def _describe_extension(extension):
     return {
         "archive_use": extension[OutputGroupInfo].archive_use.to_list()[0].path,
         "archives": _paths(info.archives),
+        "debug_symbols": _paths(extension[OutputGroupInfo].debug_symbols.to_list()),
         "file": extension.files.to_list()[0].path,
         "label": "//%s:%s" % (extension.label.package, extension.label.name),
         "module": info.module,
@@ -126,12 +127,13 @@ def _kernel_wheel_impl(ctx):
     inputs = metadata + files.values() + loader + sources + ctx.files.extension + ctx.files.extensions
     for each in extensions:
         inputs += each[ExtensionInfo].archives + each[OutputGroupInfo].archive_use.to_list()
+        inputs += each[OutputGroupInfo].debug_symbols.to_list()
     inputs += [file for each in components for file in each.license_files + each.shared_libraries]
     pythons = [each[ExtensionInfo].python for each in extensions if each[ExtensionInfo].python]
     return _pack(ctx, recipe, inputs, pythons[0] if pythons else None)
 
 kernel_wheel = rule(
-    doc = """A folder that holds one wheel.
+    doc = """A folder that holds one wheel, and any separate debug symbols as `BUILD_ID.debug`.
 
 With device code in its extensions the wheel is a plugin: `<project>-cuda12`, say, which requires the
 project's own wheel at the same version. Otherwise it holds the project's packages.""",

@@ -157,6 +157,7 @@ class JaxWorkspace:
         self, settings: Settings, host: Host, stamp: Stamp, targets: Targets
     ) -> Iterator[Problem]:
         yield from refusals.has_one_vendor(settings)
+        yield from refusals.asks_for_no_debug_symbols(settings)
         yield from refusals.cpu_can_be_built_for(settings, host)
         yield from refusals.new_rule_flag_has_an_effect(
             self.checkout, settings, run=targets.are_programs

@@ -60,6 +60,16 @@ def configs_are_defined(rc: RcFiles, options: Sequence[str]) -> Iterator[Problem
             )
 
 
+def asks_for_no_debug_symbols(settings: Settings) -> Iterator[Problem]:
+    if settings.debug_symbols:
+        yield Problem(
+            "--debug_symbols is for kernel projects: in a JAX checkout it cannot write the symbols "
+            "beside the wheels.",
+            "Leave it out. To keep them inside, pass --bazel_options=--copt=-g and "
+            "--bazel_options=--strip=never.",
+        )
+
+
 def has_one_vendor(settings: Settings) -> Iterator[Problem]:
     if len(names := [vendor.title for vendor in settings.vendors]) > 1:
         yield Problem(

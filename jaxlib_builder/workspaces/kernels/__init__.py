@@ -63,6 +63,7 @@ class KernelWorkspace:
         settings = cross.set_up_target(setup, settings, self.root)
         clang = cpu.set_up_clang(setup, settings, host)
         cpu.set_up_features(setup, settings, host, self.root)
+        cpu.set_up_symbols(setup, settings)
         cpu.set_up_mkl(setup, settings)
         with setup.collecting_problems():
             project.set_up_python(setup, self.project, python, settings)

@@ -59,6 +59,14 @@ def set_up_features(setup: Setup, settings: Settings, host: Host, root: Path) ->
         setup.compile_here(_COMPILERS)
 
 
+def set_up_symbols(setup: Setup, settings: Settings) -> None:
+    """Compiles with debug symbols, which stay in an editable library and go beside a wheel."""
+    if settings.editable:
+        setup.options += ("--copt=-g", "--strip=never")
+    elif settings.debug_symbols:
+        setup.options += ("--copt=-g", "--features=separate_debug_symbols")
+
+
 def set_up_mkl(setup: Setup, settings: Settings) -> None:
     """Adds MKL's headers, on a platform that has MKL."""
     if not settings.disable_mkl_dnn and locked_versions("mkl", setup.target):

@@ -15,6 +15,7 @@ from jaxlib_builder.targets.accelerator import CUDA
 from jaxlib_builder.workspaces.jax.checkout import Checkout
 from jaxlib_builder.workspaces.jax.prebuilt.base import Base
 from jaxlib_builder.workspaces.jax.prebuilt.supplies import PACKAGES
+from jaxlib_builder.workspaces.jax.refusals import asks_for_no_debug_symbols
 
 _ONLY_FOR_XLA = (
     "cudnn_version",
@@ -69,6 +70,7 @@ def request_problems(checkout: Checkout, settings: Settings, host: Host) -> Iter
             f"--prebuilt_xla builds {' and '.join(PACKAGES)}, and not {', '.join(others)}.",
             f"Leave that out: pip installs the {CUDA.pjrt} and the jax that fit the base.",
         )
+    yield from asks_for_no_debug_symbols(settings)
     if not settings.wheels:
         yield Problem("--wheels is empty.", f"--prebuilt_xla builds {' and '.join(PACKAGES)}.")
     if refused := list(_options_for_xla(checkout, settings, host)):
