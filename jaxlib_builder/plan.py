@@ -12,7 +12,7 @@ from jaxlib_builder.errors import Problem, RefusedError
 from jaxlib_builder.project import KernelProject
 from jaxlib_builder.settings.host import Host
 from jaxlib_builder.settings.stamp import Stamp
-from jaxlib_builder.store.libraries.lock import LOCK_FILE, UPDATE
+from jaxlib_builder.store.libraries.lock import LOCK_FILE, advice_to_lock
 from jaxlib_builder.store.locks import Lock
 from jaxlib_builder.store.rules import Rules
 from jaxlib_builder.targets.cuda import Capability
@@ -193,7 +193,7 @@ class Plan:
 
 
 def toolchains_of(plans: Iterable[Plan]) -> list[Lock]:
-    return list({lock.title: lock for plan in plans for lock in plan.toolchains}.values())
+    return list({lock.digest: lock for plan in plans for lock in plan.toolchains}.values())
 
 
 def refuse_unlocked(plan: Plan, work: str) -> None:
@@ -201,7 +201,7 @@ def refuse_unlocked(plan: Plan, work: str) -> None:
     if plan.unlocked_libraries:
         names = ", ".join(plan.unlocked_libraries)
         message = f"{LOCK_FILE} is missing or stale, and {work} needs {names} locked."
-        raise RefusedError(message, UPDATE)
+        raise RefusedError(message, advice_to_lock(plan.cross_target))
 
 
 def state_dir_of(workspace: Path, host: Host) -> Path:

@@ -5,6 +5,7 @@ load("//toolchains/cuda:libraries.bzl", "repository_of", CUDA_LIBRARIES = "LIBRA
 load("//toolchains/cuda:repository.bzl", "cuda_library_repository", "cuda_repository")
 load("//toolchains/libraries:packages.bzl", "libraries_repository")
 load("//toolchains/project:project.bzl", "project_repository")
+load("//toolchains/python:repository.bzl", "python_repository")
 load("//toolchains/rocm:repository.bzl", "rocm_repository")
 load("//toolchains/wheel:stamp.bzl", "stamp_repository")
 load(":staging.bzl", "ATTRS", "NAME_IT", "license_in", "link_toolchain", "stage")
@@ -122,7 +123,7 @@ def _library_repositories():
         )
 
 def _wheel_repositories():
-    _store_repository(
+    python_repository(
         name = "hermetic_python",
         root = "HERMETIC_PYTHON_ROOT",
         advice = NAME_IT,

@@ -26,7 +26,7 @@ from jaxlib_builder.preflight import preflight
 from jaxlib_builder.settings.host import Host
 from jaxlib_builder.settings.model import Settings
 from jaxlib_builder.settings.saved import SETTINGS_FILE, save_settings
-from jaxlib_builder.store.locks import Lock
+from jaxlib_builder.store.locks import Lock, host_platform
 from jaxlib_builder.store.store import Store
 from jaxlib_builder.system.files import locked, restored_on, scratch_folder, write_private
 from jaxlib_builder.system.process import Variables
@@ -190,7 +190,8 @@ class Pipeline:
         if ranges:
             from jaxlib_builder.store.libraries.solve import lock_libraries
 
-            lock_libraries(root, ranges, self._host, self._emit, renewed=())
+            target = self.plans[0].cross_target or host_platform(self._host)
+            lock_libraries(root, ranges, self._host, self._emit, renewed=(), target=target)
             self.plans = plan_matrix(find_workspace(root), self._settings, self._host)
 
     @cached_property

@@ -10,6 +10,7 @@ from jaxlib_builder.plan import state_dir_of
 from jaxlib_builder.project import KernelProject
 from jaxlib_builder.settings.host import Host
 from jaxlib_builder.store.libraries.lock import LOCK_FILE
+from jaxlib_builder.store.locks import host_platform
 from jaxlib_builder.store.store import Store
 from jaxlib_builder.system import process
 from jaxlib_builder.system.files import locked
@@ -56,7 +57,7 @@ def update_kernel_locks(
         if not dry_run:
             from jaxlib_builder.store.libraries.solve import lock_libraries
 
-            lock_libraries(project.root, ranges, host, emit, renewed=libraries or None)
+            lock_libraries(project.root, ranges, host, emit, libraries or None, host_platform(host))
     if toolchains or (has_toolchains and not names):
         paths += _update_toolchain_locks(
             locks / LOCKED_PLATFORM.conda_subdir, toolchains, emit, dry_run=dry_run

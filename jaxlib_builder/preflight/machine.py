@@ -8,19 +8,35 @@ from jaxlib_builder.bazel.failures import byte_order_mark_in
 from jaxlib_builder.bazel.startup import is_pinned_before, read_bazel_pin
 from jaxlib_builder.errors import Problem
 from jaxlib_builder.preflight.check import Request, in_gib, warning
-from jaxlib_builder.store.locks import obstacle_to_locks
+from jaxlib_builder.store.locks import host_platform, obstacle_to_locks
 from jaxlib_builder.store.probes import is_bazelisk
 from jaxlib_builder.store.store import FETCH_FIRST, Store
 from jaxlib_builder.system.files import obstacle_to_writing
 from jaxlib_builder.system.limits import Limits
+from jaxlib_builder.targets.platform import LINUX_AARCH64, LINUX_X86_64
 
 # The locale that Bazel 7 starts its server in. In any other, it garbles non-ASCII paths.
 _BAZEL_LOCALE = "en_US.ISO-8859-1"
+# ROCm and --prebuilt_xla take these for x86_64 on every machine.
+_COMPILERS = ("clang", "hip")
 
 
 def toolchains_run_here(request: Request) -> Iterator[Problem]:
-    if request.toolchains and (obstacle := obstacle_to_locks(request.host)):
-        yield Problem(obstacle, "Build on such a machine, or in such a container.")
+    if not request.toolchains:
+        return
+    host = request.host
+    if obstacle := obstacle_to_locks(host):
+        advice = "Build on such a machine, or in such a container."
+        if host.platform == LINUX_AARCH64:
+            advice = f"Build on {LINUX_X86_64}. For kernel wheels, add --target_cpu={host.machine}."
+        yield Problem(obstacle, advice)
+        return
+    for lock in (each for each in request.toolchains if each.name in _COMPILERS):
+        if lock.subdir != host_platform(host).conda_subdir:
+            yield Problem(
+                f"This build needs {lock.title} for {LINUX_X86_64}, which cannot run here.",
+                f"Build on {LINUX_X86_64}.",
+            )
 
 
 def toolchains_are_at_hand(request: Request) -> Iterator[Problem]:

@@ -16,9 +16,16 @@ from jaxlib_builder.events import Emit
 from jaxlib_builder.settings.host import Host
 from jaxlib_builder.settings.model import Settings
 from jaxlib_builder.store import probes
-from jaxlib_builder.store.locks import Lock, find_lock, locked_versions, obstacle_to_locks
+from jaxlib_builder.store.locks import (
+    Lock,
+    find_lock,
+    host_platform,
+    locked_versions,
+    obstacle_to_locks,
+)
 from jaxlib_builder.store.store import Store
 from jaxlib_builder.system.versions import version_numbers
+from jaxlib_builder.targets.platform import LOCKED_PLATFORM, Platform
 from jaxlib_builder.targets.python import Python
 
 # For a workspace whose .bazelversion names no version.
@@ -68,7 +75,8 @@ def choose_bazel(
         if probes.is_program(named):
             return ChosenBazel(users_launcher(named))
         return ChosenBazel((str(named),), problems=(no_such_bazel(named),))
-    lock = _nearest_lock(pinned_version)
+    platform = host_platform(host)
+    lock = _nearest_lock(pinned_version, platform)
     passed_over: list[str] = []
     if prefer_path or not lock:
         for program in filter(None, (on_path(name, host) for name in ("bazel", "bazelisk"))):
@@ -80,7 +88,9 @@ def choose_bazel(
             passed_over.append(f"{program} {what}")
     obstacle = obstacle_to_locks(host) if prefer_path else None
     if not lock or obstacle:
-        return ChosenBazel(("bazel",), problems=(_no_bazel(pinned_version, passed_over, obstacle),))
+        locked = ", ".join(locked_versions("bazel", platform))
+        why = obstacle or f"There are locks only for {locked}."
+        return ChosenBazel(("bazel",), problems=(_no_bazel(pinned_version, passed_over, why),))
     notes = _mismatch_notes(f"Bazel {lock.version}, the nearest lock", lock.version, pinned_version)
     if prefer_path:
         why = " and ".join(passed_over) or "there is no Bazel on PATH"
@@ -98,13 +108,13 @@ def choose_local_clang(settings: Settings, host: Host) -> ChosenClang:
     if path := settings.clang_path or _clang_on_path(host):
         major = probes.clang_major(path) if probes.is_program(path) else None
         return ChosenClang(path, _cxx_beside(path), major)
-    if obstacle := obstacle_to_locks(host):
+    if obstacle := obstacle_to_locks(host, ["local-clang"]):
         missing = Problem(
             f"This build needs a local clang, and there is none on PATH. {obstacle}",
             "Install clang, or name one with --clang_path.",
         )
         return ChosenClang(Path("clang"), None, None, problems=(missing,))
-    lock = find_lock("local-clang")
+    lock = find_lock("local-clang", platform=host.platform or LOCKED_PLATFORM)
     programs = Store(host).path_of(lock) / "bin"
     note = f"Using the locked clang {lock.version}, since there is no clang on PATH."
     major = version_numbers(lock.version)[0]
@@ -131,14 +141,14 @@ def version_run_by(
     return probes.bazel_version(program, workspace)
 
 
-def _nearest_lock(pinned_version: str | None) -> Lock | None:
+def _nearest_lock(pinned_version: str | None, platform: Platform) -> Lock | None:
     """Returns the lock of the pinned Bazel, else of its next patch release, else of its last."""
     wanted = version_numbers(pinned_version)
     if not wanted:
-        return find_lock("bazel", _DEFAULT_BAZEL)
-    fitting = [version for version in locked_versions("bazel") if fits(version, pinned_version)]
+        return find_lock("bazel", _DEFAULT_BAZEL, platform=platform)
+    fitting = [each for each in locked_versions("bazel", platform) if fits(each, pinned_version)]
     later = [each for each in fitting if len(wanted) == 3 and version_numbers(each) >= wanted]
-    return find_lock("bazel", later[0] if later else fitting[-1]) if fitting else None
+    return find_lock("bazel", (later or fitting[-1:])[0], platform=platform) if fitting else None
 
 
 def _mismatch_notes(
@@ -149,12 +159,11 @@ def _mismatch_notes(
     return (f"Using {choice}; .bazelversion names {pinned_version}.",)
 
 
-def _no_bazel(pinned_version: str | None, passed_over: list[str], obstacle: str | None) -> Problem:
-    locks = obstacle or f"There are locks only for {', '.join(locked_versions('bazel'))}."
+def _no_bazel(pinned_version: str | None, passed_over: list[str], why: str) -> Problem:
     found = "".join(f" {each}." for each in passed_over)
     wanted = f"No Bazel on PATH fits {pinned_version}, which .bazelversion names."
     return Problem(
-        f"{wanted if pinned_version else 'There is no Bazel on PATH.'}{found} {locks}",
+        f"{wanted if pinned_version else 'There is no Bazel on PATH.'}{found} {why}",
         "Install Bazelisk or that Bazel, or name one with --bazel_path.",
     )
 
@@ -176,8 +185,9 @@ def find_python(version: str | None, host: Host, emit: Emit) -> Path:
     if version is None or version == host.python_version:
         return Path(sys.executable)
     advice = f"Run jaxlib-builder itself with Python {version}."
-    if obstacle_to_locks(host):
-        raise RefusedError(f"There is no locked Python {version} for this machine.", advice)
     python = Python(version)
-    lock = find_lock("python-ft" if python.is_free_threaded else "python", python.number, advice)
+    name = "python-ft" if python.is_free_threaded else "python"
+    if host.platform is None or obstacle_to_locks(host, [name]):
+        raise RefusedError(f"There is no locked Python {version} for this machine.", advice)
+    lock = find_lock(name, python.number, advice, host.platform)
     return Store(host).ensure(lock, emit) / "bin" / f"python{python.number}"

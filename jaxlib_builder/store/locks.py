@@ -3,7 +3,7 @@
 import hashlib
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from functools import cache, cached_property
 from pathlib import Path
@@ -28,6 +28,8 @@ OLDEST_GLIBC = "2.28"
 LIBRARIES = "libraries"
 # The `members` of a wheel that is not unpacked: the store keeps the file itself.
 KEEP_WHOLE = ""
+# The toolchains that run in every build of a kernel workspace.
+_PROGRAMS = ("bazel", "clang", "packer")
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,10 @@ class CondaPackage(Archive):
     @property
     def name(self) -> str:
         return self.file.rsplit("-", 2)[0]
+
+    @property
+    def version(self) -> str:
+        return self.file.rsplit("-", 2)[1]
 
 
 @dataclass(frozen=True)
@@ -126,18 +132,36 @@ def libraries_lock(packages: tuple[CondaPackage, ...]) -> Lock:
     return Lock(LIBRARIES, "1", packages)
 
 
-def obstacle_to_locks(host: Host) -> str | None:
-    """Returns a sentence on why the locked toolchains cannot run on `host`, if they cannot."""
-    if (machine := f"{host.system} {host.machine}") != str(LOCKED_PLATFORM):
-        found = machine
+def host_platform(host: Host) -> Platform:
+    """Returns the platform whose programs a plan uses: the host's, if it has locks of all of them.
+
+    Any other machine plans as x86_64, so that it can still show a plan or export a bundle.
+    """
+    platform = host.platform
+    if platform is None or platform not in KERNEL_PLATFORMS or _unlocked(_PROGRAMS, platform):
+        return LOCKED_PLATFORM
+    return platform
+
+
+def obstacle_to_locks(host: Host, names: Sequence[str] = _PROGRAMS) -> str | None:
+    """Returns a sentence on why the toolchains in `names` cannot run on `host`, if they cannot."""
+    platform = host.platform
+    if platform is None or platform not in KERNEL_PLATFORMS:
+        found = f"{host.system} {host.machine}"
     elif host.glibc_version is None:
         found = "no glibc"
     elif Version(host.glibc_version) < Version(OLDEST_GLIBC):
         found = f"glibc {host.glibc_version}"
+    elif platform != LOCKED_PLATFORM and (missing := _unlocked(names, platform)):
+        return f"There is no lock of {' or '.join(missing)} for a {platform} machine."
     else:
         return None
     needed = f"{LOCKED_PLATFORM} with glibc {OLDEST_GLIBC} or later"
     return f"The toolchains need {needed}; found {found}."
+
+
+def _unlocked(names: Sequence[str], platform: Platform) -> list[str]:
+    return [name for name in names if not locked_versions(name, platform)]
 
 
 def locks_dir_of(platform: Platform) -> Path:
@@ -167,7 +191,8 @@ def find_lock(
     where = "" if platform == LOCKED_PLATFORM else f" on {platform}"
     if where and not versions:
         raise RefusedError(
-            f"There is no build of {name} for {platform}.", "Leave out --target_cpu."
+            f"There is no lock of {name} for {platform}.",
+            f"Do without it, or build on and for {LOCKED_PLATFORM}.",
         )
     if not versions:
         raise RefusedError(f"{folder} has no lock file for {name}.", RESTORE)

@@ -11,7 +11,7 @@ Each table of a request file says what one toolchain is made of:
     members  patterns for the part of those wheels and sdists to unpack, with spaces between
     links    stable names for folders inside the toolchain
     files    texts to write over files that name the place where their package was built
-    like     another table, which gives the keys that this one lacks
+    like     a table for linux-64, which gives the keys that this one lacks
 
 The requests for another platform than linux-64 are in a folder that is named after it, and their
 names start with that folder, as in linux-aarch64/sysroot-2.28.
@@ -51,7 +51,9 @@ def update_locks(locks_dir: Path, names: Sequence[str], emit: Emit) -> list[Path
             f"No request is named {', '.join(unknown)}.", f"Choose from {', '.join(requests)}."
         )
     written = []
-    for stem in names or requests:
+    # Another platform's request may name packages that the channel does not have for it.
+    usual = (s for s in requests if "/" not in s or (locks_dir.parent / f"{s}.json").exists())
+    for stem in names or list(usual):
         with step(f"Solving {stem}", emit):
             lock = _solve(stem, requests[stem], emit)
         written.append((locks_dir.parent if "/" in stem else locks_dir) / f"{stem}.json")

@@ -1,7 +1,6 @@
 """`test`, `compile_commands` and --config=asan, on one project and in this order."""
 
 import json
-import os
 import shutil
 import sys
 from pathlib import Path
@@ -10,7 +9,7 @@ import pytest
 
 from jaxlib_builder.release.source_tree import SourceTree
 from support import BOTH, CHECKOUT, snapshot
-from support.clone import Clone, toolchain
+from support.clone import InstalledProject, toolchain
 from support.processes import run
 from support.projects import write_files
 from support.releases import commit_all
@@ -31,13 +30,7 @@ _WORKSPACE_FILES = {
 }
 
 
-class Project(Clone):
-    def run(self, *arguments, **options):
-        # The tests in the project must not see the tool's packages through this variable.
-        variables = {**os.environ, "PYTHONPATH": os.pathsep.join([str(CHECKOUT), *sys.path])}
-        command = (sys.executable, "-m", "jaxlib_builder", *arguments)
-        return run(*command, cwd=self.root, env=variables, **options)
-
+class Project(InstalledProject):
     def test(self, *arguments, **options):
         done = self.run("test", "--json", *arguments, **options)
         return json.loads(done.stdout) | {"said": done.stderr}

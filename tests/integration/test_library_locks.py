@@ -5,13 +5,18 @@ import sys
 
 import pytest
 
+from jaxlib_builder.errors import RefusedError
+from jaxlib_builder.settings.host import Host
+from jaxlib_builder.store.libraries.lock import LibraryLock
+from jaxlib_builder.store.libraries.solve import lock_libraries
+from jaxlib_builder.targets.platform import LINUX_AARCH64
 from support.processes import run
 from support.projects import write_files, write_workspace
 
 
-def record(name, version, *depends, build="0"):
+def record(name, version, *depends, build="0", subdir="linux-64"):
     fields = {"name": name, "version": version, "build": build, "build_number": 0}
-    fields |= {"depends": depends, "sha256": "0" * 64, "size": 1, "subdir": "linux-64"}
+    fields |= {"depends": depends, "sha256": "0" * 64, "size": 1, "subdir": subdir}
     return {f"{name}-{version}-{build}.conda": fields}
 
 
@@ -33,8 +38,9 @@ def update(tmp_path, monkeypatch):
     def index(packages):
         return json.dumps({"packages": {}, "packages.conda": packages})
 
-    def run_update(libraries, *names, status=0, more=None):
+    def run_update(libraries, *names, status=0, more=None, arm=None):
         files = {"linux-64/repodata.json": index(PACKAGES | (more or {}))}
+        files["linux-aarch64/repodata.json"] = index(arm or {})
         write_files(tmp_path / "conda-forge", {**files, "noarch/repodata.json": index({})})
         write_workspace(tmp_path, workspace=f"[tool.jaxlib-builder.libraries]\n{libraries}")
         command = (sys.executable, "-m", "jaxlib_builder", "requirements_update", *names)
@@ -77,6 +83,47 @@ def test_ranges_that_conflict_leave_the_lock_as_it_was(update, tmp_path):
     update('a = "*"')
     assert "No versions of a, b go together" in update('a = "*"\nb = "*"', status=2)
     assert locked(tmp_path) == ["a-1.0", "base-1.0"]
+
+
+def for_arm(*packages):
+    return {k: v for each in packages for k, v in record(*each, subdir="linux-aarch64").items()}
+
+
+def add_aarch64(folder, **ranges):
+    lock_libraries(folder, ranges, Host.current(), lambda _: None, (), LINUX_AARCH64)
+
+
+def locked_for_arm(folder):
+    packages = LibraryLock.read(folder).platforms.get("linux-aarch64", ())
+    return [f"{each.name}-{each.version}" for each in packages]
+
+
+@pytest.mark.parametrize(("served", "taken"), [(["2.0", "3.0"], "2.0"), (["1.0", "3.0"], "3.0")])
+def test_aarch64_takes_the_version_of_x86_64_where_it_can(update, tmp_path, served, taken):
+    update('base = "*"', arm=for_arm(*(("base", version) for version in served)))
+    assert locked_for_arm(tmp_path) == []
+    add_aarch64(tmp_path, base="*")
+    assert (locked(tmp_path), locked_for_arm(tmp_path)) == (["base-2.0"], [f"base-{taken}"])
+
+
+def test_a_library_with_no_aarch64_build_is_refused_by_name(update, tmp_path):
+    update('b = "*"\nbase = "*"', arm=for_arm(("base", "2.0")))
+    before = (tmp_path / "jaxlib-builder.lock").read_text()
+    with pytest.raises(RefusedError, match="conda-forge has no build of b for aarch64"):
+        add_aarch64(tmp_path, b="*", base="*")
+    assert (tmp_path / "jaxlib-builder.lock").read_text() == before
+
+
+def test_updates_renew_aarch64_too_but_never_fail_for_it(update, tmp_path):
+    update('base = "*"', arm=for_arm(("base", "1.0")))
+    add_aarch64(tmp_path, base="*")
+    update('base = "*"', arm=for_arm(("base", "2.0")))
+    assert locked_for_arm(tmp_path) == ["base-2.0"]
+    assert "keeps its packages for aarch64" in update('base = "*"')
+    assert locked_for_arm(tmp_path) == ["base-2.0"]
+    said = update('b = "*"\nbase = "*"', arm=for_arm(("base", "2.0")))
+    assert "no longer covers aarch64. conda-forge has no build of b" in " ".join(said.split())
+    assert (locked(tmp_path), locked_for_arm(tmp_path)) == (["b-1.0", "base-2.0"], [])
 
 
 # As on a busy machine, py-rattler's thread is held up just after it has woken the event loop.

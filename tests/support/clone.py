@@ -1,6 +1,7 @@
 """A copy of this repository, driven as a user drives it."""
 
 import json
+import os
 import sys
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -48,3 +49,13 @@ class Clone:
             yield
         finally:
             path.write_text(original)
+
+
+class InstalledProject(Clone):
+    """A kernel project of its own, which uses the rules that come with the tool."""
+
+    def run(self, *arguments, **options):
+        # The tests in the project must not see the tool's packages through this variable.
+        variables = {**os.environ, "PYTHONPATH": os.pathsep.join([str(CHECKOUT), *sys.path])}
+        command = (sys.executable, "-m", "jaxlib_builder", *arguments)
+        return run(*command, cwd=self.root, env=variables, **options)

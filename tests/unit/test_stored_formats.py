@@ -33,6 +33,7 @@ def test_each_request_has_a_lock():
     requests = [
         (path.parent.name.replace("requests", "linux-64"), name)
         for path in (LOCKS_DIR.parent / "requests").rglob("*.toml")
+        if path.stem != "unsolved"
         for name in tomllib.loads(path.read_text())
     ]
     assert sorted(requests) == sorted((path.parent.name, path.stem) for path in LOCK_FILES)

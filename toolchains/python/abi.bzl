@@ -1,7 +1,5 @@
 """The ABI of a Python module, which decides the Pythons that can import it."""
 
-load("//toolchains:platform.bzl", "PLATFORM")
-
 visibility("//toolchains/...")
 
 _STABLE_ABI = str(Label(":stable_abi"))
@@ -31,14 +29,15 @@ def abi_of(version, wants_stable_abi = False):
       wants_stable_abi: Whether it keeps to the stable ABI where that Python allows.
 
     Returns:
-      A struct with its wheel `tag`, such as `cp313-cp313t`, and its file's `suffix`.
+      A struct with its wheel `tag`, such as `cp313-cp313t`, and its file's `suffix`, in which
+      `{triple}` stands for the target's platform.
     """
     if wants_stable_abi and _has_stable_abi(version):
         return struct(tag = "cp3%d-abi3" % _OLDEST_STABLE, suffix = ".abi3.so")
     abi = short_name(version).replace(".", "")
     return struct(
         tag = "cp%s-cp%s" % (abi.removesuffix("t"), abi),
-        suffix = ".cpython-%s-%s.so" % (abi, PLATFORM.triple),
+        suffix = ".cpython-%s-{triple}.so" % abi,
     )
 
 # nanobind and any other library that sees Python must be compiled as the module is.

@@ -1,6 +1,7 @@
 """A project's own binaries: Python modules with any binding, and plain libraries for ctypes."""
 
 load("//toolchains:components.bzl", "linked_components")
+load("//toolchains:platform.bzl", "platform_of")
 load("//toolchains/cc:compiler.bzl", "configure_cc", "use_cc_toolchain")
 load("//toolchains/cc:sources.bzl", "compiled_sources")
 load("//toolchains/gpu:gpu_library.bzl", "host_or_gpu_library")
@@ -41,12 +42,13 @@ def _python_module_impl(ctx):
         fail("module is %r. Write the name that Python imports, as in splines._cpu." % ctx.attr.module)
     inputs = linker_inputs_of(ctx.attr.deps)
     abi = abi_of(python_version(ctx), ctx.attr.stable_abi)
+    cc_toolchain, _ = configure_cc(ctx)
     info = ExtensionInfo(
         archives = archives_of(ctx, inputs, own = True),
         loader = [],
         module = ctx.attr.module,
         needs_handlers = False,
-        path = "/".join(words) + abi.suffix,
+        path = "/".join(words) + abi.suffix.format(triple = platform_of(cc_toolchain).triple),
         python = struct(interpreter = ctx.file._interpreter, files = ctx.files._parser),
         tag = abi.tag,
     )

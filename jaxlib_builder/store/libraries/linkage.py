@@ -26,10 +26,15 @@ class Linkage:
 
 
 class Linker:
-    """Decides how each package in a prefix is linked. `clang` is the locked compiler's folder."""
+    """Decides how each package in a prefix is linked.
 
-    def __init__(self, prefix: Path, packages: Iterable[Package], clang: Path) -> None:
-        self._clang = clang
+    `clang` is the locked compiler's folder, and `sysroot` the one with the target's C++ runtime.
+    """
+
+    def __init__(
+        self, prefix: Path, packages: Iterable[Package], clang: Path, sysroot: Path
+    ) -> None:
+        self._clang, self._sysroot = clang, sysroot
         self._packages = list(packages)
         names = (n for each in self._packages for n in each.matching(r"lib/[^/]+\.so(\.[\w.]+)?"))
         real = {Path(name).name: (prefix / name).resolve() for name in names}
@@ -94,7 +99,7 @@ class Linker:
             command = [
                 *(self._clang / "bin" / "ld.lld", "-shared", "-Bsymbolic", "-s", "-o", trial),
                 *("--allow-multiple-definition", "--whole-archive", archive, "--no-whole-archive"),
-                *self._clang.glob("lib/gcc/*/*/libstdc++.a"),
+                *self._sysroot.glob("lib/gcc/*/*/libstdc++.a"),
             ]
             if process.run(list(map(str, command)), lambda _: None, lambda _: None):
                 return None

@@ -31,7 +31,7 @@ _FORMAT = 2
 class LibraryRepository:
     """The folder behind `@libraries`. `public` are the packages that BUILD files may name.
 
-    `prefix`, `clang` and `patchelf` are folders in the store.
+    The other paths are folders in the store. `sysroot` is `clang`, except in a cross build.
     """
 
     folder: Path
@@ -39,6 +39,7 @@ class LibraryRepository:
     prefix: Path
     clang: Path
     patchelf: Path
+    sysroot: Path
 
     @classmethod
     def within(cls, parent: Path, public: tuple[str, ...], *inputs: Path) -> Self:
@@ -60,7 +61,7 @@ class LibraryRepository:
         from jaxlib_builder.store.libraries.prefix import read_packages
 
         packages = read_packages(self.prefix)
-        linker = Linker(self.prefix, packages.values(), self.clang)
+        linker = Linker(self.prefix, packages.values(), self.clang, self.sysroot)
         libraries = {each.path: each for each in linker.by_name.values()}
         names = {path: _private_name(each, keep=UNWINDER) for path, each in libraries.items()}
         renames = {name: names[each.path] for name, each in linker.by_name.items()}

@@ -12,6 +12,7 @@ from jaxlib_builder.store.choose import choose_local_clang
 from jaxlib_builder.store.locks import Lock, find_lock, locked_versions
 from jaxlib_builder.system.versions import version_numbers
 from jaxlib_builder.targets import cpu
+from jaxlib_builder.targets.platform import LOCKED_PLATFORM, Platform
 from jaxlib_builder.targets.python import Python
 from jaxlib_builder.workspaces.kernels.setup import Setup
 
@@ -21,11 +22,11 @@ _PYTHON_LOCKS = {False: "python", True: "python-ft"}
 
 def set_up_clang(setup: Setup, settings: Settings, host: Host) -> ClangChoice:
     """Chooses the host compiler. With a local one, the sysroot and linker stay the locked ones."""
-    lock = find_lock("clang")
+    lock = find_lock("clang", platform=setup.host)
     setup.use(lock)
     setup.configure("clang")
     if ASAN in settings.config:
-        setup.use(find_lock("sanitizers"))
+        setup.use(find_lock("sanitizers", platform=setup.host))
         variables = runtime_variables(setup.store.path_of(lock))
         setup.options += (f"--test_env={name}={value}" for name, value in variables.items())
     if not settings.clang_path:
@@ -78,22 +79,26 @@ def set_up_mkl(setup: Setup, settings: Settings) -> None:
         )
 
 
-def lock_of(python: Python) -> Lock:
+def lock_of(python: Python, platform: Platform = LOCKED_PLATFORM) -> Lock:
     locked = [
         Python.of(number, is_free_threaded=is_free_threaded)
         for is_free_threaded, name in _PYTHON_LOCKS.items()
-        for number in locked_versions(name)
+        for number in locked_versions(name, platform)
     ]
     if python not in locked:
+        where = "" if platform == LOCKED_PLATFORM else f" on {platform}"
         raise RefusedError(
-            f"There is no lock file for python {python!r}, only for {', '.join(locked)}.",
+            f"There is no lock file for python {python!r}{where}, only for {', '.join(locked)}.",
             "Choose one with --python_version.",
         )
-    return find_lock(_PYTHON_LOCKS[python.is_free_threaded], python.number)
+    return find_lock(_PYTHON_LOCKS[python.is_free_threaded], python.number, platform=platform)
 
 
 def set_up_python(setup: Setup, python: Python) -> None:
     """Adds what a Python module is compiled with."""
     setup.variables["HERMETIC_PYTHON_VERSION"] = python
-    setup.use(lock_of(python), "python")
+    if setup.is_cross:
+        # It gives the headers. The host's Python still checks the syntax of the wheel's files.
+        setup.use(lock_of(python, setup.target), "target_python")
+    setup.use(lock_of(python, setup.host), "python")
     setup.use(find_lock("nanobind"))

@@ -7,7 +7,7 @@ from pathlib import Path
 from jaxlib_builder.bazel.sanitizers import ASAN
 from jaxlib_builder.errors import Problem
 from jaxlib_builder.settings.model import Settings
-from jaxlib_builder.store.locks import find_lock
+from jaxlib_builder.store.locks import find_lock, host_platform
 from jaxlib_builder.targets.accelerator import ROCM
 from jaxlib_builder.targets.platform import Platform, kernel_platform_named
 from jaxlib_builder.workspaces.kernels.setup import Setup
@@ -15,6 +15,7 @@ from jaxlib_builder.workspaces.kernels.setup import Setup
 
 def set_up_target(setup: Setup, settings: Settings, root: Path) -> Settings:
     """Chooses the wheels' platform. Returns the settings, with a cross build's output folder."""
+    setup.host = setup.target = host_platform(setup.store.host)
     if settings.target_cpu:
         with setup.collecting_problems():
             setup.target = kernel_platform_named(settings.target_cpu)

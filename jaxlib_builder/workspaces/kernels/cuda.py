@@ -87,7 +87,7 @@ def _use_locked_toolkit(setup: Setup, settings: Settings) -> str:
     asked = _asked_version(settings) or cuda.DEFAULT_MAJOR
     release = cuda.DEFAULT_RELEASES.get(asked, cuda.release_of(asked))
     advice = "Choose one with --cuda_version, or name a local toolkit with --cuda_path."
-    setup.use(find_lock("cuda", release, advice))
+    setup.use(find_lock("cuda", release, advice, setup.host))
     if setup.is_cross:
         # The compilers and headers serve every target, and the static runtime only one.
         setup.use(find_lock("cuda-runtime", release, advice, setup.target))
@@ -160,7 +160,7 @@ def _device_clang(setup: Setup, release: str, host_clang: ClangChoice) -> int | 
     """Chooses the clang for `.cu` files and returns its major. The host's predates CUDA 13."""
     if host_clang.path or release.startswith("12."):
         return host_clang.major
-    lock = find_lock("cuda-clang")
+    lock = find_lock("cuda-clang", platform=setup.host)
     setup.use(lock)
     return version_numbers(lock.version)[0]
 

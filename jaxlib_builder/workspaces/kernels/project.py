@@ -10,9 +10,10 @@ from jaxlib_builder.project.repository import ProjectRepository
 from jaxlib_builder.settings.model import Settings
 from jaxlib_builder.settings.selectors import JAXLIB
 from jaxlib_builder.settings.stamp import Stamp
-from jaxlib_builder.store.libraries.lock import LOCK_FILE, UPDATE, LibraryLock
+from jaxlib_builder.store.libraries.lock import LOCK_FILE, LibraryLock, advice_to_lock
 from jaxlib_builder.store.libraries.repository import LibraryRepository
-from jaxlib_builder.store.locks import Lock, find_lock, libraries_lock
+from jaxlib_builder.store.locks import Lock, find_lock, libraries_lock, locked_versions
+from jaxlib_builder.targets.platform import KERNEL_PLATFORMS
 from jaxlib_builder.targets.python import Python
 from jaxlib_builder.wheels.project import EXTRAS
 from jaxlib_builder.workspaces.kernels import cpu
@@ -29,7 +30,7 @@ _NEED_PYTHON = ("nanobind", "pybind11", "python", "python_extension")
 
 def set_up_project(setup: Setup, project: KernelProject, stamp: Stamp, state_dir: Path) -> None:
     setup.use(ffi_headers_for(project.oldest_jaxlib))
-    setup.use(find_lock("packer"))
+    setup.use(find_lock("packer", platform=setup.host))
     with setup.collecting_problems():
         version = project.metadata.stamped(stamp).version
         repository = ProjectRepository(state_dir / "project", project, version)
@@ -53,7 +54,7 @@ def set_up_python(setup: Setup, project: KernelProject, python: Python, settings
     if not setup.named_libraries.isdisjoint(_NEED_PYTHON):
         cpu.set_up_python(setup, python)
     elif settings.source_of("python_version") != "default":
-        cpu.lock_of(python)  # Refuses one that cannot be tested on.
+        cpu.lock_of(python, setup.host)  # Refuses one that cannot be tested on.
     allowed = project.metadata.metadata.requires_python
     if allowed and not python.meets(allowed):
         raise RefusedError(
@@ -67,30 +68,54 @@ def set_up_named_libs(setup: Setup, state_dir: Path) -> None:
     if "pybind11" in setup.named_libraries:
         setup.use(find_lock("pybind11"))
     if "openmp" in setup.named_libraries:
-        _show_to_bazel(setup, find_lock("openmp"), ("llvm-openmp",), state_dir)
+        with setup.collecting_problems():
+            _set_up_openmp(setup, state_dir)
+
+
+def _set_up_openmp(setup: Setup, state_dir: Path) -> None:
+    target = setup.target
+    fault = f"OpenMP's runtime has no lock for {target}"
+    if locked_versions("openmp", target):
+        _show_to_bazel(setup, find_lock("openmp", platform=target), ("llvm-openmp",), state_dir)
+    elif any(platform.machine in setup.named_libraries for platform in KERNEL_PLATFORMS):
+        # A BUILD file chooses by CPU, so only Bazel can tell whether the label is reached.
+        setup.notes.append(f"{fault}, so a target that still needs //libs:openmp will fail.")
+    else:
+        raise RefusedError(
+            f"{fault}, and a BUILD file names //libs:openmp.",
+            f'Use a select() to leave that label out for "@platforms//cpu:{target.machine}".',
+        )
 
 
 def set_up_libraries(setup: Setup, project: KernelProject, state_dir: Path, offline: bool) -> None:
     """Shows Bazel the project's locked libraries, or notes that they have yet to be solved."""
     if not (ranges := project.manifest.libraries):
         return
-    lock = LibraryLock.read(project.root)
-    if lock and lock.ranges == ranges:
-        _show_to_bazel(setup, libraries_lock(lock.packages), tuple(ranges), state_dir)
+    if not (lock := LibraryLock.read(project.root)):
+        fault = f"{LOCK_FILE} is missing"
+    elif lock.ranges != ranges:
+        fault = f"{LOCK_FILE} was made for other version ranges"
+    elif (packages := lock.platforms.get(setup.target.conda_subdir)) is None:
+        fault = f"{LOCK_FILE} does not cover {setup.target.machine}"
+    else:
+        _show_to_bazel(setup, libraries_lock(packages), tuple(ranges), state_dir)
         return
-    fault = f"{LOCK_FILE} {'was made for other version ranges' if lock else 'is missing'}"
     if offline:
-        raise RefusedError(f"{fault}, and --offline is set.", UPDATE)
+        raise RefusedError(f"{fault}, and --offline is set.", advice_to_lock(setup.target))
     setup.unlocked_libraries = ranges
     setup.notes.append(f"{fault}, so a build first solves {', '.join(ranges)} and writes it.")
 
 
 def _show_to_bazel(setup: Setup, lock: Lock, public: tuple[str, ...], state_dir: Path) -> None:
-    locks = (lock, find_lock("clang"), find_lock("patchelf"))
+    clang, patchelf = (find_lock(name, platform=setup.host) for name in ("clang", "patchelf"))
+    sysroot = find_lock("sysroot", platform=setup.target) if setup.is_cross else clang
+    locks = (lock, clang, patchelf, sysroot)
     for each in locks:
         setup.use(each)
-    folders = map(setup.store.path_of, locks)
-    repository = LibraryRepository.within(state_dir / "linked" / lock.name, public, *folders)
+    # Each platform has its own folder, so that builds for both can take turns.
+    folder = f"{lock.name}-{setup.target.machine}" if setup.is_cross else lock.name
+    parent = state_dir / "linked" / folder
+    repository = LibraryRepository.within(parent, public, *map(setup.store.path_of, locks))
     setup.use_staged(f"KERNEL_{lock.name.upper()}_ROOT", repository)
 
 

@@ -38,12 +38,13 @@ class Setup:
     rocm: RocmChoice | None = None
     # The labels of //libs that the workspace's BUILD files may be using.
     named_libraries: frozenset[str] = frozenset()
-    # The platform that the wheels are for.
+    # The platform that the compilers run on, and the one that the wheels are for.
+    host: Platform = LOCKED_PLATFORM
     target: Platform = LOCKED_PLATFORM
 
     @property
     def is_cross(self) -> bool:
-        return self.target != LOCKED_PLATFORM
+        return self.target != self.host
 
     def option_set(
         self, bazel: ChosenBazel, settings: Settings, state_dir: Path, stamp: Sequence[str] = ()
