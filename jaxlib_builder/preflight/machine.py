@@ -18,7 +18,7 @@ from jaxlib_builder.targets.platform import LINUX_AARCH64, LINUX_X86_64
 # The locale that Bazel 7 starts its server in. In any other, it garbles non-ASCII paths.
 _BAZEL_LOCALE = "en_US.ISO-8859-1"
 # ROCm and --prebuilt_xla take these for x86_64 on every machine.
-_COMPILERS = ("clang", "hip")
+_COMPILERS = ("clang", "hip-clang")
 
 
 def toolchains_run_here(request: Request) -> Iterator[Problem]:

@@ -122,3 +122,4 @@ def test_an_aarch64_machine_with_those_locks_plans_a_native_build(
     assert names(plan()) == names(plan(ARM)) == {*programs, "nanobind", "xla-ffi"}
     said = refusal(run, "--dry_run", "--wheels=jax-cuda-plugin")
     assert "no lock of cuda for Linux aarch64" in said
+    assert "hip-clang" in refusal(run, "--dry_run", "--wheels=jax-rocm-plugin")
