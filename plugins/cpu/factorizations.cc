@@ -6,14 +6,10 @@
 #include <memory>
 
 #include "plugins/cpu/lapack.h"
-#include "plugins/kernels/small_eigh.h"
-#include "plugins/kernels/small_lu.h"
+#include "plugins/cpu/small_matrices.h"
 
 namespace jaxlib_kernels {
 namespace {
-
-// The sizes up to which a full set of lanes beats LAPACK.
-constexpr int kSmallLu = 16, kSmallEigh = 16;
 
 template <typename T>
 bool AllFinite(const T* values, std::int64_t count) {
@@ -68,29 +64,6 @@ void SolveByLapack(const Lapack<T>& lapack, const Eigh<T>& work, std::int64_t i,
   std::fill_n(vectors, n * n, T(NAN));
 }
 
-// Each of these solves `count` matrices from `first` on, in a lane each.
-
-template <typename T>
-void SolveInLanes(const Lu<T>& work, std::int64_t first, int count) {
-  const int size = work.rows * work.columns, swaps = work.swaps();
-  Lanes<T> a[kSmallLu * kSmallLu], pivots[kSmallLu];
-  LoadLanes(work.matrices + first * size, count, size, a);
-  SmallLu<T>(work.rows, work.columns, a, pivots);
-  StoreLanes(a, count, size, work.factors + first * size);
-  StoreLanes(pivots, count, swaps, work.pivots + first * swaps);
-  for (int lane = 0; lane < count; ++lane) work.Permute()(first + lane);
-}
-
-template <typename T>
-void SolveInLanes(const Eigh<T>& work, std::int64_t first, int count) {
-  const int n = work.size;
-  Lanes<T> a[kSmallEigh * kSmallEigh], values[kSmallEigh], vectors[kSmallEigh * kSmallEigh];
-  LoadLanes(work.matrices + first * n * n, count, n * n, a);
-  SmallEigh<T>(n, a, values, vectors).Solve();
-  StoreLanes(values, count, n, work.values + first * n);
-  StoreLanes(vectors, count, n * n, work.vectors + first * n * n);
-}
-
 // SciPy's OpenBLAS chooses by the size of the matrix.
 
 template <typename T>
@@ -107,19 +80,11 @@ bool OpenBlasUsesThreads(const Eigh<T>& work) {
 // its answer does not depend on whether MKL is installed.
 
 template <typename T, template <typename> class Work>
-void SolveSmall(const Workers& workers, const Work<T>& work, std::int64_t size, double cost) {
-  const std::int64_t groups = (work.count + kLanes<T> - 1) / kLanes<T>;
-  workers.ForEachRange(groups, cost, [&](std::int64_t begin, std::int64_t end) {
-    for (std::int64_t first = begin * kLanes<T>; first < end * kLanes<T>; first += kLanes<T>) {
-      const int count = std::min<std::int64_t>(kLanes<T>, work.count - first);
-      SolveInLanes(work, first, count);
-      if (AllFinite(work.matrices + first * size, count * size)) continue;
-      T scratch[std::max(kSmallLu * kSmallLu, kSmallEigh * kSmallEigh)];
-      for (std::int64_t i = first; i < first + count; ++i) {
-        if (!AllFinite(work.matrices + i * size, size)) SolveByLapack(Scipy<T>(), work, i, scratch);
-      }
-    }
-  });
+Fallback SmallByScipy(const Work<T>& work) {
+  return [&work](std::int64_t i) {
+    T scratch[kSmall * kSmall];
+    SolveByLapack(Scipy<T>(), work, i, scratch);
+  };
 }
 
 template <typename T, template <typename> class Work>
@@ -146,8 +111,8 @@ void Solve(const Workers& workers, const Lu<T>& work) {
   const double cost = size * (8 + work.swaps() / 16.0);
   if (size == 0) {
     for (std::int64_t i = 0; work.rows > 0 && i < work.count; ++i) work.Permute()(i);
-  } else if (std::max(work.rows, work.columns) <= kSmallLu) {
-    SolveSmall(workers, work, size, cost);
+  } else if (std::max(work.rows, work.columns) <= kSmall) {
+    SolveSmall(workers, work, SmallByScipy(work));
   } else {
     SolveLarge(workers, work, size, cost);
   }
@@ -157,8 +122,8 @@ template <typename T>
 void Solve(const Workers& workers, const Eigh<T>& work) {
   const std::int64_t size = work.size * work.size;
   const double cost = size * 100.0;
-  work.size <= kSmallEigh ? SolveSmall(workers, work, size, cost)
-                          : SolveLarge(workers, work, size, cost);
+  work.size <= kSmall ? SolveSmall(workers, work, SmallByScipy(work))
+                      : SolveLarge(workers, work, size, cost);
 }
 
 template void Solve(const Workers&, const Lu<float>&);
