@@ -12,14 +12,17 @@ namespace {
 
 // XLA's results overlap nothing, but with six arrays the compiler would not check that itself.
 void EncipherRange(const Threefry2x32 work, std::int64_t begin, std::int64_t end) {
-  if (work.run == 1) {
+  if (work.key1.run == 1 && work.key2.run == 1) {
+    const std::uint32_t *const key1 = work.key1.first, *const key2 = work.key2.first;
 #pragma clang loop vectorize(assume_safety) interleave_count(4)
-    for (std::int64_t i = begin; i < end; ++i) work.Encipher(i, work.key1[i], work.key2[i]);
+    for (std::int64_t i = begin; i < end; ++i) work.Encipher(i, key1[i], key2[i]);
     return;
   }
-  for (std::int64_t key = begin / work.run; begin < end; ++key) {
-    const std::int64_t stop = std::min(end, (key + 1) * work.run);
-    const std::uint32_t key1 = work.key1[key], key2 = work.key2[key];
+  // Both runs span last axes of one shape, so the shorter divides the longer.
+  const std::int64_t run = std::min(work.key1.run, work.key2.run);
+  while (begin < end) {
+    const std::int64_t stop = std::min(end, (begin / run + 1) * run);
+    const std::uint32_t key1 = *work.key1[begin], key2 = *work.key2[begin];
 #pragma clang loop vectorize(assume_safety) interleave_count(4)
     for (std::int64_t i = begin; i < stop; ++i) work.Encipher(i, key1, key2);
     begin = stop;

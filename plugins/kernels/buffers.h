@@ -9,6 +9,7 @@
 #include <stdexcept>
 #include <type_traits>
 
+#include "plugins/kernels/strided.h"
 #include "xla/ffi/api/ffi.h"
 
 namespace jaxlib_kernels {
@@ -54,6 +55,21 @@ Batch Matrices(Buffer buffer) {
 template <typename Buffer>
 Batch Vectors(Buffer buffer) {
   return SplitBatch(buffer.dimensions(), 1);
+}
+
+// Reads an operand that `batched_call` lists as shared, with `length` elements in an item. From the
+// first axis where its batch is shorter than `batch`, it holds only copies.
+template <typename T>
+Strided<T> Shared(const T* first, Shape own, Shape batch, std::int64_t length, const char* fault) {
+  Expect(own.size() == batch.size(), fault);
+  Strided<T> operand{first, 1, length};
+  std::size_t axis = std::mismatch(own.begin(), own.end(), batch.begin()).first - own.begin();
+  for (; axis < own.size(); ++axis) {
+    Expect(own[axis] == 1 || (own[axis] <= batch[axis] && own[axis] > 0), fault);
+    operand.run *= batch[axis];
+    operand.stride *= own[axis];
+  }
+  return operand;
 }
 
 template <typename T>

@@ -6,20 +6,20 @@
 
 #include <cstdint>
 
+#include "plugins/kernels/strided.h"
 #include "plugins/runtime/host_device.h"
 
 namespace jaxlib_kernels {
 
-// `count` independent blocks, of which each `run` in a row share a key. Calling it with an index
-// enciphers that block.
+// `count` independent blocks. Calling it with an index enciphers that block.
 struct Threefry2x32 {
-  std::int64_t count, run;
-  const std::uint32_t *key1, *key2, *x1, *x2;
+  std::int64_t count;
+  Strided<std::uint32_t> key1, key2;
+  const std::uint32_t *x1, *x2;
   std::uint32_t *y1, *y2;
 
   JAXLIB_BUILDER_HOST_DEVICE void operator()(std::int64_t i) const {
-    const std::int64_t key = run == 1 ? i : i / run;
-    Encipher(i, key1[key], key2[key]);
+    Encipher(i, *key1[i], *key2[i]);
   }
 
   JAXLIB_BUILDER_HOST_DEVICE void Encipher(std::int64_t i, std::uint32_t k0,

@@ -1,13 +1,14 @@
 """Registers a kernel package's handlers with JAX. The wheel rule copies this into the package."""
 
 import collections
+import functools
 import importlib
 import importlib.metadata
 import json
 import os
 import re
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from types import ModuleType
 from typing import Any, NamedTuple
@@ -20,6 +21,26 @@ _KERNELS = importlib.import_module(f"{_PACKAGE}._kernels")
 def target(kernel: str) -> str:
     """Returns the kernel's name in XLA, where the handlers of all packages share one namespace."""
     return f"{_PACKAGE}.{kernel}"
+
+
+def batched_call(
+    kernel: str,
+    signature: str,
+    *,
+    dtypes: Sequence[Any] | None = None,
+    sizes: Mapping[str, int] | None = None,
+    shared: Sequence[int] = (),
+) -> Callable[..., Any]:
+    """Returns a function that calls a kernel on a batch, with broadcasting, `vmap` and sharding.
+
+    `signature` names the last dimensions of each operand and result, as in "(m,n),(n)->(m)"; the
+    dimensions before those are the batch. `dtypes` are the results', by default the first
+    operand's. `sizes` gives the dimensions that only results have. `shared` numbers the operands
+    that the handler can reuse along the batch's last axes, so that they are not broadcast there.
+    Keywords of the returned function are the handler's attributes.
+    """
+    call = importlib.import_module(f"{_PACKAGE}._batched_call").call
+    return functools.partial(call, target(kernel), signature, dtypes, sizes or {}, shared)
 
 
 def register_handlers(version: str) -> None:

@@ -57,6 +57,22 @@ def test_the_tutorial_ends_with_the_gpu_wheel_installed_from_the_index(author):
     assert handlers == "('softsign', 'CUDA') ('split', 'CUDA')\n"
 
 
+def test_the_kernels_keep_a_sharded_batch_sharded(author):
+    code = """
+import jax, numpy as np, my_kernels
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
+jax.config.update("jax_num_cpu_devices", 8)
+x = np.arange(64, dtype="f4").reshape(16, 4)
+x = jax.device_put(x, NamedSharding(Mesh(jax.devices("cpu"), "batch"), PartitionSpec("batch")))
+gradient = jax.grad(lambda x: (my_kernels.softsign(x) ** 2).sum())
+for function in (my_kernels.softsign, gradient, lambda x: my_kernels.split(x, at=3)[0]):
+    compiled = jax.jit(function).lower(x).compile()
+    print("all-gather" in compiled.as_text(), compiled(x).addressable_data(0).shape)
+"""
+    said = author.run(author.home / "user" / "bin" / "python", "-c", code).stdout
+    assert said == "False (2, 4)\n" * 3
+
+
 def test_tracked_files_name_no_path_of_this_machine_and_builds_dirty_none(author):
     assert author.run("git", "status", "--porcelain").stdout == ""
     names = author.run("git", "ls-files").stdout.split()

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 jax.config.update("jax_enable_x64", True)
+jax.config.update("jax_num_cpu_devices", 8)
 # Compiling the references is most of these tests' time.
 jax.config.update("jax_disable_most_optimizations", True)
 

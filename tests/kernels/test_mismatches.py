@@ -36,7 +36,7 @@ def test_a_handler_refuses_a_batch_of_the_same_size_and_another_shape(kernel):
         call(kernel, [first.swapaxes(0, 1), *rest])
 
 
-@pytest.mark.parametrize("shape", [(2,), (3,), (1, 3)])
+@pytest.mark.parametrize("shape", [(2,), (3, 1), (0, 1)])
 def test_the_threefry_handler_refuses_keys_that_do_not_serve_runs(shape):
     with pytest.raises(Exception, match="differ in size or shape"):
         call("threefry2x32", [array("u4", *shape)] * 2 + [WORDS] * 2)

@@ -103,7 +103,7 @@ def _kernel_wheel_impl(ctx):
     files = package_files(ctx, None if plugin else project)
 
     # A plugin's handlers are registered by the loader in its project's own wheel.
-    loader = [file for each in extensions for file in each[ExtensionInfo].loader if not (plugin and file.basename == "_loader.py")]
+    loader = [file for each in extensions for file in each[ExtensionInfo].loader if not plugin or file.basename == "_kernels.py"]
     if project and not plugin:
         compiled = [each[ExtensionInfo].path for each in extensions]
         refuse_missing_entry_modules(files.keys() + compiled + ["{package}/" + file.basename for file in loader], project)

@@ -45,12 +45,3 @@ def as_floats(function: str, **operands: ArrayLike) -> list[jax.Array]:
         given = " and ".join(str(array.dtype) for array in arrays)
         raise TypeError(f"{function}: {' and '.join(operands)} must be {wanted}, not {given}")
     return arrays
-
-
-def batch_shape(function: str, *shapes: tuple[int, ...]) -> tuple[int, ...]:
-    """Returns the shape that the operands' leading dimensions broadcast to."""
-    try:
-        return jnp.broadcast_shapes(*shapes)
-    except ValueError:
-        given = ", ".join(map(str, shapes))
-        raise ValueError(f"{function}: the batch shapes {given} do not broadcast") from None

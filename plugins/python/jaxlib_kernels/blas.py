@@ -6,7 +6,7 @@ from jax.typing import ArrayLike
 
 from jaxlib_kernels._arrays import as_floats
 from jaxlib_kernels._lapack import load_lapack
-from jaxlib_kernels._loader import target
+from jaxlib_kernels._loader import batched_call
 
 __all__ = ["lu"]
 
@@ -23,12 +23,11 @@ def lu(a: ArrayLike) -> tuple[jax.Array, jax.Array, jax.Array]:
     if a.ndim < 2:
         raise ValueError(f"lu: a must have shape [..., m, n], not {a.shape}")
     load_lapack()
-    *batch, m, n = a.shape
-    results = (
-        jax.ShapeDtypeStruct(a.shape, a.dtype),
-        jax.ShapeDtypeStruct((*batch, min(m, n)), jnp.int32),
-        jax.ShapeDtypeStruct((*batch, m), jnp.int32),
+    call = batched_call(
+        "lu",
+        "(m,n)->(m,n),(k),(m)",
+        dtypes=(a.dtype, jnp.int32, jnp.int32),
+        sizes={"k": min(a.shape[-2:])},
     )
-    call = jax.ffi.ffi_call(target("lu"), results, vmap_method="broadcast_all")
     factors, pivots, permutation = call(a)
     return factors, pivots, permutation

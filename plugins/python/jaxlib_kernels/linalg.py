@@ -6,8 +6,8 @@ import jax
 import jax.numpy as jnp
 from jax.typing import ArrayLike
 
-from jaxlib_kernels._arrays import as_floats, batch_shape, checks_int32_range
-from jaxlib_kernels._loader import target
+from jaxlib_kernels._arrays import as_floats, checks_int32_range
+from jaxlib_kernels._loader import batched_call
 
 __all__ = ["cholesky_update", "lu_pivots_to_permutation"]
 
@@ -25,11 +25,9 @@ def lu_pivots_to_permutation(pivots: ArrayLike, size: int) -> jax.Array:
         raise TypeError(f"pivots must be int32, not {pivots.dtype}")
     if pivots.ndim == 0 or pivots.shape[-1] > size:
         raise ValueError(f"pivots must have shape [..., k] with k <= {size}, not {pivots.shape}")
-    permutation = jax.ShapeDtypeStruct((*pivots.shape[:-1], size), jnp.int32)
-    call = jax.ffi.ffi_call(
-        target("lu_pivots_to_permutation"), permutation, vmap_method="broadcast_all"
-    )
-    return call(pivots)
+    call = batched_call("lu_pivots_to_permutation", "(k)->(m)", sizes={"m": size})
+    permutation: jax.Array = call(pivots)
+    return permutation
 
 
 @jax.jit
@@ -45,7 +43,5 @@ def cholesky_update(r: ArrayLike, w: ArrayLike) -> jax.Array:
             "cholesky_update: r and w must have shapes [..., n, n] and [..., n], "
             f"not {r.shape} and {w.shape}"
         )
-    batch, n = batch_shape("cholesky_update", r.shape[:-2], w.shape[:-1]), w.shape[-1]
-    updated = jax.ShapeDtypeStruct((*batch, n, n), r.dtype)
-    call = jax.ffi.ffi_call(target("cholesky_update"), updated, vmap_method="broadcast_all")
-    return call(jnp.broadcast_to(r, updated.shape), jnp.broadcast_to(w, (*batch, n)))
+    updated: jax.Array = batched_call("cholesky_update", "(n,n),(n)->(n,n)")(r, w)
+    return updated

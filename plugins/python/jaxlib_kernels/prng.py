@@ -7,11 +7,11 @@ import jax.numpy as jnp
 from jax.typing import ArrayLike
 
 from jaxlib_kernels._arrays import checks_int32_range
-from jaxlib_kernels._loader import target
+from jaxlib_kernels._loader import batched_call
 
 __all__ = ["threefry2x32"]
 
-_SHORTEST_RUN = 64  # Shorter ones would not fill the CPU's vectors.
+_SHORTEST_RUN = 64  # Fewer blocks under one key would not fill the CPU's vectors.
 
 
 @checks_int32_range
@@ -24,24 +24,8 @@ def threefry2x32(
     if any(operand.dtype != jnp.uint32 for operand in operands):
         dtypes = ", ".join(str(operand.dtype) for operand in operands)
         raise TypeError(f"threefry2x32 takes four uint32 arrays, not {dtypes}")
-    shape = jnp.broadcast_shapes(*(operand.shape for operand in operands))
-    key_shape = _key_shape(shape, jnp.broadcast_shapes(operands[0].shape, operands[1].shape))
-    half = jax.ShapeDtypeStruct(shape, jnp.uint32)
-    call = jax.ffi.ffi_call(target("threefry2x32"), (half, half), vmap_method="broadcast_all")
-    y1, y2 = call(
-        *(jnp.broadcast_to(key, key_shape) for key in operands[:2]),
-        *(jnp.broadcast_to(x, shape) for x in operands[2:]),
-    )
+    blocks = math.prod(jnp.broadcast_shapes(*(operand.shape for operand in operands)))
+    has_long_runs = blocks >= _SHORTEST_RUN * max(key.size for key in operands[:2])
+    shared = (0, 1) if has_long_runs else ()
+    y1, y2 = batched_call("threefry2x32", "(),(),(),()->(),()", shared=shared)(*operands)
     return y1, y2
-
-
-def _key_shape(shape: tuple[int, ...], given: tuple[int, ...]) -> tuple[int, ...]:
-    """Returns the shape to broadcast keys to. The kernel reuses a key along last axes of 1."""
-    varying = len(shape)
-    for size in reversed((1,) * (len(shape) - len(given)) + given):
-        if size != 1:
-            break
-        varying -= 1
-    if math.prod(shape[varying:]) < _SHORTEST_RUN:
-        return shape
-    return shape[:varying] + (1,) * (len(shape) - varying)

@@ -5,7 +5,7 @@ from jax.typing import ArrayLike
 
 from jaxlib_kernels._arrays import as_floats
 from jaxlib_kernels._lapack import load_lapack
-from jaxlib_kernels._loader import target
+from jaxlib_kernels._loader import batched_call
 
 __all__ = ["eigh"]
 
@@ -21,6 +21,5 @@ def eigh(a: ArrayLike) -> tuple[jax.Array, jax.Array]:
     if a.ndim < 2 or a.shape[-1] != a.shape[-2]:
         raise ValueError(f"eigh: a must be square, with shape [..., n, n], not {a.shape}")
     load_lapack()
-    results = jax.ShapeDtypeStruct(a.shape[:-1], a.dtype), jax.ShapeDtypeStruct(a.shape, a.dtype)
-    values, vectors = jax.ffi.ffi_call(target("eigh"), results, vmap_method="broadcast_all")(a)
+    values, vectors = batched_call("eigh", "(n,n)->(n),(n,n)")(a)
     return values, vectors

@@ -1,15 +1,13 @@
 """Sparse matrices."""
 
 import functools
-import math
 
 import jax
 import jax.numpy as jnp
-from jax.custom_batching import custom_vmap
 from jax.typing import ArrayLike
 
-from jaxlib_kernels._arrays import as_floats, batch_shape, checks_int32_range
-from jaxlib_kernels._loader import target
+from jaxlib_kernels._arrays import as_floats, checks_int32_range
+from jaxlib_kernels._loader import batched_call
 
 __all__ = ["csr_matvec"]
 
@@ -39,7 +37,9 @@ def csr_matvec(
             f"[..., m + 1] and [..., n], not {', '.join(map(str, shapes))}"
         )
     _check_matrix_shape(shape, indptr.shape, x.shape)
-    product: jax.Array = _multiply(data, indices, indptr, x)
+    rows = {"m": indptr.shape[-1] - 1}
+    call = batched_call("csr_matvec", "(z),(z),(p),(n)->(m)", sizes=rows, shared=range(4))
+    product: jax.Array = call(data, indices, indptr, x)
     return product
 
 
@@ -66,28 +66,3 @@ def _as_int32(name: str, operand: ArrayLike) -> jax.Array:
     if array.dtype != jnp.int32:
         raise TypeError(f"csr_matvec: {name} must be int32 or int64, not {array.dtype}")
     return array
-
-
-@custom_vmap
-def _multiply(*operands: jax.Array) -> jax.Array:
-    data, _, indptr, _ = operands
-    batch = batch_shape("csr_matvec", *(operand.shape[:-1] for operand in operands))
-    result = jax.ShapeDtypeStruct((*batch, indptr.shape[-1] - 1), data.dtype)
-    # The kernel shares an operand among the whole batch, so one matrix is not copied for each x.
-    shared_or_whole = [
-        operand
-        if math.prod(operand.shape[:-1]) == 1
-        else jnp.broadcast_to(operand, (*batch, operand.shape[-1]))
-        for operand in operands
-    ]
-    return jax.ffi.ffi_call(target("csr_matvec"), result)(*shared_or_whole)
-
-
-@_multiply.def_vmap
-def _multiply_mapped(_: int, mapped: list[bool], *operands: jax.Array) -> tuple[jax.Array, bool]:
-    rank = max(operand.ndim - axes for operand, axes in zip(operands, mapped, strict=True))
-    aligned = [
-        jnp.expand_dims(operand, range(1, rank + 2 - operand.ndim)) if is_mapped else operand
-        for operand, is_mapped in zip(operands, mapped, strict=True)
-    ]
-    return _multiply(*aligned), True
