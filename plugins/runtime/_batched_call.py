@@ -22,8 +22,9 @@ from jax.sharding import NamedSharding, PartitionSpec
 
 Shape = tuple[int, ...]
 
-# jax.ffi came with JAX 0.5.0.
+# jax.ffi came with JAX 0.5.0, and the splitting of custom calls with a later 0.5.
 _FFI = getattr(jax, "ffi", None) or importlib.import_module("jax.extend.ffi")
+_CAN_SPLIT = hasattr(_FFI, "register_ffi_target_as_batch_partitionable")
 _DIMENSIONS = r"\((?:\w+(?:,\w+)*)?,?\)"
 _ARRAYS = f"{_DIMENSIONS}(?:,{_DIMENSIONS})*"
 
@@ -141,10 +142,7 @@ def _map(operands: Sequence[jax.Array], axes: Sequence[int | None], *, call: _Ca
 def _lower(context: Any, *operands: Any, call: _Call) -> Any:
     batches = _batches(context.avals_in, call)
     batch = jnp.broadcast_shapes(*batches)
-    sizes = [size for array in (*context.avals_in, *context.avals_out) for size in array.shape]
-    # XLA splits neither symbolic nor empty shapes.
-    is_splittable = batch and all(isinstance(size, int) and size > 0 for size in sizes)
-    devices = _devices_to_split_over(context.module_context.axis_context) if is_splittable else 1
+    devices = _devices_to_split_over(context) if batch else 1
     shapes = [
         (_shared_batch(own, batch, devices) if index in call.shared else batch)
         + operand.shape[len(batch) :]
@@ -166,8 +164,13 @@ def _broadcast(array: jax.Array, shape: Shape, like: Any, batch_rank: int) -> ja
     return jax.lax.broadcast_in_dim(array, shape, range(array.ndim), out_sharding=sharding)
 
 
-def _devices_to_split_over(axes: Any) -> int:
+def _devices_to_split_over(context: Any) -> int:
     """Counts the program's devices, but for those that `shard_map` has already split work over."""
+    sizes = (size for array in (*context.avals_in, *context.avals_out) for size in array.shape)
+    # XLA splits neither symbolic nor empty shapes.
+    if not _CAN_SPLIT or not all(isinstance(size, int) and size > 0 for size in sizes):
+        return 1
+    axes = context.module_context.axis_context
     if not hasattr(axes, "mesh"):
         return getattr(axes, "num_devices", 1)
     return math.prod(size for name, size in axes.mesh.shape.items() if name not in axes.manual_axes)
@@ -212,9 +215,7 @@ def _partitioning(
 
 @functools.cache
 def _allow_splitting(target: str) -> None:
-    # JAX before 0.5.1 cannot split a custom call, and gathers the batch.
-    if register := getattr(_FFI, "register_ffi_target_as_batch_partitionable", None):
-        register(target)
+    _FFI.register_ffi_target_as_batch_partitionable(target)
 
 
 _primitive = Primitive("batched_call")

@@ -88,7 +88,7 @@ COUNT = """
 import counters, gc, jax, numpy
 
 def counter(kernel, start):
-    call = jax.ffi.ffi_call(counters.target(kernel), jax.ShapeDtypeStruct((2,), "float32"))
+    call = jax.ffi.ffi_call(counters._loader.target(kernel), jax.ShapeDtypeStruct((2,), "float32"))
     return jax.jit(lambda: call(start=numpy.float32(start)))
 
 first, second = counter("count", 5), counter("recount", 10)
@@ -175,11 +175,7 @@ def test_jaxlib_tells_its_oldest_ffi_and_its_backend_still_starts(built_for, bes
 @pytest.mark.thorough
 @pytest.mark.parametrize("jaxlib", ["0.4.38", NEWEST])
 def test_the_oldest_headers_serve_the_oldest_and_the_newest_jaxlib(built_for, beside, jaxlib):
-    code = """
-import counters, jax, jax.extend
-x = jax.numpy.float32(1)
-print((getattr(jax, "ffi", None) or jax.extend.ffi).ffi_call(counters.target("softsign"), x)(x))
-"""
+    code = "import counters; print(counters.softsign(1.0))"
     assert beside(jaxlib, built_for("0.4.38", stateful=False), code).stdout == "0.5\n"
 
 

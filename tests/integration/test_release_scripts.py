@@ -46,7 +46,8 @@ JAXLIB_BUILDER_HANDLER("crash", "cpu", Crash, xla::ffi::Ffi::Bind().Ret<xla::ffi
 """
 CRASH = """
 import jax, my_kernels
-jax.ffi.ffi_call(my_kernels.target("crash"), jax.ShapeDtypeStruct((1,), "float32"))().item()
+crash = my_kernels._loader.target("crash")
+jax.ffi.ffi_call(crash, jax.ShapeDtypeStruct((1,), "float32"))().item()
 """
 AT_ITS_LINE = r"(?m)^#0 .*Crash .* at (\./)?kernels/crash\.cc:7$"
 
