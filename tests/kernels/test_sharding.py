@@ -5,6 +5,7 @@ import functools
 import re
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import pytest
 from jax.sharding import AxisType, Mesh, NamedSharding, PartitionSpec
@@ -136,3 +137,43 @@ def test_a_batch_that_the_devices_do_not_divide(platform):
     with sharding("automatic", platform, some, [*matrix, x]) as (jitted, placed):
         products = jitted(*placed)
     np.testing.assert_allclose(products, some(*matrix, x), atol=1e-12)
+
+
+def gradient_of(function, operands):
+    """Returns the gradient, in every float operand, of a number that is made of the results."""
+
+    def loss(*operands):
+        results = jax.tree.leaves(function(*operands))
+        return sum(jnp.cos(result).sum() for result in results if result.dtype == float)
+
+    return jax.grad(loss, [at for at, operand in enumerate(operands) if operand.dtype == float])
+
+
+def assert_gradient_stays_sharded(mode, platform, function, *operands):
+    expected = jax.jit(gradient_of(function, operands))(*operands)
+    with sharding(mode, platform, function, operands) as (jitted, placed):
+        compiled = jax.jit(gradient_of(jitted, operands)).lower(*placed).compile()
+        gradients = compiled(*placed)
+    # The devices must add up their parts of the gradient of an operand that they share.
+    is_shared = any(gradient.shape[:2] != BATCH for gradient in gradients)
+    allowed = {"all-reduce"} if is_shared else set()
+    assert set(re.findall(COLLECTIVE, compiled.as_text())) <= allowed
+    for gradient, whole in zip(gradients, expected, strict=True):
+        if whole.shape[:2] == BATCH:
+            assert gradient.addressable_data(0).size * len(jax.devices(platform)) == whole.size
+        np.testing.assert_allclose(gradient, whole, atol=1e-9, strict=True)
+
+
+@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize(
+    "case", ["lu", "eigh", "cholesky_update of one factor", "csr_matvec of one matrix"]
+)
+def test_gradients_stay_sharded(case, mode, platform):
+    assert_gradient_stays_sharded(mode, platform, *CASES[case])
+
+
+@pytest.mark.parametrize("case", ["lu", "eigh", "cholesky_update", "csr_matvec"])
+def test_gradients_under_vmap_on_an_explicit_mesh(case, platform):
+    function, *operands = CASES[case]
+    mapped = jax.vmap(function, [0 if operand.ndim > 1 else None for operand in operands])
+    assert_gradient_stays_sharded("explicit", platform, mapped, *operands)

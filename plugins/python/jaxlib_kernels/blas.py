@@ -5,6 +5,7 @@ import jax.numpy as jnp
 from jax.typing import ArrayLike
 
 from jaxlib_kernels._arrays import as_floats
+from jaxlib_kernels._derivatives import differentiable, lu_tangents
 from jaxlib_kernels._lapack import load_lapack
 from jaxlib_kernels._loader import batched_call
 
@@ -29,5 +30,5 @@ def lu(a: ArrayLike) -> tuple[jax.Array, jax.Array, jax.Array]:
         dtypes=(a.dtype, jnp.int32, jnp.int32),
         sizes={"k": min(a.shape[-2:])},
     )
-    factors, pivots, permutation = call(a)
+    factors, pivots, permutation = differentiable(call, lu_tangents)(a)
     return factors, pivots, permutation

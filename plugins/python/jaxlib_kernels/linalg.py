@@ -7,6 +7,7 @@ import jax.numpy as jnp
 from jax.typing import ArrayLike
 
 from jaxlib_kernels._arrays import as_floats, checks_int32_range
+from jaxlib_kernels._derivatives import cholesky_update_tangents, differentiable
 from jaxlib_kernels._loader import batched_call
 
 __all__ = ["cholesky_update", "lu_pivots_to_permutation"]
@@ -43,5 +44,6 @@ def cholesky_update(r: ArrayLike, w: ArrayLike) -> jax.Array:
             "cholesky_update: r and w must have shapes [..., n, n] and [..., n], "
             f"not {r.shape} and {w.shape}"
         )
-    updated: jax.Array = batched_call("cholesky_update", "(n,n),(n)->(n,n)")(r, w)
+    call = batched_call("cholesky_update", "(n,n),(n)->(n,n)")
+    updated: jax.Array = differentiable(call, cholesky_update_tangents)(r, w)
     return updated

@@ -4,6 +4,7 @@ import jax
 from jax.typing import ArrayLike
 
 from jaxlib_kernels._arrays import as_floats
+from jaxlib_kernels._derivatives import differentiable, eigh_tangents
 from jaxlib_kernels._lapack import load_lapack
 from jaxlib_kernels._loader import batched_call
 
@@ -21,5 +22,6 @@ def eigh(a: ArrayLike) -> tuple[jax.Array, jax.Array]:
     if a.ndim < 2 or a.shape[-1] != a.shape[-2]:
         raise ValueError(f"eigh: a must be square, with shape [..., n, n], not {a.shape}")
     load_lapack()
-    values, vectors = batched_call("eigh", "(n,n)->(n),(n,n)")(a)
+    call = batched_call("eigh", "(n,n)->(n),(n,n)")
+    values, vectors = differentiable(call, eigh_tangents)(a)
     return values, vectors

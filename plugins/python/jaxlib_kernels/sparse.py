@@ -7,6 +7,7 @@ import jax.numpy as jnp
 from jax.typing import ArrayLike
 
 from jaxlib_kernels._arrays import as_floats, checks_int32_range
+from jaxlib_kernels._derivatives import csr_matvec_tangents, differentiable
 from jaxlib_kernels._loader import batched_call
 
 __all__ = ["csr_matvec"]
@@ -39,7 +40,7 @@ def csr_matvec(
     _check_matrix_shape(shape, indptr.shape, x.shape)
     rows = {"m": indptr.shape[-1] - 1}
     call = batched_call("csr_matvec", "(z),(z),(p),(n)->(m)", sizes=rows, shared=range(4))
-    product: jax.Array = call(data, indices, indptr, x)
+    product: jax.Array = differentiable(call, csr_matvec_tangents)(data, indices, indptr, x)
     return product
 
 
