@@ -17,7 +17,7 @@ inline constexpr int kSmall = 16;
 // Solves, in some other way, the matrix with this index in the batch.
 using Fallback = std::function<void(std::int64_t index)>;
 
-// Both leave each matrix that has a NaN or an infinity to `fallback`.
+// Both leave to `fallback` each matrix that has a NaN or an infinity, or does not converge.
 
 template <typename T>
 void SolveSmall(const Workers& workers, const Lu<T>& work, const Fallback& fallback);

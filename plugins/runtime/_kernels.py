@@ -36,6 +36,7 @@ _capsule_name = _function(ctypes.pythonapi, "PyCapsule_GetName", c_char_p, py_ob
 _pointer = _function(ctypes.pythonapi, "PyCapsule_GetPointer", c_void_p, py_object, c_char_p)
 
 cpu_features: str = _DESCRIPTION["cpu_features"]
+simd: str | None = _DESCRIPTION["simd"]
 ffi_version: tuple[int, ...] = tuple(_DESCRIPTION["ffi_version"])
 
 

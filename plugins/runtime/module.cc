@@ -9,6 +9,7 @@
 
 #include "plugins/runtime/lazy_library.h"
 #include "plugins/runtime/registry.h"
+#include "plugins/runtime/simd.h"
 #include "plugins/runtime/startup.h"
 
 namespace {
@@ -62,7 +63,9 @@ std::string Description() {
   jaxlib_builder::CheckCpu(cpu);
   const std::string ffi =
       List({std::to_string(XLA_FFI_API_MAJOR), std::to_string(XLA_FFI_API_MINOR)});
+  const auto simd = jaxlib_builder::ChosenSimd();
   return "{\"cpu_features\":" + Quoted(cpu.required) + ",\"ffi_version\":" + ffi +
+         ",\"simd\":" + (simd ? Quoted(NameOf(*simd)) : "null") +
          ",\"handlers\":" + List(handlers) + ",\"stages\":" + List(stages) +
          ",\"libraries\":" + List(libraries) + "}";
 }

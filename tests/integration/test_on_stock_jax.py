@@ -124,6 +124,26 @@ def test_the_kernels_match_jax_with_and_without_mkl(each_python):
         meanwhile.result()
 
 
+def test_each_instruction_set_of_this_machine_solves_small_matrices(python):
+    flags = set(Path("/proc/cpuinfo").read_text().split())
+    needs = {
+        "baseline": set(),
+        "avx2": {"avx2", "fma"},
+        "avx512": {"avx512f", "avx512bw", "avx512dq", "avx512vl"},
+    }
+    *others, best = (name for name, needed in needs.items() if needed <= flags)
+    assert build_info(python, JAXLIB_BUILDER_MAX_SIMD="")["simd"] == best
+    for name in others:  # The test above has run the best.
+        assert build_info(python, JAXLIB_BUILDER_MAX_SIMD=name)["simd"] == name
+        run_kernel_tests(python, "test_small_matrices.py", JAXLIB_BUILDER_MAX_SIMD=name)
+
+
+def test_an_unknown_instruction_set_is_an_error_that_lists_the_known(python):
+    code = "import numpy, jaxlib_kernels; print(jaxlib_kernels.blas.lu(numpy.eye(2)))"
+    refusal = execute(python, code, status=1, JAXLIB_BUILDER_MAX_SIMD="sse").stderr
+    assert "JAXLIB_BUILDER_MAX_SIMD must be baseline, avx2, avx512 or empty" in refusal
+
+
 def test_a_free_threaded_python_keeps_its_gil_off(each_python):
     code = """
 import sys, sysconfig, numpy, jaxlib_kernels

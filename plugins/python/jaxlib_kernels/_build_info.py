@@ -17,6 +17,7 @@ def build_info() -> dict[str, Any]:
         "version": importlib.metadata.version("jaxlib-kernels"),
         "target_cpu_features": _target_cpu_features(info["options"].get("copts", [])),
         "avx": "avx" in info["cpu_features"],
+        "simd": importlib.import_module("jaxlib_kernels._kernels").simd,
         "mkl": mkl is not None,
         "lapack": "mkl" if mkl and mkl["path"] else "scipy",
         **info,
