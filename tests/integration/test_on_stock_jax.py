@@ -21,6 +21,8 @@ NEW_PYTHON = "3.15"
 # The same two wheels are tested on each of these Pythons, with that jax.
 JAX_BY_PYTHON = {NEW_PYTHON: "", "3.11": "==0.6.2", "3.14-ft": ""}
 USE_LAPACK = ["test_blas.py", "test_solver.py"]
+# These are slow, and test_gpu_kit.py runs them on the newest jax.
+TRANSFORMS = ["test_derivatives.py", "test_sharding.py"]
 WITHOUT_MKL = {"JAXLIB_KERNELS_MKL_LIBRARY": ""}
 KERNELS = [
     "cholesky_update",
@@ -117,7 +119,7 @@ def test_the_readmes_example_needs_only_the_wheels_on_the_newest_jax(wheels, tmp
 
 def test_the_kernels_match_jax_with_and_without_mkl(each_python):
     with ThreadPoolExecutor() as threads:
-        others = [f"--ignore={file}" for file in USE_LAPACK]
+        others = [f"--ignore={file}" for file in USE_LAPACK + TRANSFORMS]
         meanwhile = threads.submit(run_kernel_tests, each_python, *others)
         run_kernel_tests(each_python, *USE_LAPACK, **WITHOUT_MKL)
         run_kernel_tests(each_python, *USE_LAPACK, "-k", "test_matches_jax or 20")  # 20x20.
@@ -142,6 +144,12 @@ def test_an_unknown_instruction_set_is_an_error_that_lists_the_known(python):
     code = "import numpy, jaxlib_kernels; print(jaxlib_kernels.blas.lu(numpy.eye(2)))"
     refusal = execute(python, code, status=1, JAXLIB_BUILDER_MAX_SIMD="sse").stderr
     assert "JAXLIB_BUILDER_MAX_SIMD must be baseline, avx2, avx512 or empty" in refusal
+
+
+@pytest.mark.parametrize("each_python", ["3.11"], indirect=True)
+def test_derivatives_and_sharding_on_the_oldest_jax(each_python):
+    with ThreadPoolExecutor() as threads:
+        list(threads.map(lambda file: run_kernel_tests(each_python, file), TRANSFORMS))
 
 
 def test_a_free_threaded_python_keeps_its_gil_off(each_python):
