@@ -11,13 +11,13 @@ import math
 import pickle
 import re
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
 import jax
 import jax.numpy as jnp
 from jax.extend.core import Primitive
 from jax.extend.mlir import ir
-from jax.interpreters import batching, mlir, xla
+from jax.interpreters import ad, batching, mlir, xla
 from jax.sharding import NamedSharding, PartitionSpec
 
 Shape = tuple[int, ...]
@@ -30,13 +30,17 @@ _ARRAYS = f"{_DIMENSIONS}(?:,{_DIMENSIONS})*"
 
 
 class _Call(NamedTuple):
-    """All that is known of a call apart from its batch. JAX needs it to be hashable."""
+    """Describes a call, apart from its batch, in the hashable form that JAX needs."""
 
     target: str
     core_ranks: tuple[int, ...]
     shared: frozenset[int]
     results: tuple[tuple[Shape, Any], ...]
     pickled_attributes: bytes
+
+    def __repr__(self) -> str:
+        attributes = pickle.loads(self.pickled_attributes)
+        return f"{self.target}({', '.join(f'{k}={v!r}' for k, v in attributes.items())})"
 
 
 def call(
@@ -123,7 +127,8 @@ def _result_types(*operands: Any, call: _Call) -> Any:
 
     def stand_in(*arrays: jax.Array) -> list[jax.Array]:
         pairs = zip(arrays, call.core_ranks, strict=True)
-        batch: Any = sum(jnp.any(array, tuple(range(-rank, 0))) for array, rank in pairs)
+        reduced = (jnp.any(array, tuple(range(-rank, 0))) for array, rank in pairs)
+        batch = functools.reduce(jnp.logical_or, reduced)
         return [
             jax.lax.broadcast_in_dim(batch.astype(dtype), batch.shape + core, range(batch.ndim))
             for core, dtype in call.results
@@ -137,6 +142,13 @@ def _map(operands: Sequence[jax.Array], axes: Sequence[int | None], *, call: _Ca
     pairs = zip(operands, axes, strict=True)
     leading = [x[None] if axis is None else jnp.moveaxis(x, axis, 0) for x, axis in pairs]
     return _primitive.bind(*leading, call=call), [0] * len(call.results)
+
+
+def _refuse_derivative(*_: Any, call: _Call) -> NoReturn:
+    raise NotImplementedError(
+        f"{call.target} has no derivative. Give it one with jax.custom_jvp or jax.custom_vjp, "
+        "or pass its operands through jax.lax.stop_gradient."
+    )
 
 
 def _lower(context: Any, *operands: Any, call: _Call) -> Any:
@@ -222,5 +234,6 @@ _primitive = Primitive("batched_call")
 _primitive.multiple_results = True
 _primitive.def_impl(functools.partial(xla.apply_primitive, _primitive))
 _primitive.def_abstract_eval(_result_types)
+ad.primitive_jvps[_primitive] = _refuse_derivative
 batching.primitive_batchers[_primitive] = _map
 mlir.register_lowering(_primitive, _lower)

@@ -26,6 +26,20 @@ def test_it_runs_in_jaxs_debugging_modes(context):
         np.testing.assert_allclose(update()(R, np.array([W, W])), [UPDATED] * 2)
 
 
+def test_it_promotes_no_type_or_rank_implicitly():
+    with jax.numpy_dtype_promotion("strict"), jax.numpy_rank_promotion("raise"):
+        np.testing.assert_allclose(update()(R, np.array([W] * 7)), [UPDATED] * 7)
+
+
+def test_a_missing_derivative_is_named():
+    with pytest.raises(NotImplementedError, match=r"cholesky_update has no derivative.*custom_jvp"):
+        jax.grad(lambda w: update()(R, w).sum())(W)
+
+
+def test_a_jaxpr_shows_the_kernel_and_its_attributes():
+    assert "cholesky_update(name='x')" in str(jax.make_jaxpr(lambda: update()(R, W, name="x"))())
+
+
 def test_a_batch_of_symbolic_size_can_be_exported():
     w = jax.ShapeDtypeStruct(jax.export.symbolic_shape("b, 2"), W.dtype)
     unchecked = [jax.export.DisabledSafetyCheck.custom_call("jaxlib_kernels.cholesky_update")]
