@@ -18,7 +18,7 @@ from jaxlib_builder.settings.stamp import Stamp
 from jaxlib_builder.store.locks import locked_versions
 from jaxlib_builder.targets.accelerator import CUDA, VENDORS, Accelerator, vendor_of_wheel
 from jaxlib_builder.targets.lists import split_list
-from jaxlib_builder.targets.platform import LINUX_X86_64, kernel_platform_named
+from jaxlib_builder.targets.platform import is_x86_64, kernel_platform_named
 from jaxlib_builder.targets.python import Python
 from jaxlib_builder.workspaces import Workspace
 from jaxlib_builder.workspaces.kernels import KernelWorkspace
@@ -29,12 +29,13 @@ class Cell:
     accelerator: str
     python: str
     settings: Settings
-    # Set only where the name needs it: for each CPU but x86_64, in a matrix with several.
-    cpu_in_name: str | None = None
+    cpu: str
+    has_cpu_in_name: bool = False
 
     @property
     def name(self) -> str:
-        return "-".join(filter(None, (self.accelerator, self.cpu_in_name, f"py{self.python}")))
+        cpu = f"-{self.cpu}" if self.has_cpu_in_name else ""
+        return f"{self.accelerator}{cpu}-py{self.python}"
 
 
 @dataclass(frozen=True)
@@ -71,9 +72,10 @@ def read_matrix(workspace: Workspace, sources: Sources, host: Host) -> Matrix:
             if not re.fullmatch(r"[\w.-]+", python):
                 raise RefusedError(f"{python!r} is no Python version.", "Check --python_version.")
             for_cell = replace(settings, python_version=python, target_cpu=cpu)
-            cells.append(Cell(str(accelerator), python, for_cell))
-    if len({cell.settings.target_cpu for cell in cells}) > 1:
-        cells = list(map(_with_cpu_in_name, cells))
+            cells.append(Cell(str(accelerator), python, for_cell, cpu or host.machine))
+    # Cells are resumed and merged by name. A JAX checkout builds on any CPU under the same names.
+    if isinstance(workspace, KernelWorkspace) or len({cell.cpu for cell in cells}) > 1:
+        cells = [replace(cell, has_cpu_in_name=not is_x86_64(cell.cpu)) for cell in cells]
     return Matrix(stamp, tuple(cells))
 
 
@@ -87,14 +89,9 @@ def _target_cpus(workspace: Workspace, settings: Settings) -> Sequence[str | Non
     return list(dict.fromkeys(names)) or [None]
 
 
-def _with_cpu_in_name(cell: Cell) -> Cell:
-    cpu = cell.settings.target_cpu
-    return cell if cpu == LINUX_X86_64.machine else replace(cell, cpu_in_name=cpu)
-
-
 def _matches(cell: Cell, pattern: str) -> bool:
     word = Python.parse(pattern.lower())
-    parts = (cell.accelerator, cell.settings.target_cpu, cell.python)
+    parts = (cell.accelerator, cell.cpu, cell.python)
     return fnmatchcase(cell.name, word) or word in parts
 
 

@@ -17,10 +17,13 @@ from jaxlib_builder.events import Emit, Notice
 from jaxlib_builder.plan import Plan
 from jaxlib_builder.project.listing import some_of
 from jaxlib_builder.release.manifest import Identity
+from jaxlib_builder.release.matrix import Cell
 from jaxlib_builder.release.source_tree import SourceTree
 from jaxlib_builder.settings.host import Host
 from jaxlib_builder.settings.stamp import Stamp
+from jaxlib_builder.store.choose import lock_to_run_python
 from jaxlib_builder.targets.cpu import RELEASE_FEATURES, asking_for_native
+from jaxlib_builder.targets.platform import LINUX_X86_64
 
 _START_OF_VERSION = re.compile(r"(?:^|(?<=[-_/@]))(?=v?\d)", re.IGNORECASE)
 
@@ -68,6 +71,24 @@ def _uncommitted_changes(tree: SourceTree) -> Iterator[Problem]:
             f"{some_of(tree.changed)}.",
             "Commit, stash or ignore the changes.",
         )
+
+
+def refuse_missing_pythons(cells: Iterable[Cell], host: Host) -> None:
+    """Refuses a cell whose smoke test would need a Python that has no lock."""
+    from jaxlib_builder.pipeline.emulation import emulation_locks
+    from jaxlib_builder.verify.emulator import EMULATED
+
+    for cell in cells:
+        try:
+            if cell.cpu == host.machine:
+                lock_to_run_python(cell.python, host)
+            elif cell.cpu == EMULATED.machine and host.platform == LINUX_X86_64:
+                emulation_locks(cell.python)
+        except RefusedError as error:
+            raise RefusedError(
+                f"{cell.name} could not be smoke-tested. {error.problem.message}",
+                f"{error.problem.advice} Or pass --no_smoke.",
+            ) from error
 
 
 def refuse_other_tag(identity: Identity, environment: Mapping[str, str]) -> None:

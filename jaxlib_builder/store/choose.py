@@ -182,12 +182,18 @@ def _cxx_beside(clang: Path) -> Path | None:
 
 def find_python(version: str | None, host: Host, emit: Emit) -> Path:
     """Returns the running Python if it is `version` or none is asked for, else the store's."""
-    if version is None or version == host.python_version:
+    if version is None or not (lock := lock_to_run_python(version, host)):
         return Path(sys.executable)
+    return Store(host).ensure(lock, emit) / "bin" / f"python{Python(version).number}"
+
+
+def lock_to_run_python(version: str, host: Host) -> Lock | None:
+    """Returns the lock of a Python for this machine, or None for the version that is running."""
+    if version == host.python_version:
+        return None
     advice = f"Run jaxlib-builder itself with Python {version}."
     python = Python(version)
     name = "python-ft" if python.is_free_threaded else "python"
     if host.platform is None or obstacle_to_locks(host, [name]):
         raise RefusedError(f"There is no locked Python {version} for this machine.", advice)
-    lock = find_lock(name, python.number, advice, host.platform)
-    return Store(host).ensure(lock, emit) / "bin" / f"python{python.number}"
+    return find_lock(name, python.number, advice, host.platform)

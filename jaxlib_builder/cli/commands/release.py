@@ -13,7 +13,7 @@ from jaxlib_builder.output.swap import settle_stopped_swaps
 from jaxlib_builder.release.folder import ReleaseFolder
 from jaxlib_builder.release.job import Release, merge
 from jaxlib_builder.release.matrix import read_matrix
-from jaxlib_builder.release.policy import Checker
+from jaxlib_builder.release.policy import Checker, refuse_missing_pythons
 from jaxlib_builder.settings.host import Host
 from jaxlib_builder.settings.layers import KNOWN
 from jaxlib_builder.targets.lists import split_list
@@ -79,6 +79,8 @@ def release(
             folder.refuse_obstacles()
             job = Release(found, matrix, cells, host, emit)
             job.refuse_obstacles(folder)
+            if not (no_smoke or settings.offline):
+                refuse_missing_pythons(cells, host)
             if dry_run:
                 render.show_plans(output, job, host)
                 return
