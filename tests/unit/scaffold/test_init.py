@@ -102,6 +102,12 @@ def test_the_url_reaches_both_files(run, tmp_path):
     assert f'"{URL}@v1"' in (tmp_path / "new/.github/workflows/wheels.yml").read_text()
 
 
+def test_the_workflow_installs_qemu_before_it_releases(run, tmp_path):
+    run("init", str(tmp_path / "new"))
+    workflow = (tmp_path / "new/.github/workflows/wheels.yml").read_text()
+    assert "qemu-user" in workflow.partition("Write the release")[0]
+
+
 def test_without_a_url_the_requirement_asks_no_index(run, tmp_path):
     assert "not on PyPI" in run("init", str(tmp_path / "new")).out
     assert requirement_in(tmp_path / "new").startswith("jaxlib-builder @ file:///set-the-URL")
