@@ -1,7 +1,6 @@
 """Copies what Bazel made out of its reach, so that what is verified is what is published."""
 
 import os
-import re
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -9,10 +8,10 @@ from pathlib import Path
 from typing import Literal
 
 from jaxlib_builder.errors import BuilderError
+from jaxlib_builder.output.symbols import BUILD_ID
 from jaxlib_builder.plan import Plan, PlannedWheel
 
 _CHECK_THE_TARGET = "Check the target, and that no Bazel option skips building it."
-_SYMBOLS_FILE = re.compile(r"[0-9a-f]{4,128}\.debug")
 
 
 @dataclass(frozen=True)
@@ -67,7 +66,8 @@ def _artifacts_of(wheel: PlannedWheel, outputs: Mapping[str, Sequence[Path]]) ->
         yield Artifact("editable", wheel, _project_folder(wheel, files))
     else:
         packed = _only_file(files, ".whl", wheel.target, wheel.selector)
-        symbols = {file.stem: file for file in files if _SYMBOLS_FILE.fullmatch(file.name)}
+        debug = (file for file in files if file.suffix == ".debug")
+        symbols = {file.stem: file for file in debug if BUILD_ID.fullmatch(file.stem)}
         yield Artifact("wheel", wheel, packed, symbols)
     if target := wheel.sdist_target:
         sdist = _only_file(outputs.get(target, []), ".tar.gz", target, wheel.selector)

@@ -5,7 +5,7 @@ import re
 from jaxlib_builder.errors import RefusedError
 from jaxlib_builder.targets.lists import split_list
 
-# A kernel wheel's default GPUs, by the first major version of HIP that it is built with for them.
+# A kernel wheel's default GPUs. Each row is added from that major version of HIP on.
 # A JAX checkout has a list of its own.
 _DEFAULTS_FROM_HIP = {
     5: "gfx90a gfx942 gfx1100",  # MI200, MI300 and Radeon RX 7900.

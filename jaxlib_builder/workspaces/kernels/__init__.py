@@ -7,7 +7,14 @@ from pathlib import Path
 from jaxlib_builder.bazel.cache.options import CachedBuild
 from jaxlib_builder.bazel.startup import read_bazel_pin
 from jaxlib_builder.errors import RefusedError, did_you_mean
-from jaxlib_builder.plan import Command, Plan, PlannedWheel, WorkspaceKind, state_dir_of
+from jaxlib_builder.plan import (
+    ClangChoice,
+    Command,
+    Plan,
+    PlannedWheel,
+    WorkspaceKind,
+    state_dir_of,
+)
 from jaxlib_builder.project import KernelProject, read_project
 from jaxlib_builder.project.manifest import read_manifest
 from jaxlib_builder.settings.host import Host
@@ -62,20 +69,7 @@ class KernelWorkspace:
 
         settings = cross.set_up_target(setup, settings, self.root)
         clang = cpu.set_up_clang(setup, settings, host)
-        cpu.set_up_features(setup, settings, host, self.root)
-        cpu.set_up_symbols(setup, settings)
-        cpu.set_up_mkl(setup, settings)
-        with setup.collecting_problems():
-            project.set_up_python(setup, self.project, python, settings)
-        project.set_up_project(setup, self.project, stamp, state_dir)
-        project.set_up_named_libs(setup, state_dir)
-        with setup.collecting_problems():
-            project.set_up_libraries(setup, self.project, state_dir, settings.offline)
-        if CUDA in settings.vendors:
-            with setup.collecting_problems():
-                setup.cuda = cuda.set_up_cuda(setup, settings, clang)
-        if ROCM in settings.vendors and not setup.is_cross:
-            setup.rocm = rocm.set_up_rocm(setup, settings, host)
+        self._set_up_toolchains(setup, settings, clang, stamp)
         _warn_of_flags_for_jax(setup, settings)
 
         files, generated = self.project.packages.files, self.project.generated_files
@@ -118,6 +112,28 @@ class KernelWorkspace:
     def stamped_project(self, settings: Settings) -> Project:
         """Returns the project with the version that its wheels get."""
         return self.project.metadata.stamped(Stamp.of(settings, self.root))
+
+    def _set_up_toolchains(
+        self, setup: Setup, settings: Settings, clang: ClangChoice, stamp: Stamp
+    ) -> None:
+        """Adds to `setup` all that the wheels need besides the host compiler."""
+        host = setup.store.host
+        python = settings.python_versions(host.python_version)[0]
+        state_dir = state_dir_of(self.root, host)
+        cpu.set_up_features(setup, settings, host, self.root)
+        cpu.set_up_symbols(setup, settings)
+        cpu.set_up_mkl(setup, settings)
+        with setup.collecting_problems():
+            project.set_up_python(setup, self.project, python, settings)
+        project.set_up_project(setup, self.project, stamp, state_dir)
+        project.set_up_named_libs(setup, state_dir)
+        with setup.collecting_problems():
+            project.set_up_libraries(setup, self.project, state_dir, settings.offline)
+        if CUDA in settings.vendors:
+            with setup.collecting_problems():
+                setup.cuda = cuda.set_up_cuda(setup, settings, clang)
+        if ROCM in settings.vendors and not setup.is_cross:
+            setup.rocm = rocm.set_up_rocm(setup, settings, host)
 
     def _refuse_unknown(self, selectors: tuple[str, ...]) -> None:
         problems = [

@@ -1,4 +1,4 @@
-"""Cross builds: wheels for another platform than the one that the compilers run on."""
+"""Sets up a cross build, whose wheels are for another CPU than this machine's."""
 
 from collections.abc import Iterator
 from dataclasses import replace

@@ -162,7 +162,7 @@ def _lacking(root: Path, files: tuple[str, ...]) -> str:
 
 
 def _read(root: Path) -> _Installation:
-    """Reads both versions. A distribution's packages state only HIP's, which then serves twice."""
+    """Reads both versions. Where ROCm's is not stated, as on Debian, it is taken to be HIP's."""
     hip_version = _hip_version(root)
     for file in (root / name for name in _VERSION_FILES):
         text = file.read_text(errors="replace").strip() if file.is_file() else ""

@@ -4,6 +4,7 @@
 `_core` and `_jit` do, so they come from the base. In checkout/, ".in" hides a file from linters.
 """
 
+import re
 import sys
 from dataclasses import dataclass
 from pathlib import Path
@@ -146,3 +147,8 @@ class Jax:
         return make_wheel(
             folder, f"{name}-{version}", members, tag=tag, dist_info=licence, **details
         )
+
+
+def named_files(refusal):
+    (names,) = re.findall(r"would reuse: ((?:\S+, )*\S+?)(?:\.\s| and )", refusal)
+    return names.split(", ")

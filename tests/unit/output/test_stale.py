@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from jaxlib_builder.output.publish import set_aside_stale_wheels
+from jaxlib_builder.output.stale import set_aside_stale_wheels
 from jaxlib_builder.wheels.sources import source_digest, source_digests
 from support import snapshot
 from support.projects import write_files

@@ -6,7 +6,8 @@ import shutil
 import pytest
 
 from jaxlib_builder.errors import BuilderError, RefusedError
-from jaxlib_builder.output.publish import publish, set_aside_stale_wheels
+from jaxlib_builder.output.publish import publish
+from jaxlib_builder.output.stale import set_aside_stale_wheels
 from jaxlib_builder.output.swap import Swap
 from jaxlib_builder.release.cell import file_record
 from jaxlib_builder.release.folder import ReleaseFolder

@@ -8,6 +8,7 @@ from jaxlib_builder.plan import DiskUse
 from jaxlib_builder.preflight import storage
 from jaxlib_builder.system import limits, process
 from jaxlib_builder.workspaces.jax import checks
+from support.jax_shaped import BUILD, write_checkout
 from support.preflight import write
 
 
@@ -38,3 +39,14 @@ def programs(tmp_path, monkeypatch, no_processes_or_downloads):
     monkeypatch.setattr(storage, "_GROWTH", 0)
     monkeypatch.setattr(checks, "USUAL_ROCM", tmp_path / "opt" / "rocm")
     return folder
+
+
+@pytest.fixture
+def jax(run, tmp_path):
+    def dry_run(*arguments, generation=BUILD, command=("build", "--dry_run")):
+        root = tmp_path / generation
+        if not root.exists():
+            write_checkout(root, generation)
+        return run(*command, f"--workspace={root}", "--python_version=3.12", "--json", *arguments)
+
+    return dry_run

@@ -1,64 +1,17 @@
-"""Plans for JAX checkouts. Programs that a plan would ask about themselves are faked."""
+"""Plans for JAX checkouts."""
 
 import dataclasses
-import os
-import re
-import signal
-from contextlib import suppress
-from datetime import date
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
-from packaging.version import InvalidVersion, Version
 
-from jaxlib_builder.settings import stamp
 from jaxlib_builder.settings.host import Host
 from jaxlib_builder.store import probes
-from jaxlib_builder.system import process
 from support import snapshot
-from support.jax_shaped import BUILD, EITHER, GENERATIONS, RUN, write_checkout
+from support.jax_shaped import BUILD, EITHER, GENERATIONS, RUN
 
 TRIO = "--wheels=jaxlib,jax-cuda-plugin,jax-cuda-pjrt"
 TOOLS = "//jaxlib/tools:"
-
-
-@pytest.fixture
-def generation():
-    return BUILD
-
-
-@pytest.fixture
-def workspace(tmp_path, monkeypatch, generation):
-    root = write_checkout(tmp_path / "jax", generation)
-    (root / ".git").mkdir()
-    (tmp_path / "bin").mkdir()
-    for name in ("bazel", "clang", "clang++", "xxd"):
-        (tmp_path / "bin" / name).touch(0o755)
-    monkeypatch.setenv("PATH", str(tmp_path / "bin"))
-    monkeypatch.setattr(process, "ask", lambda *_, **__: "c0ffee\n")
-    monkeypatch.setattr(probes, "clang_major", lambda _: 18)
-    pin = (root / ".bazelversion").read_text().strip()
-    monkeypatch.setattr(probes, "bazel_version", lambda *_: pin)
-    monkeypatch.chdir(root)
-    return root
-
-
-@pytest.fixture
-def plan(plan):
-    return lambda *arguments: plan("--skip_checks", "--python_version=3.12", *arguments)
-
-
-@pytest.fixture
-def refusal(run):
-    def refused(*arguments):
-        done = run("--dry_run", "--python_version=3.12", *arguments)
-        assert done.status == 2, done.err
-        return done.err
-
-    return refused
 
 
 def each(*generations):
@@ -279,78 +232,6 @@ def test_the_options_reach_bazel_whatever_the_rc_files_say(plan, refusal, worksp
     assert "would hide" in refusal("--bazel_startup_options=--ignore_all_rc_files")
 
 
-@pytest.fixture
-def bazel(run, workspace, monkeypatch):
-    """Runs the `bazel` command up to Bazel itself, and returns the rc file."""
-
-    def prepare(*arguments):
-        started = []
-        monkeypatch.setattr(os, "execv", lambda _, command: started.append(command))
-        done = run("bazel", *arguments)
-        assert [command[-len(arguments) :] for command in started] == [arguments], done.err
-        return (workspace / ".jax_configure.bazelrc").read_text()
-
-    monkeypatch.setattr(signal, "signal", lambda *_: None)
-    return prepare
-
-
-def test_stopping_bazel_leaves_the_rc_file_alone(bazel, workspace):
-    (workspace / ".jax_configure.bazelrc").write_text("build --theirs\n")
-    assert bazel("shutdown") == "build --theirs\n"
-
-
-@each(EITHER)
-def test_bazel_keeps_the_options_on_another_day_and_in_another_shell(
-    run, bazel, workspace, tmp_path, monkeypatch
-):
-    monkeypatch.setenv("JAXCI_XLA_GIT_DIR", str(tmp_path))
-    run("--configure_only", "--skip_checks", "--python_version=3.12", "--wheel_type=nightly")
-    configured = (workspace / ".jax_configure.bazelrc").read_text()
-    assert "xla=" in configured
-
-    monkeypatch.delenv("JAXCI_XLA_GIT_DIR")
-    (tmp_path / "clang").touch(0o755)
-    monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
-    monkeypatch.setattr(stamp, "datetime", SimpleNamespace(now=lambda _: date(2099, 1, 1)))
-    assert bazel("test", "//tests:all") == configured
-
-
-@pytest.mark.parametrize(
-    ("generation", "wheels", "target", "config"),
-    [
-        (BUILD, "jaxlib", "jax_cuda12_plugin_wheel", "cuda12"),
-        (BUILD, "jaxlib", "jax_cuda13_pjrt_wheel_editable", "cuda13"),
-        (BUILD, "cuda-plugin", "jax_cuda13_plugin_wheel", "cuda13"),
-        (RUN, "jaxlib", "build_gpu_kernels_wheel", "cuda"),
-        (RUN, "rocm-plugin", "build_gpu_kernels_wheel", "rocm"),
-    ],
-)
-def test_naming_a_wheels_target_enables_its_accelerator(run, bazel, wheels, target, config):
-    run("--configure_only", "--skip_checks", "--python_version=3.12", f"--wheels={wheels}")
-    enabled = re.findall(r"--config=(cuda\d*|rocm)$", bazel("build", TOOLS + target), re.MULTILINE)
-    assert enabled == [config]
-
-
-def test_a_stamp_that_git_cannot_give_hides_no_other_problem(refusal, monkeypatch):
-    monkeypatch.setattr(process, "ask", lambda *_, **__: None)
-    said = refusal("--wheel_type=custom", "--wheels=nonsense")
-    assert "git finds none" in said
-    assert "no wheel named 'nonsense'" in said
-
-
-def test_a_pinned_cuda_outlasts_a_target_of_another(run, bazel):
-    flags = ("--python_version=3.12", "--wheels=cuda-plugin", "--cuda_version=12.8")
-    run("--configure_only", "--skip_checks", *flags)
-    assert "CUDA_VERSION=12.8.1" in bazel("query", f"{TOOLS}jax_cuda13_plugin_wheel")
-
-
-def test_the_last_builds_rc_file_is_known_through_a_link(run, workspace, tmp_path):
-    run("--configure_only", "--python_version=3.11")
-    (tmp_path / "link").symlink_to(workspace)
-    named = f"--bazel_startup_options=--bazelrc={tmp_path}/link/.jax_configure.bazelrc"
-    assert run("--dry_run", "--python_version=3.12", named).status == 0
-
-
 def test_a_bazel_of_another_version_is_never_used_silently(run, monkeypatch):
     monkeypatch.setattr(probes, "bazel_version", lambda *_: "8.1.0")
     done = run("--dry_run", "--json", "--python_version=3.12")
@@ -382,58 +263,3 @@ def test_requirements_update_prefers_the_uv_script(run, workspace):
     (command,) = run("requirements_update", "--dry_run", "--json", "--nightly").json["commands"]
     assert command[1:] == ["build/update_requirements_uv.py", "--nightly"]
     assert "every Python" in run("requirements_update", "--dry_run", "--python_version=3.12").err
-
-
-def test_bazel_can_be_stopped_where_no_build_can_be_planned(run, workspace, monkeypatch):
-    started = []
-    monkeypatch.setattr(os, "execv", lambda _, command: started.append(command[-1]))
-    monkeypatch.setattr(signal, "signal", lambda *_: None)
-    monkeypatch.setenv("JAXLIB_BUILDER_PYTHON_VERSION", "3.9")
-    assert [run("bazel", verb).status for verb in ("build", "shutdown")] == [2, 0]
-    assert started == ["shutdown"]
-
-
-@pytest.mark.parametrize(
-    ("typed", "git_hash", "normal"),
-    [
-        ("+my_build", "", "+my.build"),
-        (".rc1", "", "rc1"),
-        ("+CUDA12", "", "+cuda12"),
-        ("post1", "", ".post1"),
-        ("+CUDA12", "ABC", ".cuda12"),
-        # These work with build.py, so they stay as typed.
-        ("-rc1", "", "-rc1"),
-        ("+my-build", "", "+my-build"),
-        ("custom", "abc", "custom"),
-    ],
-)
-def test_a_suffix_reaches_the_rules_in_normal_form(plan, typed, git_hash, normal):
-    kind, prefix = "custom" if git_hash else "release", "--repo_env=ML_WHEEL_"
-    stamp = (f"--wheel_type={kind}", f"--wheel_git_hash={git_hash}")
-    for flag in ("--wheel_version_suffix", f"--bazel_options={prefix}VERSION_SUFFIX"):
-        options = {o for o in plan(*stamp, f"{flag}={typed}")["options"] if o.startswith(prefix)}
-        assert options == {
-            *(f"{prefix}TYPE={kind}", f"{prefix}VERSION_SUFFIX={normal}"),
-            *([f"{prefix}GIT_HASH={git_hash.lower()}"] if git_hash else []),
-        }
-
-
-@settings(max_examples=300, derandomize=True, database=None, deadline=None)
-@given(
-    st.lists(st.sampled_from([*"+._-01aB", "rc", "post", "dev", "RC"]), max_size=6).map("".join),
-    st.sampled_from([("release", "", ""), ("custom", "2025-01-07", ""), ("custom", "", "0Ab1")]),
-)
-def test_a_normalised_stamp_gives_the_name_that_setuptools_writes(suffix, start):
-    typed = stamp.Stamp(*start, suffix)
-    normal = typed.normalised()
-    assert normal.normalised() == normal
-    with suppress(InvalidVersion):
-        assert (
-            str(Version(f"1{typed.suffix}")) == f"1{normal.suffix}"
-            or suffix.lstrip("-")[:1].isdigit()
-        )
-
-
-def test_a_suffix_from_the_environment_must_be_in_normal_form(refusal, monkeypatch):
-    monkeypatch.setenv("ML_WHEEL_VERSION_SUFFIX", "+my_build")
-    assert "'+my.build'" in refusal("--wheel_type=release")
