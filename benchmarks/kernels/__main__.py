@@ -18,13 +18,22 @@ import jax
 import jaxlib_kernels
 from benchmarks.kernels import cases
 
-SECONDS_A_TURN = 0.05
-# A BLAS's threads spin for about this long after a call, which would slow the other side.
-SPINNING_SECONDS = {"mkl": 0.25, "scipy": 0.1}
+SECONDS_A_TURN = 0.02
+# A slow case stops early once it has had this much time and this many turns.
+SECONDS_A_CASE, FEWEST_TURNS = 4, 5
 
 
-def one_turn(function: Callable[..., Any], operands: list[jax.Array], pause: float) -> float:
-    time.sleep(pause)
+def wait_until_idle() -> None:
+    """Waits, up to half a second, for a BLAS's threads to stop spinning after the last call."""
+    for _ in range(50):
+        before = time.process_time()
+        time.sleep(0.01)
+        if time.process_time() - before < 0.001:
+            return
+
+
+def one_turn(function: Callable[..., Any], operands: list[jax.Array]) -> float:
+    wait_until_idle()
     times: list[float] = []
     while sum(times) < SECONDS_A_TURN:
         start = time.perf_counter()
@@ -33,11 +42,14 @@ def one_turn(function: Callable[..., Any], operands: list[jax.Array], pause: flo
     return statistics.median(times)
 
 
-def measure(case: cases.Case, device: Any, turns: int, pause: float) -> tuple[float, float]:
+def measure(case: cases.Case, device: Any, turns: int) -> tuple[float, float]:
     operands = jax.device_put(case.operands, device)
     sides = jax.jit(case.ours), jax.jit(case.stock)
     jax.block_until_ready([side(*operands) for side in sides])  # Compiles them.
-    times = [[one_turn(side, operands, pause) for side in sides] for _ in range(turns)]
+    times: list[list[float]] = []
+    deadline = time.perf_counter() + SECONDS_A_CASE
+    while len(times) < turns and (len(times) < FEWEST_TURNS or time.perf_counter() < deadline):
+        times.append([one_turn(side, operands) for side in sides])
     ours, stock = map(statistics.median, zip(*times, strict=True))
     return ours, stock
 
@@ -46,7 +58,7 @@ def parse() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--platform", choices=("cpu", "gpu"), default="cpu")
     parser.add_argument("--sweep", action="store_true", help="lu and eigh at every size")
-    parser.add_argument("--turns", type=int, default=7)
+    parser.add_argument("--turns", type=int, default=15, help="the most that each side gets")
     parser.add_argument("--json", type=Path, help="also write each row here, a line each")
     return parser.parse_args()
 
@@ -54,12 +66,11 @@ def parse() -> argparse.Namespace:
 def main() -> None:
     arguments, info = parse(), jaxlib_kernels.build_info()
     device, cores = jax.devices(arguments.platform)[0], len(os.sched_getaffinity(0))
-    pause = SPINNING_SECONDS[info["lapack"]] if arguments.platform == "cpu" else 0
     print(f"jax {jax.__version__}, {device.device_kind}, {cores} cores, {info['lapack']}\n")
     print("| Kernel | Case | Ours, ms | JAX, ms | Speed-up |\n|---|---|---|---|---|")
     rows = ""
     for case in cases.sweep() if arguments.sweep else cases.headline():
-        ours, stock = measure(case, device, arguments.turns, pause)
+        ours, stock = measure(case, device, arguments.turns)
         figures = f"{ours * 1e3:.3f} | {stock * 1e3:.3f} | {stock / ours:.2f}x"
         print(f"| {case.kernel} | {case.detail} | {figures} |", flush=True)
         if arguments.json:

@@ -4,12 +4,17 @@
 #include <cmath>
 #include <cstdint>
 #include <memory>
+#include <mutex>
 
 #include "plugins/cpu/lapack.h"
+#include "plugins/cpu/medium_matrices.h"
 #include "plugins/cpu/small_matrices.h"
 
 namespace jaxlib_kernels {
 namespace {
+
+// Above this many rows, our own eigh has too small a lead over LAPACK to pass MKL by.
+constexpr int kEighBesideMkl = 128;
 
 template <typename T>
 bool AllFinite(const T* values, std::int64_t count) {
@@ -64,34 +69,24 @@ void SolveByLapack(const Lapack<T>& lapack, const Eigh<T>& work, std::int64_t i,
   std::fill_n(vectors, n * n, T(NAN));
 }
 
-// SciPy's OpenBLAS chooses by the size of the matrix.
-
-template <typename T>
-bool OpenBlasUsesThreads(const Lu<T>& work) {
-  return work.rows * work.columns >= 10'000;
-}
-
-template <typename T>
-bool OpenBlasUsesThreads(const Eigh<T>& work) {
-  return work.size > 32;
-}
-
 // In both functions below, a matrix with a NaN or an infinity goes to SciPy's LAPACK, so that
 // its answer does not depend on whether MKL is installed.
 
 template <typename T, template <typename> class Work>
-Fallback SmallByScipy(const Work<T>& work) {
-  return [&work](std::int64_t i) {
-    T scratch[kSmall * kSmall];
-    SolveByLapack(Scipy<T>(), work, i, scratch);
+Fallback ByScipy(const Work<T>& work, std::int64_t size) {
+  return [&work, size](std::int64_t i) {
+    // SciPy's OpenBLAS starts threads for all but the smallest matrices, and no thread can opt out.
+    static std::mutex one_at_a_time;
+    std::unique_lock lock(one_at_a_time, std::defer_lock);
+    if (size > 32 * 32) lock.lock();
+    SolveByLapack(Scipy<T>(), work, i, std::unique_ptr<T[]>(new T[size]).get());
   };
 }
 
 template <typename T, template <typename> class Work>
-void SolveLarge(const Workers& workers, const Work<T>& work, std::int64_t size, double cost) {
-  // Threads go to the batch or to each matrix, never both. MKL can be told which.
-  const bool across_batch =
-      !OpenBlasUsesThreads(work) || (Mkl<T>(true) && work.count >= workers.threads());
+void SolveLarge(const Workers& workers, const Work<T>& work, std::int64_t size) {
+  // Threads go to the batch or to each matrix, never both. Only MKL can be told which.
+  const bool across_batch = Mkl<T>(true) && work.count >= workers.threads();
   const Lapack<T>* const mkl = Mkl<T>(/*threaded=*/!across_batch);
   const auto solve = [&](std::int64_t begin, std::int64_t end) {
     const std::unique_ptr<T[]> scratch(new T[size]);
@@ -100,30 +95,35 @@ void SolveLarge(const Workers& workers, const Work<T>& work, std::int64_t size, 
       SolveByLapack(use_mkl ? *mkl : Scipy<T>(), work, i, scratch.get());
     }
   };
-  workers.ForEachRange(work.count, across_batch ? cost : 0, solve);
+  workers.ForEachRange(work.count, across_batch ? size * 10.0 : 0, solve);
 }
 
 }  // namespace
 
 template <typename T>
 void Solve(const Workers& workers, const Lu<T>& work) {
-  const std::int64_t size = work.rows * work.columns;
-  const double cost = size * (8 + work.swaps() / 16.0);
+  const std::int64_t size = work.rows * work.columns, longer = std::max(work.rows, work.columns);
   if (size == 0) {
     for (std::int64_t i = 0; work.rows > 0 && i < work.count; ++i) work.Permute()(i);
-  } else if (std::max(work.rows, work.columns) <= kSmall) {
-    SolveSmall(workers, work, SmallByScipy(work));
+  } else if (longer <= kSmall) {
+    SolveSmall(workers, work, ByScipy(work, size));
+  } else if (longer <= kMedium) {
+    SolveMedium(workers, work);
   } else {
-    SolveLarge(workers, work, size, cost);
+    SolveLarge(workers, work, size);
   }
 }
 
 template <typename T>
 void Solve(const Workers& workers, const Eigh<T>& work) {
   const std::int64_t size = work.size * work.size;
-  const double cost = size * 100.0;
-  work.size <= kSmall ? SolveSmall(workers, work, SmallByScipy(work))
-                      : SolveLarge(workers, work, size, cost);
+  if (work.size <= kSmall) {
+    SolveSmall(workers, work, ByScipy(work, size));
+  } else if (work.size <= (Mkl<T>(true) ? kEighBesideMkl : kMedium)) {
+    SolveMedium(workers, work, ByScipy(work, size));
+  } else {
+    SolveLarge(workers, work, size);
+  }
 }
 
 template void Solve(const Workers&, const Lu<float>&);

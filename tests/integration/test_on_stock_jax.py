@@ -122,7 +122,7 @@ def test_the_kernels_match_jax_with_and_without_mkl(each_python):
         others = [f"--ignore={file}" for file in USE_LAPACK + TRANSFORMS]
         meanwhile = threads.submit(run_kernel_tests, each_python, *others)
         run_kernel_tests(each_python, *USE_LAPACK, **WITHOUT_MKL)
-        run_kernel_tests(each_python, *USE_LAPACK, "-k", "test_matches_jax or 20")  # 20x20.
+        run_kernel_tests(each_python, *USE_LAPACK, "-k", "for_lapack")
         meanwhile.result()
 
 
@@ -137,7 +137,8 @@ def test_each_instruction_set_of_this_machine_solves_small_matrices(python):
     assert build_info(python, JAXLIB_BUILDER_MAX_SIMD="")["simd"] == best
     for name in others:  # The test above has run the best.
         assert build_info(python, JAXLIB_BUILDER_MAX_SIMD=name)["simd"] == name
-        run_kernel_tests(python, "test_small_matrices.py", JAXLIB_BUILDER_MAX_SIMD=name)
+        chosen = "test_small_matrices.py", *USE_LAPACK, "-k", "small_matrices or test_matches_jax"
+        run_kernel_tests(python, *chosen, JAXLIB_BUILDER_MAX_SIMD=name)
 
 
 def test_an_unknown_instruction_set_is_an_error_that_lists_the_known(python):
@@ -165,14 +166,14 @@ def test_mkl_gets_the_larger_matrices_whatever_its_integer_setting(python):
     code = """
 import numpy as np
 from jaxlib_kernels import blas, solver
-for n in (16, 17):
-    a = np.eye(n, dtype="f4")[::-1]
-    assert blas.lu(a)[2].tolist() == list(range(n))[::-1]
-    solver.eigh(a)[0].block_until_ready()
+for n in (512, 513):
+    assert blas.lu(np.eye(n, dtype="f4")[::-1])[2].tolist() == list(range(n))[::-1]
+for n in (128, 129):
+    solver.eigh(np.eye(n, dtype="f4"))[0].block_until_ready()
 """
     log = execute(python, code, MKL_VERBOSE="1", MKL_INTERFACE_LAYER="ILP64").stdout
     calls = re.findall(r"MKL_VERBOSE (SGETRF|SSYEVD)\w*\([A-Z,]*(\d+)", log)
-    assert calls == [("SGETRF", "17"), ("SSYEVD", "17")]
+    assert calls == [("SGETRF", "513"), ("SSYEVD", "129")]
 
 
 def test_build_info(python):

@@ -5,7 +5,7 @@ import pytest
 from jaxlib_kernels import blas
 from jaxlib_kernels._loader import target
 
-# On the CPU the first goes through SIMD lanes and the second through LAPACK.
+# On the CPU the first goes through SIMD lanes and the second through the code for medium sizes.
 SIZES = [4, 20]
 
 
@@ -32,6 +32,10 @@ def assert_factors(a, result):
         (30, 21),
         (2, 21, 30),
         (3, 130, 130),
+        (2, 512, 3),
+        (2, 3, 512),
+        (100, 49),
+        (33, 100),
     ],
 )
 def test_matches_jax(shape, normal, assert_close):
@@ -84,6 +88,21 @@ def test_nan_and_infinity_stay_in_their_matrix(n, normal):
     assert (np.isfinite(lu).all((1, 2)) == finite).all()
     assert_factors(a[finite], (lu[finite], pivots[finite], permutation[finite]))
     assert (np.sort(permutation) == np.arange(n)).all()
+
+
+@pytest.mark.parametrize("shape", [(513, 20), (20, 513)])
+def test_matrices_large_enough_for_lapack(shape, normal):
+    a = with_nan_and_infinity(normal(9, *shape))
+    result, finite = list(map(np.asarray, blas.lu(a))), np.isfinite(a).all((1, 2))
+    assert (np.isfinite(result[0]).all((1, 2)) == finite).all()
+    assert_factors(a[finite], [part[finite] for part in result])
+    assert_factors(a[0], blas.lu(a[0]))
+
+
+@pytest.mark.parametrize("n", [64, 512])
+def test_whole_blocks(n, normal):
+    a = normal(2, n, n)
+    assert_factors(a, blas.lu(a))
 
 
 @pytest.mark.parametrize("value", [np.nan, np.inf])

@@ -7,7 +7,7 @@ import pytest
 
 from jaxlib_kernels import solver
 
-# On the CPU the first goes through SIMD lanes and the second through LAPACK.
+# On the CPU the first goes through SIMD lanes and the second through the code for medium sizes.
 SIZES = [4, 20]
 
 
@@ -68,6 +68,10 @@ def test_singular_repeated_graded_and_extreme(n, normal, dtype):
         np.diag(np.arange(n, 0, -1)),
         q * (np.arange(n) // (n // 2)) @ q.T,
         q * np.logspace(0, -20, n) @ q.T,
+        normal(n, n) * np.outer(*[np.logspace(0, -18, n)] * 2),
+        normal(n, n) * np.outer(*[np.logspace(-150, 0, n)] * 2),
+        np.diag(np.abs(np.arange(n) - n // 2)) + 2 * np.eye(n, k=1),
+        np.eye(n, k=1),
         np.sign(normal(n, n)) * (limits.max / (2 * n)),
         np.sign(normal(n, n)) * (limits.tiny * 1e4),
     ]
@@ -94,6 +98,15 @@ def test_nan_and_infinity_stay_in_their_matrix(n, normal):
     finite = np.isfinite(a).all((1, 2))
     assert (np.isnan(values).any(1) == ~finite).all()
     assert_decomposes(a[finite], (values[finite], vectors[finite]))
+
+
+def test_matrices_large_enough_for_lapack(normal):
+    a = normal(3, 130, 130)
+    a[1, 5, 5] = np.nan
+    values, vectors = map(np.asarray, solver.eigh(a))
+    assert np.isnan(values[1]).any()
+    assert_decomposes(a[::2], (values[::2], vectors[::2]))
+    assert_decomposes(a[0], solver.eigh(a[0]))
 
 
 @pytest.mark.parametrize("n", [2, 30])
