@@ -68,7 +68,7 @@ class MediumLu {
   JAXLIB_BUILDER_INLINE void FactorPanel(int first, int end, std::int32_t* pivots) {
     const int line = first / kWidth, rows = m_;
     const long stride = a_.Lines(1) - a_.Lines(0);
-    Line columns;
+    Line columns{};
     for (int j = 0; j < kWidth; ++j) columns[j] = first + j;
     for (int k = first; k < end; ++k) {
       const int pivot = pivots[k] = FindPivot(k);
