@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <type_traits>
 
 #include "plugins/kernels/small_eigh.h"
 #include "plugins/kernels/small_lu.h"
@@ -47,23 +48,34 @@ JAXLIB_BUILDER_INLINE MaskOf<V> SolveInLanes(const Eigh<T>& work, std::int64_t f
   return not_finite | failed;
 }
 
+template <int kLanes, typename T, template <typename> class Work>
+JAXLIB_BUILDER_INLINE void SolveRange(const Work<T>& work, std::int64_t first, std::int64_t stop,
+                                      const Fallback& fallback) {
+  for (; first < stop; first += kLanes) {
+    const int count = std::min<std::int64_t>(kLanes, stop - first);
+    const auto unsolved = SolveInLanes<Lanes<T, kLanes>>(work, first, count);
+    if (!Any(unsolved)) continue;
+    for (int lane = 0; lane < count; ++lane) {
+      if (unsolved[lane]) fallback(first + lane);
+    }
+  }
+}
+
 // `cost` is roughly the nanoseconds that a block takes.
 template <typename T, template <typename> class Work>
 void SolveInBlocks(const Workers& workers, const Work<T>& work, double cost,
                    const Fallback& fallback) {
   constexpr int kBlock = 64 / sizeof(T);  // Whole vectors, for every instruction set.
   const auto solve = [&](std::int64_t begin, std::int64_t end) {
-    const std::int64_t stop = std::min(end * kBlock, work.count);
+    const std::int64_t first = begin * kBlock, stop = std::min(end * kBlock, work.count);
     jaxlib_builder::WithBestSimd([&](auto bytes) {
-      constexpr int kLanes = bytes / sizeof(T);
-      for (std::int64_t first = begin * kBlock; first < stop; first += kLanes) {
-        const int count = std::min<std::int64_t>(kLanes, stop - first);
-        const auto unsolved = SolveInLanes<Lanes<T, kLanes>>(work, first, count);
-        if (!Any(unsolved)) continue;
-        for (int lane = 0; lane < count; ++lane) {
-          if (unsolved[lane]) fallback(first + lane);
+      // A 4x4 eigh mostly waits for square roots, so several registers overlap their waits.
+      if constexpr (std::is_same_v<Work<T>, Eigh<T>>) {
+        if (bytes < 64 && work.size == 4 && work.count >= kBlock) {
+          return SolveRange<kBlock>(work, first, stop, fallback);
         }
       }
+      SolveRange<bytes / sizeof(T)>(work, first, stop, fallback);
     });
   };
   workers.ForEachRange((work.count + kBlock - 1) / kBlock, cost, solve);

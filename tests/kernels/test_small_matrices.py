@@ -79,3 +79,9 @@ def test_a_matrix_alone_gets_the_same_bits_as_in_a_batch(kernel, n, normal, dtyp
     for i, matrix in enumerate(a):
         for alone, part in zip(kernel(matrix), together, strict=True):
             assert np.asarray(alone).tobytes() == part[i].tobytes()
+
+
+def test_a_long_batch_of_4x4_gives_the_answers_of_a_short_one(normal):
+    a = normal(40, 4, 4)
+    for of_few, of_all in zip(solver.eigh(a[:3]), solver.eigh(a), strict=True):
+        np.testing.assert_array_equal(of_few, of_all[:3])
