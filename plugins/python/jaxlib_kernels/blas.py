@@ -17,8 +17,8 @@ def lu(a: ArrayLike) -> tuple[jax.Array, jax.Array, jax.Array]:
     """Factors each matrix of `a`, of shape `[..., m, n]`, so that `a[permutation] = L @ U`.
 
     Returns L and U in one array, without L's unit diagonal; the row swaps, `[..., min(m, n)]`; and
-    the permutation, `[..., m]`. A singular matrix has a zero on the diagonal of U. A matrix
-    with a NaN or an infinity has at least one in its factors, at places that are not specified.
+    the permutation, `[..., m]`. A singular matrix has a zero, up to rounding, on the diagonal of U.
+    A matrix with a NaN or an infinity has at least one in its factors, at unspecified places.
     """
     (a,) = as_floats("lu", a=a)
     if a.ndim < 2:
