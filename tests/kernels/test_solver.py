@@ -35,6 +35,11 @@ def test_matches_jax(shape, normal, assert_close):
     assert_close(ours[0], jnp.linalg.eigh(a)[0], ulps=32 * shape[-1])
 
 
+def test_a_matrix_too_large_for_our_own_code(normal):
+    a = normal(513, 513)
+    assert_decomposes(a, solver.eigh(a))
+
+
 def test_a_batch_for_several_threads_and_library_calls(normal):
     a = normal(40_003, 4, 4)
     assert_decomposes(a, solver.eigh(a))
