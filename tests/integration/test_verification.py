@@ -68,7 +68,7 @@ def test_the_built_wheels_pass_strictly(wheels):
     ("change", "expected"),
     [
         (lambda module: module[:5000], ["elf"]),
-        (lambda module: module[:18] + b"\xb7" + module[19:], ["machine", "loadable?"]),
+        (lambda module: module[:18] + b"\xb7" + module[19:], ["machine"]),
         (lambda module: module.replace(b"GLIBC_2.2.5", b"GLIBC_2.34\0"), ["platform-tag"]),
         (lambda module: module.replace(b"librt.so.1", b"libxy.so.1"), ["needed-library"]),
         (lambda module: module.replace(b"\x50\xed\x55\xba", b"oops"), ["fatbin"]),
