@@ -11,6 +11,7 @@ from jaxlib_builder.store.store import Store
 from jaxlib_builder.targets.platform import LINUX_AARCH64
 from support import BOTH, CHECKOUT
 from support.clone import toolchain
+from support.cpu_check import CPU_CHECK
 from support.debian import debian_tree
 from support.packages import package
 from support.processes import run
@@ -30,17 +31,6 @@ static_assert(char(-1) > 0 && wchar_t(-1) > 0, "Device code has the types of x86
 __global__ void Kernel() {}
 """
 
-CPU_CHECK = """
-#include <stdio.h>
-#include "plugins/runtime/startup.cc"
-extern "C" const Initializer jaxlib_builder_initializers[1] = {};
-extern "C" const Initializer jaxlib_builder_initializers_end[1] = {};
-JAXLIB_BUILDER_ANY_CPU int main() {
-  jaxlib_builder::CpuFeatures features;
-  jaxlib_builder::CheckCpu(features);
-  printf("[\\"%s\\", \\"%s\\"]", features.required, features.missing);
-}
-"""
 
 TRAMPOLINES = """
 #include "toolchains/vendor/trampolines.inc"

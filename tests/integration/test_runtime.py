@@ -10,6 +10,7 @@ import pytest
 
 from support import BOTH, CHECKOUT
 from support.clone import toolchain
+from support.cpu_check import CPU_CHECK
 from support.debian import debian_tree
 from support.processes import run
 
@@ -101,19 +102,6 @@ def test_an_avx_wheel_raises_import_error_without_avx(built, wheels, qemu, tmp_p
         assert "this CPU lacks: AVX. Build it with --target_cpu_features=default" in error
 
 
-CHECK = """
-#include <stdio.h>
-#include "plugins/runtime/startup.cc"
-extern "C" const Initializer jaxlib_builder_initializers[1] = {};
-extern "C" const Initializer jaxlib_builder_initializers_end[1] = {};
-JAXLIB_BUILDER_ANY_CPU int main() {
-  jaxlib_builder::CpuFeatures features;
-  jaxlib_builder::CheckCpu(features);
-  printf("[\\"%s\\", \\"%s\\"]", features.required, features.missing);
-}
-"""
-
-
 @pytest.mark.parametrize(
     ("march", "cpu", "missing"),
     [
@@ -150,5 +138,5 @@ def cpu_check(march, folder):
         f"-include{CHECKOUT}/toolchains/cc/cpu_note_x86_64.h",
         f"-march={march}",
     )
-    run(*driver, *paths, *options, "-xc++", "-", "-o", folder / "check", input=CHECK)
+    run(*driver, *paths, *options, "-xc++", "-", "-o", folder / "check", input=CPU_CHECK)
     return folder / "check"

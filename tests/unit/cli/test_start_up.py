@@ -12,7 +12,7 @@ from jaxlib_builder.system import process
 NOT_BEFORE_BAZEL = (
     *("auditwheel", "google.protobuf", "rattler", "rich", "setuptools_scm", "sqlite3", "tomlkit"),
     *("jaxlib_builder.binaries", "jaxlib_builder.output.publish", "jaxlib_builder.verify"),
-    *("jaxlib_builder.wheels.writer", "jaxlib_builder.workspaces.jax", "zstandard"),
+    *("jaxlib_builder.wheels.writer", "jaxlib_builder.workspaces.jax", "requests", "zstandard"),
 )
 
 
